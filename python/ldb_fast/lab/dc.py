@@ -111,8 +111,7 @@ class Dc:
 
     def open(self, options: Sequence[str] = ("ldb_fast:mode=off",)) -> SamDB:
         """Opens sam.ldb as system, on stock unless `options` say otherwise."""
-        lp = LoadParm()
-        lp.load(self.configfile)
+        lp = LoadParm(filename_for_non_global_lp=self.configfile)
         return SamDB(self.sam_path, lp=lp, session_info=system_session(), options=list(options))
 
     @contextlib.contextmanager
