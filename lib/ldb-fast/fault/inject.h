@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Fault injection, compiled in only with -DLDB_FAST_TESTING.
+ *
+ * LDB_FAST_TEST_FAULT=<kind>:<N> makes the Nth call of that kind fire, once:
+ *
+ *   alloc, write   the call returns true, and its caller fails as if the
+ *                  allocation or the write had
+ *   kill           the process dies of SIGKILL
+ *   crash          the process faults with SIGSEGV
+ *
+ * A call that fires prints "ldb-fast: injected <kind>" on stderr, so a test
+ * that raises N knows when it has passed the end. A call that sees a new value
+ * of the variable restarts the count. Threads share the count.
+ */
+#ifndef LDB_FAST_FAULT_INJECT_H
+#define LDB_FAST_FAULT_INJECT_H
+
+#include <stdbool.h>
+
+enum fast_inject_kind {
+	FAST_INJECT_ALLOC,
+	FAST_INJECT_WRITE,
+	FAST_INJECT_KILL,
+	FAST_INJECT_CRASH,
+};
+
+/* What fast_inject() calls in a testing build. Absent from any other. */
+bool fast_inject_count(enum fast_inject_kind kind);
+
+static inline bool fast_inject(enum fast_inject_kind kind)
+{
+#ifdef LDB_FAST_TESTING
+	return fast_inject_count(kind);
+#else
+	(void)kind;
+	return false;
+#endif
+}
+
+#endif

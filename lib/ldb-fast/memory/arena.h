@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * A request's pool: many small allocations, released together. One thread uses
+ * an arena at a time. Nothing that a caller of ldb may keep belongs in one.
+ */
+#ifndef LDB_FAST_MEMORY_ARENA_H
+#define LDB_FAST_MEMORY_ARENA_H
+
+#include <stddef.h>
+
+#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/memory/poison.h"
+
+#define FAST_ARENA_ALIGN ((size_t)8)
+
+struct fast_arena_chunk;
+
+/* All zeroes is an empty arena. The members are private. */
+struct fast_arena {
+	char *next;
+	size_t left;			  /* a multiple of FAST_ARENA_ALIGN */
+	struct fast_arena_chunk *current; /* holds next */
+	struct fast_arena_chunk *retired;
+};
+
+/* The slow half of fast_arena_alloc(). */
+void *fast_arena_grow(struct fast_arena *arena, size_t size);
+
+/*
+ * Uninitialised, 8-aligned memory that lasts until the next reset or free.
+ * NULL only when out of memory, even for size 0.
+ */
+static inline void *fast_arena_alloc(struct fast_arena *arena, size_t size)
+{
+	size_t rounded =
+		(size + FAST_ARENA_ALIGN - 1) & ~(FAST_ARENA_ALIGN - 1);
+	char *start = arena->next;
+
+	if (fast_inject(FAST_INJECT_ALLOC)) {
+		return NULL;
+	}
+	if (size == 0 || size > arena->left) {
+		return fast_arena_grow(arena, size);
+	}
+	arena->next += rounded;
+	arena->left -= rounded;
+	FAST_UNPOISON(start, size);
+	return start;
+}
+
+/* As fast_arena_alloc(), filled with zeroes. */
+void *fast_arena_zero(struct fast_arena *arena, size_t size);
+
+/* A copy of size bytes with a NUL after it. data may be NULL if size is 0. */
+void *fast_arena_dup(struct fast_arena *arena, const void *data, size_t size);
+
+/* Ends every allocation, and keeps one chunk for the next ones. */
+void fast_arena_reset(struct fast_arena *arena);
+
+/* Ends every allocation, and leaves an empty arena that holds no memory. */
+void fast_arena_free(struct fast_arena *arena);
+
+#endif

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Each thread has a rack of magazines, one for each size class, and a magazine
+ * is a short stack of blocks from malloc. Nothing is shared, so fork() has no
+ * lock to inherit: the child keeps the rack of the thread that forked. A
+ * thread's rack is freed when it exits.
+ */
+#include "ldb-fast/memory/magazine.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/memory/poison.h"
+
+/* Classes step by 16 bytes up to 128, then twice for each power of two. */
+#define SMALL_STEP 16
+#define SMALL_CLASSES 8
+#define SMALL_MAX_LOG2 7
+#define CLASSES 26
+
+/* A magazine is full at whichever of these it reaches first. */
+#define MAGAZINE_BLOCKS 31
+#define MAGAZINE_BYTES ((size_t)128 * 1024)
+
+/*
+ * Once glibc has freed one huge block it serves the next from the heap, and
+ * may never give it back. So from this size on we ask the kernel ourselves.
+ */
+#define MAPPED_MIN ((size_t)1024 * 1024)
+
+struct magazine {
+	uint32_t count;
+	uint32_t capacity;
+	void *blocks[MAGAZINE_BLOCKS];
+};
+
+static __thread struct magazine *thread_rack;
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static bool have_exit_key;
+
+static inline unsigned class_of(size_t size)
+{
+	unsigned last = size == 0 ? 0 : (unsigned)size - 1;
+	unsigned log2 = 0;
+
+	if (last < SMALL_STEP * SMALL_CLASSES) {
+		return last / SMALL_STEP;
+	}
+	log2 = 31 - (unsigned)__builtin_clz(last);
+	return SMALL_CLASSES + 2 * (log2 - SMALL_MAX_LOG2) +
+	       ((last >> (log2 - 1)) & 1);
+}
+
+static size_t class_size(unsigned kind)
+{
+	if (kind < SMALL_CLASSES) {
+		return (size_t)(kind + 1) * SMALL_STEP;
+	}
+	kind -= SMALL_CLASSES;
+	return (size_t)(3 + kind % 2) << (SMALL_MAX_LOG2 - 1 + kind / 2);
+}
+
+static void rack_free(void *arg)
+{
+	struct magazine *rack = arg;
+
+	thread_rack = NULL;
+	for (unsigned kind = 0; kind < CLASSES; kind++) {
+		for (unsigned i = 0; i < rack[kind].count; i++) {
+			free(rack[kind].blocks[i]);
+		}
+	}
+	free(rack);
+}
+
+static void make_exit_key(void)
+{
+	have_exit_key = pthread_key_create(&exit_key, rack_free) == 0;
+}
+
+static struct magazine *rack_new(void)
+{
+	struct magazine *rack = NULL;
+
+	pthread_once(&exit_key_once, make_exit_key);
+	if (!have_exit_key) {
+		return NULL;
+	}
+	rack = calloc(CLASSES, sizeof(*rack));
+	if (rack == NULL) {
+		return NULL;
+	}
+	if (pthread_setspecific(exit_key, rack) != 0) {
+		free(rack);
+		return NULL;
+	}
+	for (unsigned kind = 0; kind < CLASSES; kind++) {
+		size_t fit = MAGAZINE_BYTES / class_size(kind);
+
+		rack[kind].capacity =
+			fit < MAGAZINE_BLOCKS ? (uint32_t)fit : MAGAZINE_BLOCKS;
+	}
+	return rack;
+}
+
+static __attribute__((noinline)) void *get_fresh(size_t size)
+{
+	void *block = NULL;
+	size_t rounded = 0;
+
+	if (size >= MAPPED_MIN) {
+		block = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		return block == MAP_FAILED ? NULL : block;
+	}
+	if (size > FAST_BLOCK_MAX_POOLED) {
+		return malloc(size);
+	}
+	if (thread_rack == NULL) {
+		thread_rack = rack_new();
+	}
+	rounded = class_size(class_of(size));
+	block = malloc(rounded);
+	if (block != NULL) {
+		FAST_POISON((char *)block + size, rounded - size);
+	}
+	return block;
+}
+
+void *fast_block_get(size_t size)
+{
+	struct magazine *rack = thread_rack;
+	struct magazine *magazine = NULL;
+	void *block = NULL;
+
+	if (fast_inject(FAST_INJECT_ALLOC)) {
+		return NULL;
+	}
+	if (rack == NULL || size > FAST_BLOCK_MAX_POOLED) {
+		return get_fresh(size);
+	}
+	magazine = &rack[class_of(size)];
+	if (magazine->count == 0) {
+		return get_fresh(size);
+	}
+	block = magazine->blocks[--magazine->count];
+	FAST_UNPOISON(block, size);
+	return block;
+}
+
+void fast_block_put(void *block, size_t size)
+{
+	struct magazine *rack = thread_rack;
+	struct magazine *magazine = NULL;
+	void *displaced = NULL;
+
+	if (block == NULL) {
+		return;
+	}
+	if (size >= MAPPED_MIN) {
+		FAST_UNPOISON(block, size);
+		munmap(block, size);
+		return;
+	}
+	if (rack == NULL || size > FAST_BLOCK_MAX_POOLED) {
+		free(block);
+		return;
+	}
+	FAST_POISON(block, size);
+	magazine = &rack[class_of(size)];
+	if (magazine->count < magazine->capacity) {
+		magazine->blocks[magazine->count++] = block;
+		return;
+	}
+	/* Keep the newest: it is the likeliest to be in the CPU's cache. */
+	displaced = magazine->blocks[magazine->count - 1];
+	magazine->blocks[magazine->count - 1] = block;
+	free(displaced);
+}
+
+size_t fast_block_idle_bytes(void)
+{
+	const struct magazine *rack = thread_rack;
+	size_t bytes = 0;
+
+	for (unsigned kind = 0; rack != NULL && kind < CLASSES; kind++) {
+		bytes += rack[kind].count * class_size(kind);
+	}
+	return bytes;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* Makes the accessors that pblock.h describes. Include that file instead. */
+#ifndef LDB_FAST_PBLOCK_ACCESSORS_H
+#define LDB_FAST_PBLOCK_ACCESSORS_H
+
+#include <string.h>
+
+#include "ldb-fast/memory/magazine.h"
+#include "pblock/profile.h"
+
+#define FAST_PBLOCK_ACCESSORS(part, name, type)                                \
+	static inline type fast_pblock_get_##name(                             \
+		const struct fast_pblock *pb)                                  \
+	{                                                                      \
+		FAST_PBLOCK_COUNT(pb, name, false);                            \
+		return pb == NULL || pb->part == NULL ? NULL : pb->part->name; \
+	}                                                                      \
+                                                                               \
+	static inline bool fast_pblock_set_##name(struct fast_pblock *pb,      \
+						  type value)                  \
+	{                                                                      \
+		FAST_PBLOCK_COUNT(pb, name, true);                             \
+		if (pb->part == NULL) {                                        \
+			if (value == NULL) {                                   \
+				return true;                                   \
+			}                                                      \
+			pb->part = fast_block_get(sizeof(*pb->part));          \
+			if (pb->part == NULL) {                                \
+				return false;                                  \
+			}                                                      \
+			memset(pb->part, 0, sizeof(*pb->part));                \
+		}                                                              \
+		pb->part->name = value;                                        \
+		return true;                                                   \
+	}
+
+FAST_PBLOCK_FIELDS(FAST_PBLOCK_ACCESSORS)
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "pblock/pblock.h"
+
+#include "ldb-fast/memory/magazine.h"
+
+_Static_assert(sizeof(struct fast_pblock) <= 64, "the head is one cache line");
+
+struct fast_pblock *fast_pblock_new(struct ldb_request *req)
+{
+	struct fast_pblock *pb = fast_block_get(sizeof(*pb));
+
+	if (pb == NULL) {
+		return NULL;
+	}
+	*pb = (struct fast_pblock){.req = req};
+#ifdef LDB_FAST_PBLOCK_PROFILE
+	fast_pblock_profile_begin(pb);
+#endif
+	return pb;
+}
+
+/* Most parts are absent, and the test is cheaper than the call. */
+static inline void free_part(void *part, size_t size)
+{
+	if (part != NULL) {
+		fast_block_put(part, size);
+	}
+}
+
+void fast_pblock_free(struct fast_pblock *pb)
+{
+	if (pb == NULL) {
+		return;
+	}
+#ifdef LDB_FAST_PBLOCK_PROFILE
+	fast_pblock_profile_end(pb);
+#endif
+	free_part(pb->search, sizeof(*pb->search));
+	free_part(pb->explain, sizeof(*pb->explain));
+	free_part(pb->caller, sizeof(*pb->caller));
+	free_part(pb->sent, sizeof(*pb->sent));
+	fast_block_put(pb, sizeof(*pb));
+}
+
+size_t fast_pblock_bytes(const struct fast_pblock *pb)
+{
+	return sizeof(*pb) + (pb->search != NULL ? sizeof(*pb->search) : 0) +
+	       (pb->explain != NULL ? sizeof(*pb->explain) : 0) +
+	       (pb->caller != NULL ? sizeof(*pb->caller) : 0) +
+	       (pb->sent != NULL ? sizeof(*pb->sent) : 0);
+}

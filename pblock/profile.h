@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * With -DLDB_FAST_PBLOCK_PROFILE, each block counts the gets and sets of its
+ * fields. When it is freed it appends a line to the file that the environment
+ * variable LDB_FAST_PBLOCK_PROFILE names: its bytes, then name:gets:sets for
+ * each field. pblock/report.py reads that file.
+ */
+#ifndef LDB_FAST_PBLOCK_PROFILE_H
+#define LDB_FAST_PBLOCK_PROFILE_H
+
+#include <stdbool.h>
+
+struct fast_pblock;
+
+/* These exist only in a profiling build. */
+void fast_pblock_profile_begin(struct fast_pblock *pb);
+void fast_pblock_profile_count(const struct fast_pblock *pb, const char *name,
+			       bool set);
+void fast_pblock_profile_end(struct fast_pblock *pb);
+
+#ifdef LDB_FAST_PBLOCK_PROFILE
+#define FAST_PBLOCK_COUNT(pb, name, set) \
+	fast_pblock_profile_count(pb, #name, set)
+#else
+#define FAST_PBLOCK_COUNT(pb, name, set) ((void)0)
+#endif
+
+#endif
