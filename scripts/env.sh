@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: LGPL-3.0-or-later
+# Prints the exports that use the build in place.
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/lib/common.sh"
+
+flavour=${1:-}
+[[ $flavour =~ ^(|testing|asan|profile)$ ]] ||
+	die "$flavour: no such flavour; choose testing, asan or profile"
+# libldb will not start when a folder in its path is missing.
+if [[ ! -d $BUILD/modules${flavour:+-$flavour} ]]; then
+	mkdir -p "$BUILD/modules${flavour:+-$flavour}"
+	say "nothing is built yet; run: ./run build ${flavour:-plugin} python"
+fi
+refuse_installed_copy
+
+{
+	build_environment "$flavour"
+	if [[ $flavour == asan ]]; then
+		# Neither samba nor Python is built with ASan, and both leak at exit.
+		echo "LD_PRELOAD=$(gcc -print-file-name=libasan.so)"
+		echo "ASAN_OPTIONS=detect_leaks=0"
+		echo "LDB_MODULES_DISABLE_DEEPBIND=1"
+	fi
+} | while IFS= read -r line; do
+	printf 'export %s=%q\n' "${line%%=*}" "${line#*=}"
+done
