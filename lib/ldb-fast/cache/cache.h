@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * The entry cache: opaque records in one bounded segment, shared by all the
+ * processes and threads that use a database file.
+ *
+ * Every function takes a NULL cache, which holds nothing. None returns holding
+ * a lock, and a handle stays valid in a forked child.
+ */
+#ifndef LDB_FAST_CACHE_CACHE_H
+#define LDB_FAST_CACHE_CACHE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "ldb-fast/shm/owner.h"
+
+#define FAST_CACHE_MAX_RECORD 16384
+
+/* A smaller size means no cache. */
+#define FAST_CACHE_MIN_SIZE ((size_t)32 * 1024)
+
+struct fast_cache;
+
+/* A key must never be used for two different records. */
+struct fast_cache_key {
+	uint64_t epoch;
+	uint64_t version;
+	uint32_t id; /* dense, from 1 */
+};
+
+/* Totals over all processes. */
+struct fast_cache_stats {
+	uint64_t size;	   /* the bound, in bytes */
+	uint64_t reserved; /* bytes taken from the file system so far */
+	uint64_t used;	   /* bytes of records */
+	uint64_t hits;
+	uint64_t misses;
+	uint64_t evictions;
+	uint64_t lock_waits;
+	uint64_t long_lock_waits; /* those of over 20 ms */
+	uint64_t lock_wait_ns;
+};
+
+/*
+ * Maps the cache, making it if need be. Memory is reserved only as it is used.
+ * Returns an errno value as fast_segment_open() does: ERANGE if the file was
+ * made with another size. *out is NULL on failure, and if size is too small.
+ */
+int fast_cache_open(const char *path, size_t size,
+		    const struct fast_owner *owner, struct fast_cache **out);
+
+void fast_cache_close(struct fast_cache *cache);
+
+/*
+ * Copies the record that was put under exactly this key to buf, which holds
+ * FAST_CACHE_MAX_RECORD bytes, and returns its length. On a miss it returns 0,
+ * and buf may have been written to. Never waits.
+ *
+ * scan says that this is part of a large search, and so no sign of popularity.
+ */
+size_t fast_cache_get(struct fast_cache *cache,
+		      const struct fast_cache_key *key, bool scan, void *buf);
+
+/*
+ * Keeps a copy of a record, in place of any other with that id. False if it was
+ * not kept: it is empty or too long, or there is no room.
+ *
+ * With scan it takes only free room and never waits. Without, it may evict, and
+ * may wait for another writer, for about 40 ms at most.
+ */
+bool fast_cache_put(struct fast_cache *cache, const struct fast_cache_key *key,
+		    bool scan, const void *data, size_t len);
+
+/* Gives back the room of this id's record. Never waits. */
+void fast_cache_forget(struct fast_cache *cache, uint32_t id);
+
+/*
+ * The id that was last put under this name. It is a hint, which may be stale or
+ * another name's: the caller must verify it. Neither function waits.
+ */
+bool fast_cache_find_name(struct fast_cache *cache, const char *casefold,
+			  size_t len, uint32_t *id);
+void fast_cache_put_name(struct fast_cache *cache, const char *casefold,
+			 size_t len, uint32_t id);
+
+/* Overwrites every record and name. The counters stay. */
+void fast_cache_clear(struct fast_cache *cache);
+
+/* True if the file failed under this handle, which now keeps nothing. */
+bool fast_cache_broken(const struct fast_cache *cache);
+
+/* True if the file has been removed or replaced. Makes one system call. */
+bool fast_cache_replaced(const struct fast_cache *cache);
+
+void fast_cache_stats(const struct fast_cache *cache,
+		      struct fast_cache_stats *stats);
+
+#endif
