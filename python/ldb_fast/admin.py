@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Switching ldb-fast on and off for a database, and building and checking its stores."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import connection, database, folder, marker, plugin
+from ._native import Error
+from .database import Database, Location
+from .marker import Marker
+from .plugin import Progress
+from .reports import Reindexed, Verified
+
+
+def enable(
+    url: Location = None, configfile: Location = None, progress: Progress | None = None
+) -> Reindexed:
+    """Enables a database and builds what is missing. A first try that fails leaves nothing.
+
+    It also clears a switch-off. A server that is already running needs one restart.
+    """
+    found = database.find(url, configfile)
+    plugin.require()
+    with database.explained(found.path):
+        wanted = _marker_for(found, config_was_given=configfile is not None)
+        earlier = marker.read(found.path)
+        if earlier is not None and earlier.directory != wanted.directory:
+            _take_down(found.path, found)
+            earlier = None
+        try:
+            folder.make(Path(wanted.directory), found.path)
+            if wanted != earlier:
+                marker.write(wanted)
+            db = connection.open_enabled(found)
+            plugin.ask(db, "switch-on")
+            with _turn_to_build(found.path, wait=True):
+                built: Reindexed = plugin.ask(db, "reindex", "if-needed", progress)
+        except BaseException:
+            if earlier is None:
+                with contextlib.suppress(OSError, Error):
+                    _take_down(found.path, found)
+            raise
+    return built
+
+
+def disable(url: Location = None, configfile: Location = None) -> bool:
+    """Sends every process back to stock, and removes the derived data.
+
+    It needs neither the plug-in nor a sound store. Returns whether the database was enabled.
+    """
+    path = database.real_path(url, configfile)
+    with database.explained(path):
+        was_enabled = marker.read(path) is not None
+        try:
+            found = database.find(path, configfile)
+        except Error:
+            if not was_enabled:
+                raise
+            found = None
+        _take_down(path, found)
+    return was_enabled
+
+
+def reindex(
+    url: Location = None,
+    configfile: Location = None,
+    progress: Progress | None = None,
+    *,
+    if_needed: bool = False,
+    wait: bool = True,
+) -> Reindexed:
+    """Rebuilds the stores, or with `if_needed` only those that are not current.
+
+    One build runs at a time. Without `wait`, this does nothing while another is running.
+    """
+    found = database.find(url, configfile)
+    db = connection.open_enabled(found)
+    with database.explained(found.path), _turn_to_build(found.path, wait) as ours:
+        if not ours:
+            return {"partitions": []}
+        built: Reindexed = plugin.ask(db, "reindex", "if-needed" if if_needed else None, progress)
+    return built
+
+
+def verify(
+    url: Location = None, configfile: Location = None, progress: Progress | None = None
+) -> Verified:
+    """Checks all the derived data against the database, and changes nothing."""
+    db = connection.open_enabled(database.find(url, configfile))
+    verified: Verified = plugin.ask(db, "verify", None, progress)
+    return verified
+
+
+def drop_cache(url: Location = None, configfile: Location = None) -> None:
+    """Empties the shared entry caches, so that the next searches run cold."""
+    plugin.ask(connection.open_enabled(database.find(url, configfile)), "drop-cache")
+
+
+def _marker_for(found: Database, config_was_given: bool) -> Marker:
+    if found.is_dc and not config_was_given:
+        described = Path(found.config.private_path("sam.ldb")).resolve()
+        if described != found.path:
+            raise Error(
+                f"{found.configfile}: is for {described}, not {found.path}; "
+                "name this DC's smb.conf with --configfile"
+            )
+    wanted = Marker(str(found.path), str(folder.choose(found)), found.configfile)
+    for path in (wanted.database, wanted.directory, wanted.configfile or ""):
+        if "\n" in path or "\r" in path:
+            raise Error(f"{path!r}: has a line break in its name; rename it")
+    return wanted
+
+
+def _take_down(path: Path, found: Database | None) -> None:
+    """Removing the marker is what disables. The rest is for speed, and to tidy up."""
+    enabled = marker.read(path)
+    db = None
+    if enabled is not None and found is not None:
+        with contextlib.suppress(Error):
+            db = connection.open_enabled(found)
+    marker.remove(path)
+    if db is not None:
+        with contextlib.suppress(Error):
+            plugin.ask(db, "switch-off")
+    if enabled is not None:
+        folder.remove(Path(enabled.directory), path)
+    if found is not None:
+        folder.remove(folder.choose(found), path)
+    folder.forget(path)
+
+
+@contextlib.contextmanager
+def _turn_to_build(path: Path, wait: bool) -> Iterator[bool]:
+    with marker.path_of(path).open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            ours = False
+        else:
+            ours = True
+        yield ours

@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Opening a database with the stock bindings: as system, as a user, or to manage it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import ldb
+
+from . import database, marker, plugin
+from ._native import Error
+from .database import Database, Location
+
+# A plain file's context has no smb.conf behind it, so these are passed on as options.
+SETTINGS = (
+    "auto repair",
+    "cache size",
+    "check sample",
+    "index",
+    "infix index",
+    "no index",
+    "shadow",
+    "shm directory",
+    "skip modules",
+    "slow log",
+    "slow log values",
+    "slow search",
+    "store limit",
+    "top",
+)
+
+
+def connect(
+    url: Location = None,
+    configfile: Location = None,
+    *,
+    fast: bool = True,
+    user: str | None = None,
+    options: Sequence[str] = (),
+) -> ldb.Ldb:
+    """Opens an existing database: a DC as a SamDB, and a plain file as an Ldb.
+
+    `fast=False` gives bare stock. `user` is an account name, a principal name or a DN;
+    that user's access applies to searches made with `search(..., untrusted=True)`.
+    """
+    found = database.find(url, configfile)
+    return open_database(found, [*([] if fast else [database.STOCK]), *options], user)
+
+
+def open_database(found: Database, options: Sequence[str], user: str | None = None) -> ldb.Ldb:
+    with database.explained(found.path):
+        if not os.access(found.path, os.R_OK | os.W_OK, effective_ids=True):
+            raise Error(
+                f"{found.path}: no permission to write; run this as root or as the database's owner"
+            )
+        if found.is_dc:
+            return _open_dc(found, options, user)
+        if user is not None:
+            raise Error(f"{found.path}: a plain ldb file has no users; leave the user out")
+        return ldb.Ldb(found.url, ldb.FLG_DONT_CREATE_DB, [*options, *_settings(found)])
+
+
+def open_to_manage(found: Database, user: str | None = None) -> ldb.Ldb:
+    """Opens a database as its marker says, whatever LDB_FAST is, and starts no repair."""
+    with _without_variable("LDB_FAST"):
+        return open_database(found, ["ldb_fast:auto repair=no"], user)
+
+
+def open_enabled(found: Database, user: str | None = None) -> ldb.Ldb:
+    """As `open_to_manage`, for work that makes no sense on stock."""
+    plugin.require()
+    with database.explained(found.path):
+        if marker.read(found.path) is None:
+            raise Error(not_enabled(found.path))
+    db = open_to_manage(found, user)
+    if not plugin.is_attached(db):
+        raise Error(not_attached(found.path))
+    return db
+
+
+def not_enabled(path: Path) -> str:
+    return f"{path}: ldb-fast is not enabled; run: {command_for('enable', path)}"
+
+
+def not_attached(path: Path) -> str:
+    return (
+        f"{path}: the plug-in cannot use the folder named in {marker.path_of(path).name}; "
+        f"check its owner and free space, then run: {command_for('enable', path)}"
+    )
+
+
+def command_for(verb: str, path: Path) -> str:
+    return f"ldb-fast {verb} -H {shlex.quote(str(path))}"
+
+
+def _settings(found: Database) -> list[str]:
+    if found.configfile is None:
+        return []
+    values = {name: found.config.get(f"ldb_fast:{name}") for name in SETTINGS}
+    return [f"ldb_fast:{name}={value}" for name, value in values.items() if value]
+
+
+def _open_dc(found: Database, options: Sequence[str], user: str | None) -> ldb.Ldb:
+    # These take a tenth of a second to import, which a plain file need not pay.
+    from samba import auth
+    from samba.samdb import SamDB
+
+    def open_as(session: object) -> ldb.Ldb:
+        return SamDB(
+            str(found.path),
+            lp=found.config,
+            session_info=session,
+            options=list(options),
+            global_schema=False,
+        )
+
+    system = open_as(auth.system_session())
+    if user is None:
+        return system
+    # The groups that an LDAP bind gives.
+    flags = (
+        auth.AUTH_SESSION_INFO_DEFAULT_GROUPS
+        | auth.AUTH_SESSION_INFO_AUTHENTICATED
+        | auth.AUTH_SESSION_INFO_SIMPLE_PRIVILEGES
+    )
+    dn = _find_user(system, user)
+    return open_as(auth.user_session(system, lp_ctx=found.config, dn=dn, session_info_flags=flags))
+
+
+def _find_user(db: ldb.Ldb, user: str) -> str:
+    name = ldb.binary_encode(user)
+    terms = f"(sAMAccountName={name})(userPrincipalName={name})"
+    if "=" in user:
+        terms = f"(distinguishedName={name})"
+    with contextlib.suppress(ldb.LdbError):
+        for entry in db.search(expression=f"(&(objectClass=user)(|{terms}))", attrs=[]):
+            return str(entry.dn)
+    raise Error(f"{user}: no such user; give an account name, a principal name or a DN")
+
+
+@contextlib.contextmanager
+def _without_variable(name: str) -> Iterator[None]:
+    value = os.environ.pop(name, None)
+    try:
+        yield
+    finally:
+        if value is not None:
+            os.environ[name] = value

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""A database's status, and the verdict on it that a monitoring system acts on."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import connection, database, marker, plugin, processes
+from .connection import command_for
+from .database import Location
+from .reports import Status
+
+
+class Health(enum.IntEnum):
+    """The exit codes of `ldb-fast status`, as Nagios and its successors read them."""
+
+    OK = 0
+    WARNING = 1
+    CRITICAL = 2
+    UNKNOWN = 3
+
+
+_STATES = {
+    "stale": "is stale (the database was written without ldb-fast)",
+    "missing": "is missing",
+    "damaged": "is damaged",
+    "outdated": "is outdated (made with other settings, schema or version)",
+    "foreign": "was made for another database or by another kind of program",
+}
+
+
+def status(url: Location = None, configfile: Location = None) -> Status:
+    """Reports on a database, enabled or not. It starts no repair."""
+    found = database.find(url, configfile)
+    with database.explained(found.path):
+        enabled = marker.read(found.path)
+    directory = enabled.directory if enabled else None
+    report: Status = {
+        "path": str(found.path),
+        "enabled": enabled is not None,
+        "accelerating": False,
+        "health": "",
+        "problems": [],
+        "plugin": plugin.about(),
+        "directory": directory,
+        "kind": "dc" if found.is_dc else "plain",
+        "mode": None,
+        "switched_off": None,
+        "modules": [],
+        "setting_errors": [],
+        "refused_indexes": [],
+        "counters": {},
+        "fallbacks": {},
+        "partitions": [],
+        "processes": processes.using(found.path, directory),
+    }
+    if enabled:
+        db = connection.open_to_manage(found)
+        if plugin.is_attached(db):
+            report.update(plugin.ask(db, "status"))
+
+    obstacles = list(_obstacles(report))
+    findings = [*obstacles, *_other_findings(report)]
+    report["accelerating"] = not obstacles
+    report["health"] = max((level for level, _ in findings), default=Health.OK).name.lower()
+    report["problems"] = [text for _, text in sorted(findings, key=lambda item: -item[0])]
+    return report
+
+
+def _obstacles(report: Status) -> Iterator[tuple[Health, str]]:
+    """What leaves searches to stock."""
+    path = Path(report["path"])
+    enable = command_for("enable", path)
+    if not report["enabled"]:
+        yield Health.UNKNOWN, connection.not_enabled(path)
+    elif reason := plugin.why_unusable():
+        yield Health.WARNING, reason
+    elif report["mode"] is None:
+        yield Health.WARNING, connection.not_attached(path)
+    elif report["switched_off"] == "disabled":
+        yield Health.WARNING, f"{path}: ldb-fast is switched off; run: {enable}"
+    elif report["switched_off"]:
+        cause = {"crashes": "repeated crashes", "mismatch": "an answer unlike stock's"}
+        yield (
+            Health.CRITICAL,
+            f"{path}: ldb-fast switched itself off after {cause[report['switched_off']]}; "
+            f"see Samba's log, then run: {enable}",
+        )
+    else:
+        yield from _obstacles_while_on(report, path)
+
+
+def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, str]]:
+    for partition in report["partitions"]:
+        name, state = Path(partition["path"]).name, partition["state"]
+        if state == "building":
+            yield Health.WARNING, f"{name}: its index is being built; stock answers until then"
+        elif state != "current":
+            repair = command_for("reindex", path)
+            yield Health.WARNING, f"{name}: its index {_STATES[state]}; run: {repair}"
+    if report["mode"] == "shadow":
+        yield (
+            Health.WARNING,
+            "shadow mode: stock answers; to serve, remove ldb_fast:shadow and restart samba",
+        )
+    if unattached := [str(p["pid"]) for p in report["processes"] if not p["attached"]]:
+        yield (
+            Health.WARNING,
+            f"open without ldb-fast in process {', '.join(unattached)}; "
+            "restart samba, or whichever program that is",
+        )
+
+
+def _other_findings(report: Status) -> Iterator[tuple[Health, str]]:
+    if report["mode"] == "shadow" and (mismatches := report["counters"]["mismatches"]):
+        yield Health.CRITICAL, f"{mismatches} sampled answers were unlike stock's; see Samba's log"
+    for error in report["setting_errors"]:
+        yield Health.WARNING, f"{error}; correct smb.conf"
+    for refused in report["refused_indexes"]:
+        yield (
+            Health.WARNING,
+            f"{refused['attribute']}: not indexed ({refused['reason']}); take it out of smb.conf",
+        )

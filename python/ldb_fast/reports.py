@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The types of what the API returns. Each is a plain dict, the same as `--json` prints."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+State = Literal["current", "stale", "missing", "building", "damaged", "outdated", "foreign"]
+
+
+class About(TypedDict):
+    """The loaded plug-in. `reason` says why it does not fit this machine's libldb."""
+
+    version: str
+    format: int
+    fits: bool
+    reason: str | None
+    ldb_version: str
+    samba_series: str
+
+
+class Built(TypedDict):
+    path: str
+    entries: int
+    rebuilt: bool
+    seconds: float
+
+
+class Reindexed(TypedDict):
+    partitions: list[Built]
+
+
+class Checked(TypedDict):
+    path: str
+    state: State
+    entries: int
+    problems: list[str]
+
+
+class Verified(TypedDict):
+    ok: bool
+    partitions: list[Checked]
+
+
+class Cache(TypedDict):
+    path: str
+    size: int
+    used: int
+    hits: int
+    misses: int
+    evictions: int
+    lock_waits: int
+    long_lock_waits: int
+
+
+class Partition(TypedDict):
+    """One database file. `since` is the Unix time at which it got this state."""
+
+    path: str
+    state: State
+    since: int | None
+    entries: int
+    store_bytes: int
+    store_path: str
+    indexed: list[str]
+    cache: Cache | None
+
+
+class RefusedIndex(TypedDict):
+    attribute: str
+    reason: str
+
+
+class Process(TypedDict):
+    """A process that has the database open. One that is not attached needs a restart."""
+
+    pid: int
+    name: str
+    attached: bool
+
+
+class Status(TypedDict):
+    """`health` is the name of a `Health`, and `problems` says why it is not "ok"."""
+
+    path: str
+    enabled: bool
+    accelerating: bool
+    health: str
+    problems: list[str]
+    plugin: About | None
+    directory: str | None
+    kind: Literal["dc", "plain"]
+    mode: Literal["serve", "shadow", "verify"] | None
+    switched_off: Literal["crashes", "mismatch", "disabled"] | None
+    modules: list[str]
+    setting_errors: list[str]
+    refused_indexes: list[RefusedIndex]
+    counters: dict[str, int]
+    fallbacks: dict[str, int]
+    partitions: list[Partition]
+    processes: list[Process]
+
+
+class PlanNode(TypedDict):
+    term: str
+    method: str
+    estimated: int | None
+    actual: int | None
+    children: list[PlanNode]
+
+
+class BackendSearch(TypedDict):
+    """One search of one database file. With a `fallback`, stock answered it."""
+
+    path: str
+    base: str
+    scope: str
+    fallback: str | None
+    detail: str | None
+    hint: str | None
+    candidates: int
+    entries_read: int
+    cache_hits: int
+    returned: int
+    microseconds: int
+    plan: PlanNode | None
+
+
+class Explanation(TypedDict):
+    """A search as its caller saw it, and every backend search that Samba made for it."""
+
+    filter: str
+    base: str
+    scope: str
+    user: str | None
+    returned: int
+    microseconds: int
+    searches: list[BackendSearch]
+
+
+class Shape(TypedDict):
+    """Totals for one filter with its values removed."""
+
+    shape: str
+    scope: str
+    calls: int
+    total_us: int
+    p99_us: int
+    entries_read: int
+    entries_returned: int
+    fallbacks: dict[str, int]
+    unindexed: str | None
+
+
+class Suggestion(TypedDict):
+    """The smb.conf line that would index `attribute`, and what searches on it have cost."""
+
+    attribute: str
+    setting: str
+    calls: int
+    total_us: int
+
+
+class Top(TypedDict):
+    """Shapes, costliest first. `dropped` counts what did not fit in the table."""
+
+    shapes: list[Shape]
+    dropped: int
+    suggestion: Suggestion | None
