@@ -47,6 +47,14 @@ names_tests() {
 	return 1
 }
 
+# Copies the source tree as it is now, without what was built or fetched.
+copy_source() {
+	rm -rf --one-file-system "$1"
+	mkdir -p "$1"
+	tar -C "$TOP" -c --exclude=./.git --exclude=./build --exclude=./.tools \
+		--exclude=__pycache__ --exclude='.*_cache' . | tar -C "$1" -x --no-same-owner
+}
+
 # Prints NAME=VALUE lines that make programs use the build in place.
 build_environment() {
 	local modules=$BUILD/modules${1:+-$1} stock

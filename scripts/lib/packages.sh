@@ -7,7 +7,7 @@ BUILD_PACKAGES=(gcc libc6-dev pkgconf libldb-dev libtalloc-dev libtdb-dev libtev
 DC_PACKAGES=(samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules
 	ldb-tools python3-ldap)
 C_TEST_PACKAGES=(libcmocka-dev clang libclang-rt-dev)
-BENCH_PACKAGES=(slapd ldap-utils libtcmalloc-minimal4)
+BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4)
 TEST_PACKAGES=(python3-pytest tdb-tools lmdb-utils prometheus)
 TORTURE_PACKAGES=(samba-testsuite iproute2 krb5-user)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)

@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""ldb-fast explain."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import ldb_fast
+from ldb_fast.explaining import SCOPES
+from ldb_fast.reports import BackendSearch, Explanation, PlanNode
+
+from .manage import add_json
+from .text import count, duration, show, show_json, table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("filter", metavar="FILTER", help="an LDAP filter")
+    parser.add_argument(
+        "attrs", metavar="ATTR", nargs="*", default=[], help="attributes to fetch (default: all)"
+    )
+    parser.add_argument("-b", "--base", metavar="DN", help="where to search (default: the domain)")
+    parser.add_argument("--scope", choices=SCOPES, default="sub", help="how deep (default: sub)")
+    parser.add_argument(
+        "--controls", metavar="LIST", default="", help="as for ldbsearch: show_deleted:1,..."
+    )
+    parser.add_argument("--as-user", metavar="NAME", help="search with this user's access")
+    parser.add_argument("--all", action="store_true", help="also show Samba's own lookups")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    explanation = ldb_fast.explain(
+        args.url,
+        args.filter,
+        args.attrs or None,
+        configfile=args.configfile,
+        base=args.base,
+        scope=args.scope,
+        controls=re.findall(r"[^\s,]+", args.controls),
+        user=args.as_user,
+    )
+    if args.json:
+        show_json(explanation)
+    else:
+        show(_lines(explanation, args.all))
+    return 0
+
+
+def _lines(explanation: Explanation, everything: bool) -> Iterator[str]:
+    searches = explanation["searches"]
+    shown = [search for search in searches if everything or _matters(search, explanation)]
+    for search in shown:
+        yield from _search(search)
+        yield ""
+    total = (
+        f"{count(explanation['returned'], 'entry', 'entries')} returned to "
+        f"{explanation['user'] or 'system'} in {duration(explanation['microseconds'])}"
+    )
+    if hidden := len(searches) - len(shown):
+        total += f", with {count(hidden, 'lookup', 'lookups')} by Samba's modules (see --all)"
+    yield total
+
+
+def _matters(search: BackendSearch, explanation: Explanation) -> bool:
+    """Samba's modules read single entries for themselves: parents, settings, link targets."""
+    if search["scope"] != "base":
+        return True
+    return explanation["scope"] == "base" and search["base"].lower() == explanation["base"].lower()
+
+
+def _search(search: BackendSearch) -> Iterator[str]:
+    yield f"{Path(search['path']).name}: {search['scope']} search of {search['base'] or 'the root'}"
+    if search["fallback"]:
+        detail = f": {search['detail']}" if search["detail"] else ""
+        yield f"  answered by stock ({search['fallback']}{detail})"
+    else:
+        if search["plan"]:
+            columns = ("PLAN", "METHOD", ">ESTIMATED", ">ACTUAL")
+            yield from (f"  {line}" for line in table(columns, _tree(search["plan"])))
+        yield (
+            f"  {count(search['candidates'], 'candidate', 'candidates')}, "
+            f"{search['entries_read']:,} read ({search['cache_hits']:,} from the cache), "
+            f"{search['returned']:,} matched, {duration(search['microseconds'])}"
+        )
+    if search["hint"]:
+        yield f"  hint: {search['hint']}"
+
+
+def _tree(node: PlanNode, branch: str = "", indent: str = "") -> Iterator[list[str]]:
+    counts = ["-" if n is None else f"{n:,}" for n in (node["estimated"], node["actual"])]
+    yield [branch + node["term"], node["method"], *counts]
+    for number, child in enumerate(node["children"], 1):
+        fork, stem = ("`- ", "   ") if number == len(node["children"]) else ("|- ", "|  ")
+        yield from _tree(child, indent + fork, indent + stem)

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""ldb-fast enable, disable, reindex and verify."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import ldb_fast
+from ldb_fast import database
+from ldb_fast.connection import command_for
+from ldb_fast.reports import Reindexed, Verified
+
+from .progress import showing_progress
+from .text import count, show, show_json
+
+# Not the lowest priority: writers wait while a slice of the build holds the read lock.
+_REPAIR_NICENESS = 10
+
+
+def add_json(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_reindex_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--if-needed",
+        action="store_true",
+        help="only what is not current, at low priority, unless a build is already running",
+    )
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--quiet", action="store_true", help="print only errors")
+    add_json(output)
+
+
+def enable(args: argparse.Namespace) -> int:
+    with showing_progress() as progress:
+        built = ldb_fast.enable(args.url, args.configfile, progress)
+    report = ldb_fast.status(args.url, args.configfile)
+    if args.json:
+        show_json({**built, "path": report["path"], "problems": report["problems"]})
+    else:
+        show([*_built(built), f"{report['path']}: enabled"])
+        show(f"note: {problem}" for problem in report["problems"])
+    return 0
+
+
+def disable(args: argparse.Namespace) -> int:
+    path = database.real_path(args.url, args.configfile)
+    was_enabled = ldb_fast.disable(path, args.configfile)
+    if args.json:
+        show_json({"path": str(path), "was_enabled": was_enabled})
+    else:
+        show([f"{path}: {'disabled' if was_enabled else 'was not enabled'}"])
+    return 0
+
+
+def reindex(args: argparse.Namespace) -> int:
+    if args.if_needed:
+        os.nice(max(0, _REPAIR_NICENESS - os.nice(0)))
+    with showing_progress() as progress:
+        built = ldb_fast.reindex(
+            args.url,
+            args.configfile,
+            None if args.quiet else progress,
+            if_needed=args.if_needed,
+            wait=not args.if_needed,
+        )
+    if args.json:
+        show_json(built)
+    elif not args.quiet:
+        show(_built(built) if built["partitions"] else ["another build is running"])
+    return 0
+
+
+def verify(args: argparse.Namespace) -> int:
+    path = database.real_path(args.url, args.configfile)
+    with showing_progress() as progress:
+        verified = ldb_fast.verify(path, args.configfile, progress)
+    if args.json:
+        show_json(verified)
+    else:
+        show(_verified(verified))
+    if not verified["ok"]:
+        raise ldb_fast.Error(
+            f"{path}: the indexes do not match the database; run: {command_for('reindex', path)}"
+        )
+    return 0
+
+
+def _built(built: Reindexed) -> Iterator[str]:
+    for part in built["partitions"]:
+        outcome = f"indexed in {part['seconds']:.1f} s" if part["rebuilt"] else "already indexed"
+        yield f"{Path(part['path']).name}: {count(part['entries'], 'entry', 'entries')} {outcome}"
+
+
+def _verified(verified: Verified) -> Iterator[str]:
+    for part in verified["partitions"]:
+        name = Path(part["path"]).name
+        if part["state"] != "current":
+            yield f"{name}: the index is {part['state']}"
+        elif not part["problems"]:
+            yield f"{name}: {count(part['entries'], 'entry', 'entries')} checked, no problems"
+        for problem in part["problems"]:
+            yield f"{name}: {problem}"
