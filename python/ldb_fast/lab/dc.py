@@ -91,6 +91,11 @@ class Dc:
             raise LabError(f"{dc.directory}: provisioning failed: {last_line(done.stderr)}")
         return dc
 
+    @property
+    def backend(self) -> str:
+        """Is "tdb" or "mdb". Only LMDB keeps a lock file beside each partition."""
+        return "mdb" if any(Path(self.sam_path + ".d").glob("*.ldb-lock")) else "tdb"
+
     def copy(self, directory: str | os.PathLike[str]) -> Dc:
         """Copies a DC that nobody is writing to. The copy is not enabled."""
         other = Dc(directory)
@@ -135,9 +140,10 @@ class Dc:
         if not fast:
             environment["LDB_FAST"] = "off"
         environment.update(env or {})
-        with loopback_address() as address, tempfile.TemporaryDirectory(
-            prefix="", dir=self.directory / "run"
-        ) as run:
+        with (
+            loopback_address() as address,
+            tempfile.TemporaryDirectory(prefix="", dir=self.directory / "run") as run,
+        ):
             options = {
                 "interfaces": f"{address}/8",
                 "server services": ", ".join(services),

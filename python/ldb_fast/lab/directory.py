@@ -232,9 +232,12 @@ def write_plain(
     rng = random.Random(f"guids {seed}")
 
     db = ldb.Ldb(f"{backend}://{os.fspath(path)}", options=["ldb_fast:mode=off"])
+    db.set_debug(lambda level, text: None)  # Keying by GUID announces a change of pack format.
     db.transaction_start()
     db.add(indexes)
-    db.add({"dn": "@ATTRIBUTES", "uidNumber": "INTEGER"} | dict.fromkeys(folded, "CASE_INSENSITIVE"))
+    db.add(
+        {"dn": "@ATTRIBUTES", "uidNumber": "INTEGER"} | dict.fromkeys(folded, "CASE_INSENSITIVE")
+    )
     for entry in (*fixed, *(person.entry() for person in directory.people)):
         db.add(entry | {"objectGUID": uuid.UUID(int=rng.getrandbits(128)).bytes})
     db.transaction_commit()

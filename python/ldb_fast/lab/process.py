@@ -14,6 +14,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ldb_fast import Error
+
 START_SECONDS = 60
 STOP_SECONDS = 10
 
@@ -21,7 +23,7 @@ STOP_SECONDS = 10
 _CLAIM_PORT = 38900
 
 
-class LabError(Exception):
+class LabError(Error):
     """A database or a server could not be set up. The message is one line."""
 
 

@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Benchmarks from a script.
+
+from ldb_fast.bench import api
+
+queries = [api.Query("DC=example,DC=com", "(mail=jo*)", ("cn",))]
+print(api.render(api.searches("/var/lib/samba/private/sam.ldb", queries)))
+
+with api.generated(api.Directory(users=2000)) as bed:
+    for table in api.suites(bed, ["targets"], api.Plan(rows=("login",))):
+        print(api.render(table))
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import ldb_fast
+from ldb_fast.database import Location
+from ldb_fast.lab import kept
+from ldb_fast.lab.directory import Directory, Progress
+
+from . import querylog
+from .plan import Plan
+from .query import BASE, ONE_LEVEL, SUBTREE, Query
+from .report import headline, page
+from .results import BenchError, Run, Table
+from .rows import BY_NAME, CLIENTS, PLAIN_GOALS, TARGETS
+from .suites import access, costs, load, openldap, replay, scale, shapes, soak, writes
+from .testbed import Database, Testbed, scratch_folder
+from .text import render
+
+__all__ = [
+    "BASE",
+    "ONE_LEVEL",
+    "SUBTREE",
+    "BenchError",
+    "Directory",
+    "Plan",
+    "Query",
+    "Run",
+    "Table",
+    "generated",
+    "headline",
+    "own_rows",
+    "page",
+    "render",
+    "replayed",
+    "searches",
+    "suites",
+]
+
+FEWEST_USERS = 100
+MOST_USERS = 400_000
+
+ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
+    "targets": shapes.targets,
+    "clients": shapes.clients,
+    "costs": costs.run,
+    "writes": writes.run,
+    "slapd": openldap.run,
+    "modules": shapes.modules,
+    "timing": access.timing,
+    "descriptors": access.descriptors,
+    "load": load.run,
+}
+ON_PLAIN_FILES: dict[str, Callable[[Plan], Table]] = {"plain": shapes.plain, "soak": soak.run}
+SCALE = "scale"
+
+SUITE_ROWS: dict[str, Sequence[str]] = {
+    "targets": [row.name for row in TARGETS],
+    "clients": [row.name for row in CLIENTS],
+    "costs": costs.ROWS,
+    "writes": writes.ROWS,
+    "plain": list(PLAIN_GOALS),
+    "slapd": openldap.ROWS,
+    "modules": list(BY_NAME),
+    "timing": (),
+    "descriptors": access.DESCRIPTOR_ROWS,
+    "soak": (),
+    "load": (),
+    SCALE: scale.ROWS,
+}
+"""Every suite, with the names that `Plan.rows` can pick from it."""
+
+
+@contextlib.contextmanager
+def generated(
+    directory: Directory,
+    keep: str | os.PathLike[str] | None = None,
+    backend: str = "tdb",
+    progress: Progress | None = None,
+) -> Iterator[Testbed]:
+    """Yields an enabled DC that holds the directory, and removes it afterwards.
+
+    With `keep`, the DC is made in that folder and stays. If the folder holds one already,
+    that one is used, whatever `directory` and `backend` say.
+    """
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder()) if keep is None else keep
+        found = kept.find(folder)
+        if found is None and not FEWEST_USERS <= directory.users <= MOST_USERS:
+            raise BenchError(
+                f"{directory.users:,} users: choose from {FEWEST_USERS} to {MOST_USERS:,}"
+            )
+        bed = Testbed(*found or (kept.generate(folder, directory, backend, progress), directory))
+        bed.enable()
+        yield bed
+
+
+def suites(
+    bed: Testbed | None, names: Iterable[str], plan: Plan, larger: Testbed | None = None
+) -> Iterator[Table]:
+    """Runs suites one by one. Those ON_PLAIN_FILES need no `bed`; "scale" needs `larger`."""
+    for name in names:
+        began = time.monotonic()
+        if name not in SUITE_ROWS:
+            raise BenchError(f"{name}: no such suite; choose from {', '.join(SUITE_ROWS)}")
+        if name in ON_PLAIN_FILES:
+            table = ON_PLAIN_FILES[name](plan)
+        elif bed is None:
+            raise BenchError(f"{name}: needs a generated DC; pass one")
+        elif name != SCALE:
+            table = ON_A_DC[name](bed, plan)
+        elif larger is None:
+            raise BenchError(f"{name}: needs a second, larger DC; pass one")
+        else:
+            table = scale.run(bed, larger, plan)
+        table.seconds = time.monotonic() - began
+        yield table
+
+
+def own_rows(
+    url: Location, configfile: Location = None, user: str | None = None, plan: Plan | None = None
+) -> Table:
+    """Runs the standard rows on a copy of a database, as system or with a user's access."""
+    with Database.copy_of(url, configfile) as copy:
+        return shapes.own(copy, plan or Plan(), user)
+
+
+def searches(
+    url: Location,
+    queries: Sequence[Query],
+    configfile: Location = None,
+    user: str | None = None,
+    plan: Plan | None = None,
+) -> Table:
+    """Runs any searches on a copy of a database, which need not be enabled and is only read."""
+    with Database.copy_of(url, configfile) as copy:
+        return replay.run(copy, queries, plan or Plan(), user)
+
+
+def replayed(
+    url: Location,
+    paths: Sequence[str | os.PathLike[str]],
+    configfile: Location = None,
+    user: str | None = None,
+    plan: Plan | None = None,
+) -> Table:
+    """As `searches`, for those in Samba's logs or in lists of filters."""
+    base = ldb_fast.connect(url, configfile, fast=False).get_default_basedn()
+    log = querylog.read(paths, str(base or ""))
+    table = searches(url, log.queries, configfile, user, plan)
+    table.notes.append("Logs name no attributes or controls, so each search asked for '*'.")
+    table.notes += [f"Lines skipped, {why}: {count:,}." for why, count in log.skipped.items()]
+    return table

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""`./run demo`: a throwaway DC, searched over LDAP with and without ldb-fast."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from ldb_fast import Error
+
+from . import api, console
+from .rows import LDAP
+
+# Stock needs too long for nested-members, which `ldb-fast bench` has.
+_ROWS = (
+    *("scope", "prefix", "list", "base", "login", "memberOf", "member", "infix", "anr"),
+    *("nested-groups", "token", "paged"),
+)
+_BUDGET = 4.0
+
+
+def demonstrate(users: int) -> int:
+    print(
+        f"Provisioning a throwaway DC, loading {users:,} users and enabling ldb-fast.", flush=True
+    )
+    with api.generated(api.Directory(users), progress=console.show_loading) as bed:
+        console.show("")
+        print("Starting two samba servers on its files: one stock, one with ldb-fast.", flush=True)
+        plan = api.Plan(_ROWS, (LDAP,), budget=_BUDGET, notify=console.show)
+        run = api.Run(list(api.suites(bed, ["targets"], plan)))
+    console.show("")
+    print(f"\n{api.render(run.tables[0])}")
+    if run.failed:
+        print("Some rows FAILED their checks; their notes say why.", file=sys.stderr)
+        return 1
+    print("Every answer was checked equal to stock's. The DC has been removed.")
+    print("For the full benchmark: ./run bench")
+    return 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./run demo", description=__doc__)
+    parser.add_argument("--users", type=int, default=api.Directory.users, help="default: 10000")
+    users = parser.parse_args().users
+    console.unwind_on_signals()
+    try:
+        return demonstrate(users)
+    except KeyboardInterrupt:
+        print("\nStopped. The DC has been removed.", file=sys.stderr)
+        return 130
+    except Error as error:
+        console.show("")
+        print(f"demo: {error}", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Carries out `ldb-fast bench`: checks the arguments, runs the suites, writes the results."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import difflib
+import os
+import sys
+import textwrap
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from ldb_fast.lab import kept, slapd
+from ldb_fast.lab.directory import Directory
+
+from . import api, console, report
+from .plan import Plan
+from .results import BenchError, Run, Table
+from .rows import BY_NAME, LDAP, LOCAL, LOCAL_USER
+from .suites.shapes import MODULE_ROWS
+from .testbed import Testbed
+
+_DEFAULT_SUITES = ("targets", "clients", "plain", "costs", "writes", "slapd")
+# Where --rows looks without --suite. The other suites repeat these suites' names.
+_SUITES_BY_ROW = ("targets", "clients", "costs", "writes")
+_FOR_GENERATED = ("users", "groups", "backend", "keep", "larger", "suite", "way")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.list:
+        for suite, rows in api.SUITE_ROWS.items():
+            print(textwrap.fill(f"{suite:<12} {' '.join(rows)}", 100, subsequent_indent=" " * 13))
+        return 0
+    _check_outputs(args)
+    console.unwind_on_signals()
+    results = Run()
+    runs = [Run.load(path) for path in args.load] if args.load else [results]
+    tables = (table for each in runs for table in each.tables) if args.load else _measure(args)
+    try:
+        for table in tables:
+            console.show("")
+            results.tables.append(table)
+            if not args.json:
+                print(api.render(table), flush=True)
+            if args.save:  # After each suite, so that an interrupted run keeps what it found.
+                _write(args.save, results.to_json() + "\n")
+    finally:
+        console.show("")
+    if args.json:
+        print(results.to_json())
+    if args.report:
+        _write(args.report, api.page(runs))
+    if args.chart:
+        _write(args.chart, api.headline(runs))
+    if results.failed:
+        print("ldb-fast: some rows FAILED their checks; their notes say why", file=sys.stderr)
+    return int(results.failed)
+
+
+def _measure(args: argparse.Namespace) -> Iterator[Table]:
+    _check_names("way", args.way, (LDAP, LOCAL, LOCAL_USER))
+    _check_names("module", args.without, MODULE_ROWS)
+    plan = Plan(
+        args.rows, args.way, args.without, args.samples, args.budget, args.seed, console.show
+    )
+    if args.url or args.configfile or args.replay or args.as_user:
+        yield _on_own_database(args, plan)
+        return
+
+    names = _suites(args)
+    with contextlib.ExitStack() as stack:
+        bed = larger = None
+        if any(name not in api.ON_PLAIN_FILES for name in names):
+            _check_kept(args)
+            directory = Directory(args.users or Directory.users, args.groups, args.seed)
+            bed = stack.enter_context(_generated(directory, args.keep, args))
+        if bed is not None and api.SCALE in names:
+            users = bed.directory.users * 10
+            directory = Directory(users, users // 20, args.seed)
+            larger = stack.enter_context(_generated(directory, args.larger, args))
+        yield from api.suites(bed, names, plan, larger)
+
+
+def _generated(
+    directory: Directory, keep: str | None, args: argparse.Namespace
+) -> contextlib.AbstractContextManager[Testbed]:
+    console.show("preparing the DC")
+    return api.generated(directory, keep, args.backend or "tdb", console.show_loading)
+
+
+def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
+    for option in _FOR_GENERATED:
+        if getattr(args, option):
+            raise BenchError(f"--{option}: is for a generated directory, not your own; drop it")
+    _check_names("row", args.rows, BY_NAME)
+    console.show("copying the database")
+    if args.replay:
+        return api.replayed(args.url, args.replay, args.configfile, args.as_user, plan)
+    return api.own_rows(args.url, args.configfile, args.as_user, plan)
+
+
+def _suites(args: argparse.Namespace) -> list[str]:
+    _check_names("suite", args.suite, api.SUITE_ROWS)
+    if args.rows:
+        among = args.suite or _SUITES_BY_ROW
+        _check_names("row", args.rows, [row for suite in among for row in api.SUITE_ROWS[suite]])
+        return [suite for suite in among if set(args.rows) & set(api.SUITE_ROWS[suite])]
+    if args.suite:
+        return list(args.suite)
+    if slapd.program() is None:
+        print("ldb-fast: slapd is not installed, so its suite is left out", file=sys.stderr)
+    return [suite for suite in _DEFAULT_SUITES if suite != "slapd" or slapd.program()]
+
+
+def _check_names(what: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, list(known), 1)
+            hint = f"try {close[0]}" if close else f"choose from: {', '.join(known) or 'none'}"
+            raise BenchError(f"{name}: no such {what} here; {hint}")
+
+
+def _check_kept(args: argparse.Namespace) -> None:
+    if args.keep is None or (found := kept.find(args.keep)) is None:
+        return
+    dc, directory = found
+    held = {"users": directory.users, "groups": len(directory.teams), "backend": dc.backend}
+    for option, value in held.items():
+        if getattr(args, option) not in (None, value):
+            raise BenchError(f"{args.keep}: made with --{option} {value}; name another folder")
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """Finds out now, and not after minutes of measuring, that a result cannot be written."""
+    if args.report or args.chart:
+        report.require_charts()
+    for name in filter(None, (args.save, args.report, args.chart)):
+        path = Path(name)
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise BenchError(f"{name}: cannot be written; name a file in a folder of yours")
+
+
+def _write(name: str, text: str) -> None:
+    try:
+        Path(name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise BenchError(f"{name}: {error.strerror}; name another file") from error

@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Stock against ldb-fast on the rows, and ldb-fast against itself with a module left out."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from ldb_fast.lab.directory import PLAIN_ENTRIES, write_plain
+
+from ..measure import Pair, compare
+from ..plan import SKIP_MODULES, Plan
+from ..results import Comparison, Table
+from ..rows import BY_NAME, CLIENTS, LOCAL, LOCAL_USER, PLAIN_GOALS, TARGETS, Row
+from ..subjects import NoSubjectError
+from ..testbed import Database, Testbed, scratch_folder
+
+# Seconds for a row. Stock needs more than this for 20 samples of the listings and walks.
+_TARGET_BUDGET = 7.0
+_CLIENT_BUDGET = 1.5
+
+MODULE_ROWS = {
+    "scope_filter": (LOCAL, ("scope", "prefix", "memberOf")),
+    "attr_prune": (LOCAL, ("list", "memberOf")),
+    "entry_cache": (LOCAL, ("list", "base")),
+    "lazy_lock": (LOCAL, ("base", "login")),
+    "operational": (LOCAL, ("token",)),
+    "acl_memo": (LOCAL_USER, ("list", "paged")),
+    "paged": (LOCAL, ("paged", "paged-50")),
+}
+"""Each module that can be left out, with the way and the rows that it is meant to help."""
+
+
+def targets(bed: Testbed, plan: Plan) -> Table:
+    rows = list(compare_rows(bed, plan, TARGETS, _TARGET_BUDGET))
+    return Table("targets", f"Searches on {bed.title}", comparisons=rows, notes=_left_out(plan))
+
+
+def clients(bed: Testbed, plan: Plan) -> Table:
+    rows = list(compare_rows(bed, plan, CLIENTS, _CLIENT_BUDGET))
+    title = f"What real clients send, on {bed.title}"
+    return Table("clients", title, comparisons=rows, notes=_left_out(plan))
+
+
+def compare_rows(
+    bed: Testbed, plan: Plan, rows: Sequence[Row], budget: float
+) -> Iterator[Comparison]:
+    """Runs each row that the plan wants, in each way that it has a goal for."""
+    with contextlib.ExitStack() as stack:
+        pairs: dict[str, Pair] = {}
+        for row in rows:
+            for way, goal in row.goals.items():
+                if not plan.wants(row.name, way):
+                    continue
+                plan.notify(f"{row.name}, {way}")
+                if way not in pairs:
+                    pairs[way] = stack.enter_context(bed.pair(way, plan.settings))
+                queries = row.queries(bed.subjects, plan.seed)
+                yield compare(
+                    row.name,
+                    pairs[way],
+                    queries,
+                    plan.effort(budget),
+                    goal=goal,
+                    path="any" if plan.without else "fast",
+                )
+
+
+def plain(plan: Plan) -> Table:
+    """The classic ldb shapes, on plain files keyed by DN and by GUID."""
+    title = f"A plain ldb file of {PLAIN_ENTRIES:,} entries"
+    table = Table("plain", title, notes=_left_out(plan))
+    for keyed_by in ("dn", "guid"):
+        with scratch_folder() as folder:
+            path = str(folder / "plain.ldb")
+            database = Database(path, None, write_plain(path, keyed_by, seed=plan.seed))
+            database.enable()
+            local = database.local_pair(plan.settings)
+            pair = Pair(f"keyed by {keyed_by.upper()}", local.baseline, local.ours, local.counters)
+            for name, goal in PLAIN_GOALS.items():
+                if plan.wants(name):
+                    plan.notify(f"{name}, {pair.way}")
+                    queries = BY_NAME[name].queries(database.subjects, plan.seed)
+                    table.comparisons.append(
+                        compare(
+                            name,
+                            pair,
+                            queries,
+                            plan.effort(),
+                            goal=goal,
+                            path="any" if plan.without else "fast",
+                        )
+                    )
+    return table
+
+
+def own(database: Database, plan: Plan, user: str | None = None) -> Table:
+    """The rows, on any database. They have no goals there, and stock may answer some."""
+    table = Table("own", "Searches on a copy of your database", notes=_left_out(plan))
+    pair = database.local_pair(plan.settings, user)
+    is_dc = bool(database.subjects.base)
+    for name in plan.rows or ([row.name for row in TARGETS] if is_dc else PLAIN_GOALS):
+        plan.notify(name)
+        try:
+            queries = BY_NAME[name].queries(database.subjects, plan.seed)
+        except NoSubjectError as error:
+            table.notes.append(f"{name} was skipped: {error}.")
+            continue
+        effort = plan.effort(_TARGET_BUDGET)
+        table.comparisons.append(compare(name, pair, queries, effort, path="any"))
+    return table
+
+
+def modules(bed: Testbed, plan: Plan) -> Table:
+    """What each module gains: ldb-fast without it, against ldb-fast with all of them."""
+    table = Table("modules", f"What each module gains, on {bed.title}", "without it", "with it")
+    for module, (usual_way, usual_rows) in MODULE_ROWS.items():
+        if plan.without and module not in plan.without:
+            continue
+        for way in plan.ways or (usual_way,):
+            with (
+                bed.client(way, fast=True) as whole,
+                bed.client(way, fast=True, settings={SKIP_MODULES: module}) as lacking,
+            ):
+                for name in filter(plan.wants, BY_NAME) if plan.rows else usual_rows:
+                    label = f"{module}: {name}"
+                    plan.notify(label)
+                    queries = BY_NAME[name].queries(bed.subjects, plan.seed)
+                    pair = Pair(way, lacking, whole)
+                    table.comparisons.append(compare(label, pair, queries, plan.effort(3)))
+    return table
+
+
+def _left_out(plan: Plan) -> list[str]:
+    return [f"Left out: {', '.join(plan.without)}."] if plan.without else []

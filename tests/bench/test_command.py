@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The whole benchmark, tiny, against the real plug-in. Only answers and paths are asserted."""
+
+import hashlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ldb_fast.bench import api
+from ldb_fast.bench.rows import CLIENTS, TARGETS
+from ldb_fast.bench.suites import access, load, soak
+from ldb_fast.bench.testbed import Testbed
+
+TINY = api.Plan(samples=2, budget=0)
+LOG = Path(__file__).parent / "logs" / "samba-4.17.txt"
+
+
+def bench(*arguments):
+    command = ["ldb-fast", "bench", "--samples=2", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def tables(*arguments):
+    done = bench("--json", *arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)["tables"]
+
+
+def fingerprint(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+
+
+@pytest.fixture(scope="module")
+def bed(copy_dc_for_module, tdb_template, directory):
+    bed = Testbed(copy_dc_for_module(tdb_template), directory)
+    bed.enable()
+    return bed
+
+
+def failures(table):
+    return [(row.name, row.way, row.failure) for row in table.comparisons if row.failure]
+
+
+@pytest.mark.parametrize(("suite", "rows"), [("targets", TARGETS), ("clients", CLIENTS)])
+def test_every_row_has_stocks_answer_from_the_fast_path(bed, suite, rows):
+    (table,) = api.suites(bed, [suite], TINY)
+    assert failures(table) == []
+    ran = [(row.name, row.way) for row in table.comparisons]
+    assert ran == [(row.name, way) for row in rows for way in row.goals]
+    # Most groups are nobody's primary group, and a drawn login may be disabled.
+    empty = {row.name for row in table.comparisons if not row.hits}
+    assert empty <= {"nextcloud-primary", "authelia-login", "postfix-mail"}
+
+
+@pytest.mark.parametrize("suite", ["plain", "costs", "writes", "slapd", "modules", "descriptors"])
+def test_other_suites_pass_their_own_checks(bed, suite):
+    (table,) = api.suites(bed, [suite], TINY)
+    assert table.comparisons and failures(table) == []
+
+
+def test_guesses_at_a_denied_attribute_match_nothing(bed):
+    table = access.timing(bed, TINY, tries=10)
+    assert failures(table) == []
+    assert [row.hits for row in table.comparisons] == [0, 0, 0, 1]
+
+
+def test_load_counts_searches_and_writes(bed):
+    table = load.run(bed, api.Plan(budget=0.3), clients=2)
+    assert failures(table) == []
+    assert [figure.value > 0 and figure.baseline > 0 for figure in table.figures] == [True] * 6
+
+
+def test_soak_samples_every_round():
+    table = soak.run(TINY, rounds=4)
+    assert {(each.side, len(each.megabytes)) for each in table.series} == {
+        ("stock", 4),
+        ("ldb-fast", 4),
+    }
+
+
+def test_scale_compares_two_directories(bed):
+    (table,) = api.suites(bed, ["scale"], api.Plan(("login", "build"), samples=2), larger=bed)
+    assert [(row.name, row.failure, row.hits) for row in table.comparisons] == [("login", None, 1)]
+    assert [figure.value > 0 for figure in table.figures] == [True] * 3
+
+
+def test_a_kept_directory_is_used_again(scratch, tmp_path):
+    kept, saved, page = scratch / "kept", tmp_path / "run.json", tmp_path / "run.html"
+    first = tables("--keep", kept, "--users=100", "--rows=list", "--way=local", "--save", saved)
+    again = tables("--keep", kept, "--rows=list", "--way=local", "--without=attr_prune")
+    assert first[0]["title"] == again[0]["title"] == "Searches on 100 users"
+    assert "made with --users 100" in bench("--keep", kept, "--users=200").stderr
+    assert tables("--load", saved, "--report", page) == first
+    assert "<svg" in page.read_text()
+
+
+def test_a_users_own_dc_is_only_read(dc):
+    before = fingerprint(dc.directory)
+    (rows,) = tables("-H", dc.sam_path, "--rows=prefix,token")
+    (replay,) = tables("-H", dc.sam_path, "--replay", LOG, "--as-user=reader")
+    assert fingerprint(dc.directory) == before
+    assert [(row["hits"], row["note"]) for row in rows["comparisons"]] == [(1, ""), (1, "")]
+    assert replay["title"] == "8 searches replayed as reader"
+    assert len(replay["comparisons"]) == 7
+
+
+def test_rows_with_nothing_to_search_for_are_skipped(plain_file):
+    (table,) = tables("-H", plain_file, "--rows=base,memberOf")
+    assert [row["name"] for row in table["comparisons"]] == ["base"]
+    assert table["notes"] == ["memberOf was skipped: the database has no small group."]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--rows=memberof"], "memberof: no such row here; try memberOf"),
+        (["--suite=everything"], "everything: no such suite"),
+        (["--without=nothing"], "nothing: no such module"),
+        (["--users=5"], "5 users: choose from 100"),
+        (["-H", "/nonexistent/sam.ldb"], "/nonexistent/sam.ldb: no such file"),
+        (["-H", "sam.ldb", "--users=100"], "--users: is for a generated directory"),
+        (["--report=/nonexistent/a.html"], "/nonexistent/a.html: cannot be written"),
+        (["--load", sys.executable], "not results of this version"),
+    ],
+)
+def test_bad_arguments_get_one_line(arguments, complaint):
+    done = bench(*arguments)
+    assert done.returncode == 1 and done.stdout == ""
+    assert complaint in done.stderr and done.stderr.count("\n") == 1

@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""A benchmark must not report a time for a wrong answer, or for the wrong path."""
+
+import dataclasses
+import itertools
+import shutil
+
+import ldb
+import pytest
+
+import ldb_fast
+from ldb_fast.bench.clients import LocalClient
+from ldb_fast.bench.measure import FEWEST_SAMPLES, Effort, compare
+from ldb_fast.bench.query import BASE, Answer, Query
+from ldb_fast.bench.testbed import Database
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER_DN
+
+QUICK = Effort(samples=5, batch_seconds=0.001)
+USERS = Query(BASE_DN, "(objectClass=user)")
+
+
+@pytest.fixture
+def pair(plain_file):
+    ldb_fast.enable(plain_file)
+    return Database(plain_file).local_pair({"ldb_fast:auto repair": "no"})
+
+
+def measure(pair, query=USERS, effort=QUICK, **options):
+    return compare("row", pair, itertools.repeat(query), effort, **options)
+
+
+def test_equal_answers_from_the_fast_path_are_timed(pair):
+    row = measure(pair)
+    assert (row.failure, row.hits, row.timing.samples) == (None, 177, 5)
+
+
+def test_a_spent_budget_leaves_the_fewest_samples(pair):
+    assert measure(pair, effort=Effort(budget=0)).timing.samples == FEWEST_SAMPLES
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda db: db.delete(READER_DN), "is extra"),
+        (
+            lambda db: db.modify(ldb.Message.from_dict(db, {"dn": READER_DN, "sn": "Other"})),
+            "has other attributes",
+        ),
+    ],
+)
+def test_a_wrong_answer_is_caught(pair, plain_file, tmp_path, change, complaint):
+    other = ldb.Ldb(str(shutil.copy(plain_file, tmp_path / "other.ldb")))
+    change(other)
+    row = measure(dataclasses.replace(pair, baseline=LocalClient(other)))
+    assert row.failure.startswith("wrong answer") and f"{READER_DN} {complaint}" in row.failure
+    assert row.timing is None and row.met is False
+
+
+def test_a_fallback_is_caught(pair):
+    assert measure(pair, path="fallback").failure == "no search fell back to stock"
+    pair.baseline.db.delete(READER_DN)  # Stock's write leaves the store stale.
+    assert measure(pair).failure == "fell back: stock answered (store)"
+    assert measure(pair, path="fallback").failure is None
+
+
+def test_stock_against_stock_is_caught(pair):
+    row = measure(dataclasses.replace(pair, ours=pair.baseline))
+    assert row.failure == "fell back: ldb-fast counted no search"
+
+
+def test_a_search_that_both_sides_refuse_is_caught(pair):
+    assert "result code 34" in measure(pair, Query("no DN", scope=BASE)).failure
+
+
+def test_order_counts_only_in_values_and_sorted_searches():
+    a, b = ("CN=a", {"x": [b"1", b"2"]}), ("CN=b", {})
+    ordered = dataclasses.replace(USERS, sort_by="cn")
+
+    def difference(query, ours, referrals=()):
+        return Answer.of(query, ours, referrals).difference(Answer.of(query, [a, b], ()))
+
+    assert difference(USERS, [b, a]) is None
+    assert difference(ordered, [b, a]) == "entries in another order"
+    assert difference(USERS, [("CN=a", {"x": [b"2", b"1"]}), b]) == "CN=a has other attributes"
+    assert difference(USERS, [("cn=a", a[1]), b]) == "CN=a is missing"
+    assert difference(USERS, [a, b, b]) == "an entry is repeated"
+    assert difference(USERS, [a, b], ["ldap://example.com/"]) == "other referrals"
