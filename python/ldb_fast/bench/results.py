@@ -167,7 +167,7 @@ def _table(fields: dict[str, Any]) -> Table:
         del row["met"]
         if row.get("timing"):
             row["timing"] = Timing(**row["timing"] | {"gain": Ratio(**row["timing"]["gain"])})
-    parts = {
+    parts: dict[str, Any] = {
         "comparisons": [Comparison(**row) for row in fields["comparisons"]],
         "figures": [Figure(**row) for row in fields["figures"]],
         "series": [Series(**row) for row in fields["series"]],
