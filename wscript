@@ -171,8 +171,9 @@ def plugin(bld, flavour, folder, install_path=None):
         folder,
         target=bld.path.find_or_declare(f"{folder}/ldb_fast.so"),
         use=[product_objects(bld, flavour)],
-        # An undefined symbol would stop every ldb program on the machine.
-        linkflags=["-Wl,-soname,ldb_fast.so", "-Wl,-z,defs"],
+        # defs: an undefined symbol would stop every ldb program on the machine.
+        # nodelete: its signal handler and thread destructor must stay mapped.
+        linkflags=["-Wl,-soname,ldb_fast.so", "-Wl,-z,defs", "-Wl,-z,nodelete"],
         install_path=install_path,
         chmod=Utils.O644,
     )

@@ -30,6 +30,9 @@ def call(
 ) -> str | None:
     """Returns the plug-in's JSON reply, or None if it is not loaded or `db` is bare stock."""
 
+def hash(data: bytes, /) -> int:
+    """The hash that the plug-in names its files by."""
+
 def search(
     db: ldb.Ldb,
     base: ldb.Dn | str | None = None,

@@ -4,8 +4,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
-from collections.abc import Iterator
 from pathlib import Path
 
 from . import connection, database, folder, marker, plugin
@@ -32,13 +30,12 @@ def enable(
             _take_down(found.path, found)
             earlier = None
         try:
-            folder.make(Path(wanted.directory), found.path)
+            folder.make(Path(wanted.directory), found)
             if wanted != earlier:
                 marker.write(wanted)
             db = connection.open_enabled(found)
             plugin.ask(db, "switch-on")
-            with _turn_to_build(found.path, wait=True):
-                built: Reindexed = plugin.ask(db, "reindex", "if-needed", progress)
+            built: Reindexed = plugin.ask(db, "reindex", "if-needed", progress)
         except BaseException:
             if earlier is None:
                 with contextlib.suppress(OSError, Error):
@@ -79,10 +76,11 @@ def reindex(
     """
     found = database.find(url, configfile)
     db = connection.open_enabled(found)
-    with database.explained(found.path), _turn_to_build(found.path, wait) as ours:
-        if not ours:
+    with database.explained(found.path):
+        enabled = marker.read(found.path)
+        if not wait and enabled and folder.is_being_built(Path(enabled.directory)):
             return {"partitions": []}
-        built: Reindexed = plugin.ask(db, "reindex", "if-needed" if if_needed else None, progress)
+    built: Reindexed = plugin.ask(db, "reindex", "if-needed" if if_needed else None, progress)
     return built
 
 
@@ -101,8 +99,8 @@ def drop_cache(url: Location = None, configfile: Location = None) -> None:
 
 
 def _marker_for(found: Database, config_was_given: bool) -> Marker:
-    if found.is_dc and not config_was_given:
-        described = Path(found.config.private_path("sam.ldb")).resolve()
+    if found.is_dc and found.config and not config_was_given:
+        described = Path(found.config.sam_path).resolve()
         if described != found.path:
             raise Error(
                 f"{found.configfile}: is for {described}, not {found.path}; "
@@ -127,19 +125,6 @@ def _take_down(path: Path, found: Database | None) -> None:
         with contextlib.suppress(Error):
             plugin.ask(db, "switch-off")
     if enabled is not None:
-        folder.remove(Path(enabled.directory), path)
+        folder.remove(Path(enabled.directory), path, found)
     if found is not None:
-        folder.remove(folder.choose(found), path)
-    folder.forget(path)
-
-
-@contextlib.contextmanager
-def _turn_to_build(path: Path, wait: bool) -> Iterator[bool]:
-    with marker.path_of(path).open("rb") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            ours = False
-        else:
-            ours = True
-        yield ours
+        folder.remove(folder.choose(found), path, found)

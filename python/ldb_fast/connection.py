@@ -13,25 +13,8 @@ import ldb
 
 from . import database, marker, plugin
 from ._native import Error
+from .config import PREFIX, Config
 from .database import Database, Location
-
-# A plain file's context has no smb.conf behind it, so these are passed on as options.
-SETTINGS = (
-    "auto repair",
-    "cache size",
-    "check sample",
-    "index",
-    "infix index",
-    "no index",
-    "shadow",
-    "shm directory",
-    "skip modules",
-    "slow log",
-    "slow log values",
-    "slow search",
-    "store limit",
-    "top",
-)
 
 
 def connect(
@@ -57,17 +40,19 @@ def open_database(found: Database, options: Sequence[str], user: str | None = No
             raise Error(
                 f"{found.path}: no permission to write; run this as root or as the database's owner"
             )
-        if found.is_dc:
-            return _open_dc(found, options, user)
+        if found.is_dc and found.config:
+            return _open_dc(found.path, found.config, options, user)
         if user is not None:
             raise Error(f"{found.path}: a plain ldb file has no users; leave the user out")
-        return ldb.Ldb(found.url, ldb.FLG_DONT_CREATE_DB, [*options, *_settings(found)])
+        # A plain file's context has no smb.conf behind it. The first option of a name wins.
+        settings = [f"{PREFIX}{name}={value}" for name, value in found.settings.items()]
+        return ldb.Ldb(found.url, ldb.FLG_DONT_CREATE_DB, [*options, *settings])
 
 
 def open_to_manage(found: Database, user: str | None = None) -> ldb.Ldb:
     """Opens a database as its marker says, whatever LDB_FAST is, and starts no repair."""
     with _without_variable("LDB_FAST"):
-        return open_database(found, ["ldb_fast:auto repair=no"], user)
+        return open_database(found, ["ldb_fast:observer=yes"], user)
 
 
 def open_enabled(found: Database, user: str | None = None) -> ldb.Ldb:
@@ -97,22 +82,15 @@ def command_for(verb: str, path: Path) -> str:
     return f"ldb-fast {verb} -H {shlex.quote(str(path))}"
 
 
-def _settings(found: Database) -> list[str]:
-    if found.configfile is None:
-        return []
-    values = {name: found.config.get(f"ldb_fast:{name}") for name in SETTINGS}
-    return [f"ldb_fast:{name}={value}" for name, value in values.items() if value]
-
-
-def _open_dc(found: Database, options: Sequence[str], user: str | None) -> ldb.Ldb:
+def _open_dc(path: Path, config: Config, options: Sequence[str], user: str | None) -> ldb.Ldb:
     # These take a tenth of a second to import, which a plain file need not pay.
     from samba import auth
     from samba.samdb import SamDB
 
     def open_as(session: object) -> ldb.Ldb:
         return SamDB(
-            str(found.path),
-            lp=found.config,
+            str(path),
+            lp=config.loadparm,
             session_info=session,
             options=list(options),
             global_schema=False,
@@ -128,7 +106,8 @@ def _open_dc(found: Database, options: Sequence[str], user: str | None) -> ldb.L
         | auth.AUTH_SESSION_INFO_SIMPLE_PRIVILEGES
     )
     dn = _find_user(system, user)
-    return open_as(auth.user_session(system, lp_ctx=found.config, dn=dn, session_info_flags=flags))
+    session = auth.user_session(system, lp_ctx=config.loadparm, dn=dn, session_info_flags=flags)
+    return open_as(session)
 
 
 def _find_user(db: ldb.Ldb, user: str) -> str:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import functools
 import os
 import re
 import stat
@@ -18,10 +17,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ldb
-import samba.param
 
 from . import marker
 from ._native import Error
+from .config import Config, default_path
 
 Location = str | os.PathLike[str] | None
 
@@ -47,15 +46,20 @@ class Database:
     path: Path
     backend: str
     is_dc: bool
-    configfile: str | None
+    config: Config | None
+    """A DC always has one."""
 
     @property
     def url(self) -> str:
         return f"{self.backend}://{self.path}"
 
-    @functools.cached_property
-    def config(self) -> samba.param.LoadParm:
-        return load_config(self.configfile or samba.param.default_path())
+    @property
+    def configfile(self) -> str | None:
+        return self.config.path if self.config else None
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return self.config.settings() if self.config else {}
 
 
 @contextlib.contextmanager
@@ -83,7 +87,8 @@ def find(url: Location, configfile: Location = None) -> Database:
 def real_path(url: Location, configfile: Location) -> Path:
     """Returns the path of the file that `url` names, having checked only that it is one."""
     if url is None:
-        url = load_config(configfile or _default_config()).private_path("sam.ldb")
+        with explained(configfile):
+            url = Config(configfile or default_path()).sam_path
     name = re.sub(r"^(tdb|mdb|ldb)://", "", os.fspath(url))
     if re.match(r"\w+://", name):
         raise Error(f"{name}: is not a file; run this on the DC, and name its sam.ldb")
@@ -101,34 +106,16 @@ def real_path(url: Location, configfile: Location) -> Path:
     return path
 
 
-def load_config(configfile: str | os.PathLike[str]) -> samba.param.LoadParm:
-    """Reads an smb.conf into a LoadParm of its own: the usual one is shared by the process."""
-    with explained(configfile):
-        Path(configfile).open("rb").close()
-    try:
-        return samba.param.LoadParm(filename_for_non_global_lp=os.fspath(configfile))
-    except (RuntimeError, ValueError) as error:
-        raise Error(f"{configfile}: Samba cannot load it; check it with testparm") from error
-
-
-def _default_config() -> str:
-    path = os.environ.get("SMB_CONF_PATH") or samba.param.default_path()
-    if not os.path.exists(path):
-        raise Error(f"{path}: no such file; name the DC's smb.conf with --configfile")
-    return str(path)
-
-
-def _choose_config(path: Path, given: Location, is_dc: bool) -> str | None:
+def _choose_config(path: Path, given: Location, is_dc: bool) -> Config | None:
     if given is not None:
-        Path(given).open("rb").close()
-        return os.path.abspath(given)
+        return Config(given)
     enabled = marker.read(path)
     if enabled and enabled.configfile and os.path.exists(enabled.configfile):
-        return enabled.configfile
+        return Config(enabled.configfile)
     if not is_dc:
         return None
     beside = path.parent.parent / "etc" / "smb.conf"  # as provision --targetdir lays it out
-    return str(beside) if beside.exists() else _default_config()
+    return Config(beside if beside.exists() else default_path())
 
 
 def _backend(path: Path) -> str:

@@ -60,6 +60,8 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         db = connection.open_to_manage(found)
         if plugin.is_attached(db):
             report.update(plugin.ask(db, "status"))
+    if found.config:
+        report["setting_errors"] += found.config.ignored_lines()
 
     obstacles = list(_obstacles(report))
     findings = [*obstacles, *_other_findings(report)]

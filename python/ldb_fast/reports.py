@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 State = Literal["current", "stale", "missing", "building", "damaged", "outdated", "foreign"]
 
@@ -20,10 +20,13 @@ class About(TypedDict):
 
 
 class Built(TypedDict):
+    """`state` is "stale" if processes without ldb-fast kept writing during the build."""
+
     path: str
     entries: int
     rebuilt: bool
     seconds: float
+    state: NotRequired[State]
 
 
 class Reindexed(TypedDict):

@@ -8,6 +8,7 @@ import re
 import ldb
 
 from . import connection, database, plugin
+from .config import PREFIX
 from .database import Database, Location
 from .reports import Shape, Suggestion, Top
 
@@ -51,16 +52,15 @@ def _setting(attribute: str, shapes: list[Shape], found: Database) -> str:
     """A later line in smb.conf replaces an earlier one, so keep what is already listed."""
 
     def listed(name: str) -> list[str]:
-        value = found.config.get(name) if found.configfile else None
-        return re.findall(r'[^\s,;"]+', value or "")
+        return re.findall(r'[^\s,;"]+', found.settings.get(name, ""))
 
     def line(name: str, *added: str) -> str:
         others = [word for word in listed(name) if word.lower() != attribute.lower()]
-        return " ".join([name, "=", *others, *added])
+        return " ".join([PREFIX + name, "=", *others, *added])
 
-    if attribute.lower() in (word.lower() for word in listed("ldb_fast:no index")):
-        return line("ldb_fast:no index")
+    if attribute.lower() in (word.lower() for word in listed("no index")):
+        return line("no index")
     leading_wildcard = re.compile(rf"\({attribute}=\*[^)]", re.IGNORECASE)
     if any(leading_wildcard.search(shape["shape"]) for shape in shapes):
-        return line("ldb_fast:infix index", attribute)
-    return line("ldb_fast:index", attribute)
+        return line("infix index", attribute)
+    return line("index", attribute)

@@ -1,11 +1,26 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "native.h"
 
+#include "ldb-fast/util/bytes.h"
+
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 PyObject *native_error;
 
+static PyObject *native_hash(PyObject *module, PyObject *bytes)
+{
+	Py_ssize_t length = 0;
+	char *data = NULL;
+
+	if (PyBytes_AsStringAndSize(bytes, &data, &length) != 0) {
+		return NULL;
+	}
+	return PyLong_FromUnsignedLongLong(fast_hash(data, (size_t)length, 0));
+}
+
 static PyMethodDef methods[] = {
+	{"hash", native_hash, METH_O,
+	 "hash(data, /)\n--\n\nThe hash that the plug-in names its files by."},
 	{"call", AS_METHOD(native_call), METH_VARARGS | METH_KEYWORDS,
 	 "call(db, verb, argument=None, progress=None)\n--\n\n"
 	 "Sends a verb to the plug-in, and returns its JSON reply."},

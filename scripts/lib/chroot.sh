@@ -16,7 +16,7 @@ become_root() {
 # Makes a minimal system in $CHROOTS/SUITE, unless one is there.
 make_chroot() {
 	local root=$CHROOTS/$1
-	mkdir -p -m 700 "$CHROOTS"
+	[[ -e $CHROOTS ]] || install -d -m 700 "$CHROOTS"
 	[[ -O $CHROOTS ]] || die "$CHROOTS: is not root's; remove it, or set LDB_FAST_CHROOTS"
 	if [[ ! -d $root ]]; then
 		need_packages debootstrap debian-archive-keyring
@@ -43,16 +43,4 @@ in_chroot() {
 		chroot "$0" env -i HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin "$@"
 		exit $? # not exec: as process 1, this shell reaps the orphans
 	' "$@"
-}
-
-# Copies the waf that this checkout fetched, so that the chroot need not fetch one.
-lend_waf() {
-	local tool
-	find_waf
-	mkdir -p "$1/.tools"
-	for tool in waf waflib; do
-		if [[ -d $TOOLS/$tool ]]; then
-			cp -a "$TOOLS/$tool" "$1/.tools"
-		fi
-	done
 }

@@ -78,7 +78,7 @@ refuse_installed_copy() {
 with_build() {
 	local variables name
 	refuse_installed_copy
-	mapfile -t variables < <(build_environment)
+	mapfile -t variables < <(build_environment "")
 	if ((EUID != 0)); then
 		# sudo drops these, and root should leave no files in the checkout.
 		for name in $(compgen -e -X '!LDB_FAST*'); do

@@ -42,7 +42,8 @@ run_waf() {
 	mkdir -p "$BUILD"
 	(
 		cd "$BUILD" || exit
-		NO_LOCK_IN_TOP=1 flock "$BUILD" "${WAF[@]}" --top="$TOP" --out="$BUILD" "$@"
+		NO_LOCK_IN_TOP=1 NO_LOCK_IN_RUN=1 flock "$BUILD" \
+			"${WAF[@]}" --top="$TOP" --out="$BUILD" "$@"
 	)
 }
 
@@ -76,4 +77,16 @@ build() {
 	configure ${WERROR:+--werror}
 	say "building $parts"
 	quiet_waf build --parts="${parts// /,}"
+}
+
+# Copies the waf that this checkout fetched, so that a copy of the tree need not fetch one.
+lend_waf() {
+	local tool
+	find_waf
+	mkdir -p "$1/.tools"
+	for tool in waf waflib; do
+		if [[ -d $TOOLS/$tool ]]; then
+			cp -a "$TOOLS/$tool" "$1/.tools"
+		fi
+	done
 }

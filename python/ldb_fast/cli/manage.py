@@ -72,6 +72,11 @@ def reindex(args: argparse.Namespace) -> int:
         show_json(built)
     elif not args.quiet:
         show(_built(built) if built["partitions"] else ["another build is running"])
+    if any(part.get("state", "current") != "current" for part in built["partitions"]):
+        raise ldb_fast.Error(
+            "a process without ldb-fast keeps writing to the database; "
+            "restart it (ldb-fast status names it)"
+        )
     return 0
 
 
@@ -92,8 +97,13 @@ def verify(args: argparse.Namespace) -> int:
 
 def _built(built: Reindexed) -> Iterator[str]:
     for part in built["partitions"]:
-        outcome = f"indexed in {part['seconds']:.1f} s" if part["rebuilt"] else "already indexed"
-        yield f"{Path(part['path']).name}: {count(part['entries'], 'entry', 'entries')} {outcome}"
+        name, entries = Path(part["path"]).name, count(part["entries"], "entry", "entries")
+        if part["rebuilt"]:
+            yield f"{name}: {entries} indexed in {part['seconds']:.1f} s"
+        elif part.get("state", "current") == "current":
+            yield f"{name}: {entries} already indexed"
+        else:
+            yield f"{name}: not indexed, since it kept being written without ldb-fast"
 
 
 def _verified(verified: Verified) -> Iterator[str]:

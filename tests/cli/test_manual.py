@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The manual pages, the docs and the completion keep up with the product."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ldb_fast.cli.main import VERBS
+from ldb_fast.config import SETTINGS
+
+TOP = Path(__file__).parents[2]
+
+
+def page(name):
+    return (TOP / "man" / name).read_text().replace("\\-", "-")
+
+
+def completions(*words):
+    script = """source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _ldb_fast "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+    command = ["bash", "-c", script, "bash", TOP / "completion/ldb-fast", "ldb-fast", *words]
+    return subprocess.check_output(command, text=True).split()
+
+
+@pytest.mark.parametrize("verb", sorted(set(VERBS) - {"bench"}))
+def test_every_option_is_in_the_manual(verb):
+    manual = page("ldb-fast.1")
+    own = manual.split(f".SS {verb}")[1].split("\n.S")[0]
+    common = manual.split(".SH COMMON OPTIONS")[1].split("\n.SH")[0]
+    options = completions(verb, "--")
+    assert "--configfile" in options
+    assert [option for option in options if option not in own + common] == []
+
+
+def test_every_setting_is_known_and_documented():
+    source = (TOP / "lib/ldb-fast/attach/settings.c").read_text()
+    assert set(re.findall(r'read_\w+\(\s*&reader,\s*"([a-z ]+)"', source)) >= set(SETTINGS)
+    manual = re.findall(r'^\.B[IR] "?([a-z ]+?)"? " = ', page("ldb-fast.conf.5"), re.M)
+    docs = re.findall(r"^\| `ldb_fast:([a-z ]+)`", (TOP / "docs/settings.md").read_text(), re.M)
+    assert set(manual) == set(docs) == set(SETTINGS)
+
+
+def test_completion():
+    assert completions("") == [*VERBS, "--help", "--version"]
+    assert completions("status", "--p") == ["--prometheus"]
+    assert completions("explain", "--scope", "") == ["base", "one", "sub"]
+    assert completions("enable", "-H", "") == []

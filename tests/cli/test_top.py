@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""top, and the index that it suggests."""
+
+import os
+import pty
+import signal
+import subprocess
+
+import ldap
+import ldb
+import pytest
+
+import ldb_fast
+from ldb_fast.lab.directory import BASE_DN, READER, USER_PASSWORD, principal
+
+
+def search(path, expression, times=1):
+    db = ldb_fast.connect(path)
+    for _ in range(times):
+        db.search(BASE_DN, ldb.SCOPE_SUBTREE, expression, ["cn"])
+
+
+def test_a_servers_searches_add_up_without_their_values(cli, shared_dc):
+    with shared_dc.serve(model="prefork") as server:
+        for number in range(6):
+            client = ldap.initialize(server.uri)
+            client.simple_bind_s(principal(READER), USER_PASSWORD)
+            client.search_s(BASE_DN, ldap.SCOPE_SUBTREE, f"(sn=S1{number})", ["cn"])
+            client.unbind_s()
+        shapes = cli.json("top", "-H", shared_dc.sam_path)["shapes"]
+        text = cli("top", "-H", shared_dc.sam_path).stdout
+    (shape,) = [shape for shape in shapes if "(sn=?)" in shape["shape"]]
+    assert (shape["calls"], shape["entries_returned"]) == (6, 6)
+    assert shape["total_us"] > 0
+    assert "(sn=?)" in text
+    assert "S13" not in text
+
+
+def test_sort_and_reset(cli, enabled_file):
+    search(enabled_file, "(sn=S7)", times=5)
+    search(enabled_file, "(objectClass=user)")
+    assert cli.json("top", "-H", enabled_file, "--sort", "calls")["shapes"][0]["calls"] == 5
+    assert cli.json("top", "-H", enabled_file, "--sort", "read")["shapes"][0]["calls"] == 1
+    assert cli("top", "-H", enabled_file, "--reset", "--once").stdout == "No searches yet.\n"
+
+
+def test_fallbacks_are_shown(cli, stale_file):
+    db = ldb_fast.connect(stale_file, options=["ldb_fast:auto repair=no"])
+    db.search(BASE_DN, ldb.SCOPE_SUBTREE, "(sn=S7)")
+    assert "[stock: store 1] (sn=?)" in cli("top", "-H", stale_file).stdout
+
+
+@pytest.mark.parametrize(
+    ("before", "expression", "after"),
+    [
+        ("index = roomNumber", "(carLicense=X1)", "index = roomNumber carLicense"),
+        ("index = roomNumber", "(carLicense=*X12*)", "infix index = carLicense"),
+        ("no index = sn mail", "(mail=a@b)", "no index = sn"),
+    ],
+)
+def test_following_the_suggestion_ends_the_scan(
+    cli, plain_file, tmp_path, before, expression, after
+):
+    config = tmp_path / "smb.conf"
+    config.write_text(f"[global]\nldb_fast:{before}\n")
+    cli("enable", "-H", plain_file, "--configfile", config)
+    search(plain_file, expression, times=3)
+    setting = cli.json("top", "-H", plain_file)["suggestion"]["setting"]
+    assert setting == f"ldb_fast:{after}"
+    assert f"    {setting}\n" in cli("top", "-H", plain_file).stdout
+
+    config.write_text(config.read_text() + setting)
+    cli("reindex", "--if-needed", "-H", plain_file)
+    ldb_fast.reset_top(plain_file)
+    search(plain_file, expression)
+    totals = ldb_fast.top(plain_file)
+    assert totals["suggestion"] is None
+    assert [(s["entries_read"], s["fallbacks"]) for s in totals["shapes"]] == [(0, {})]
+
+
+def test_it_is_live_on_a_terminal_and_gives_the_screen_back(enabled_file):
+    ours, theirs = pty.openpty()
+    command = ["timeout", "60", "ldb-fast", "top", "-H", enabled_file, "--interval", "0.05"]
+    with subprocess.Popen(command, stdout=theirs) as process, open(ours, "rb", 0) as screen:
+        os.close(theirs)
+
+        def wait_for(text):
+            seen = b""
+            while text not in seen:
+                seen += screen.read(4096)  # raises once the command has ended
+
+        wait_for(b"No searches yet.")
+        search(enabled_file, "(sn=S7)")
+        wait_for(b"(sn=?)")
+        process.send_signal(signal.SIGTERM)
+        wait_for(b"\x1b[?1049l")
