@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/db/build.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "ldb-fast/db/files.h"
+#include "ldb-fast/db/policy.h"
+
+/* A slice reads entries for this long, and takes about as long to write. */
+#define ONLINE_SLICE 20000000U
+#define LOCKED_SLICE 200000000U
+
+/* Lets a waiting writer take the lock. */
+#define PAUSE_US 1000
+
+struct build {
+	struct fast_db *db;
+	struct ldb_val catalogue;
+	struct fast_table keys;
+	uint32_t position;	      /* in the listing */
+	const struct fast_item *next; /* key to read */
+	uint64_t read;
+	uint64_t entries;
+};
+
+static int create(struct build *b)
+{
+	struct fast_stamp stamp;
+
+	if (fast_backend_stamp(&b->db->backend, &stamp) != LDB_SUCCESS) {
+		return EIO;
+	}
+	return fast_files_create(b->db, b->catalogue, &stamp);
+}
+
+static int begin(struct fast_db *db, struct fast_update **update)
+{
+	/* Under the catalogue, so that closing the store ends the update. */
+	return fast_update_begin(db->store.catalogue, &db->store, &db->backend,
+				 &db->ctx->syntaxes, update);
+}
+
+static int add_entries(struct build *b, struct fast_update *update,
+		       uint64_t nanoseconds)
+{
+	uint64_t end = fast_clock(CLOCK_MONOTONIC) + nanoseconds;
+
+	for (; b->next != NULL && fast_clock(CLOCK_MONOTONIC) < end;
+	     b->next = b->next->next) {
+		struct ldb_message *msg = NULL;
+		int ret = fast_backend_read_key(
+			update, &b->db->backend,
+			fast_val(b->next->key, b->next->key_len), &msg);
+
+		if (ret != LDB_SUCCESS && ret != LDB_ERR_NO_SUCH_OBJECT) {
+			return EIO;
+		}
+		fast_update_entry(update, NULL, msg);
+		talloc_free(msg);
+		b->read++;
+	}
+	b->entries = update->meta.entries;
+	return 0;
+}
+
+static int finish_slice(struct fast_update *update, int ret)
+{
+	if (ret != 0) {
+		talloc_free(update);
+		return ret;
+	}
+	return fast_update_commit(update);
+}
+
+static int start(struct build *b)
+{
+	b->catalogue = fast_policy_catalogue(b->db, b->db, NULL, NULL);
+	return b->catalogue.data == NULL ? EIO : 0;
+}
+
+static int end(struct build *b, int ret)
+{
+	fast_table_free(&b->keys);
+	talloc_free(b->catalogue.data);
+	return ret;
+}
+
+/* Leaves an update open on a store that holds every entry. */
+static int build_locked(struct fast_db *db, struct fast_update **update)
+{
+	struct build b = {.db = db};
+	int ret = start(&b);
+
+	if (ret == 0 &&
+	    fast_backend_list_all(&db->backend, &b.keys) != LDB_SUCCESS) {
+		ret = EIO;
+	}
+	ret = ret != 0 ? ret : create(&b);
+	if (ret != 0) {
+		return end(&b, ret);
+	}
+	for (b.next = b.keys.first; ret == 0 && b.next != NULL;) {
+		ret = begin(db, update);
+		if (ret == 0) {
+			ret = add_entries(&b, *update, LOCKED_SLICE);
+			ret = finish_slice(*update, ret);
+		}
+	}
+	ret = ret != 0 ? ret : begin(db, update);
+	if (ret == 0) {
+		(*update)->meta.complete = true;
+	} else {
+		*update = NULL;
+		fast_files_discard(db);
+	}
+	return end(&b, ret);
+}
+
+int fast_build_for_writer(struct fast_db *db, struct fast_update **update)
+{
+	int ret = build_locked(db, update);
+
+	if (ret == 0) {
+		fast_files_publish(db);
+	}
+	return ret;
+}
+
+int fast_build_for_reader(struct fast_db *db)
+{
+	struct fast_update *update = NULL;
+	int ret = build_locked(db, &update);
+
+	/*
+	 * Published only when it is whole. A writer takes the store's lock and
+	 * then waits for our read lock, so we must never wait for the store's.
+	 */
+	ret = ret != 0 ? ret : fast_update_commit(update);
+	if (ret == 0) {
+		fast_files_publish(db);
+	}
+	return ret;
+}
+
+static int create_step(struct build *b)
+{
+	int ret = create(b);
+
+	if (ret == 0) {
+		fast_files_publish(b->db);
+	}
+	return ret;
+}
+
+static int list_step(struct build *b)
+{
+	int ret = fast_backend_list(&b->db->backend, &b->position, &b->keys);
+
+	return ret == LDB_SUCCESS ? 0 : EIO;
+}
+
+static int fill_step(struct build *b)
+{
+	struct fast_db *db = b->db;
+	struct fast_update *update = NULL;
+	struct fast_stamp stamp;
+	int ret = 0;
+
+	if (fast_backend_stamp(&db->backend, &stamp) != LDB_SUCCESS) {
+		return EIO;
+	}
+	if (fast_db_slot(db)->epoch != db->store.epoch) {
+		return ESTALE;
+	}
+	ret = begin(db, &update);
+	if (ret != 0) {
+		return ret;
+	}
+	ret = memcmp(&stamp, &update->meta.stamp, sizeof(stamp)) != 0
+		      ? ESTALE
+		      : add_entries(b, update, ONLINE_SLICE);
+	update->meta.complete = b->next == NULL;
+	return finish_slice(update, ret);
+}
+
+/* An empty transaction: it keeps writers out, and leaves the file alone. */
+static int under_lock(int (*step)(struct build *), struct build *b)
+{
+	struct ldb_module *stock = b->db->backend.module;
+	const struct ldb_module_ops *ops = ldb_module_get_ops(stock);
+	int ret = ops->start_transaction(stock);
+
+	if (ret != LDB_SUCCESS) {
+		return ret == LDB_ERR_UNWILLING_TO_PERFORM ? EROFS : EIO;
+	}
+	ret = step(b);
+	ops->del_transaction(stock);
+	usleep(PAUSE_US);
+	return ret;
+}
+
+static int fill_online(struct build *b, const struct ldb_fast_call *call)
+{
+	const struct fast_backend *backend = &b->db->backend;
+	int ret = 0;
+
+	while (ret == 0 && b->position != FAST_LIST_END) {
+		ret = backend->tdb != NULL ? under_lock(list_step, b)
+					   : list_step(b);
+	}
+	b->next = b->keys.first;
+	while (ret == 0) {
+		double share = 1;
+
+		ret = under_lock(fill_step, b);
+		if (b->next != NULL) {
+			share = (double)b->read / (double)b->keys.count;
+		}
+		if (ret == 0 && call->progress != NULL &&
+		    !call->progress(call->private_data, backend->path,
+				    b->entries, share)) {
+			ret = ECANCELED;
+		}
+		if (b->next == NULL) {
+			break;
+		}
+	}
+	return ret;
+}
+
+int fast_build_online(struct fast_db *db, const struct ldb_fast_call *call,
+		      uint64_t *entries)
+{
+	struct build b = {.db = db};
+	int ret = start(&b);
+
+	ret = ret != 0 ? ret : under_lock(create_step, &b);
+	if (ret != 0) {
+		return end(&b, ret);
+	}
+	ret = fill_online(&b, call);
+	if (ret != 0) {
+		fast_files_discard(db);
+	}
+	*entries = b.entries;
+	return end(&b, ret);
+}

@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/db/policy.h"
+
+#include "ldb-fast/db/schema.h"
+#include "ldb-fast/store/keys.h"
+
+const char *const fast_secret_attributes[] = {
+	"clearTextPassword",
+	"currentValue",
+	"dBCSPwd",
+	"initialAuthIncoming",
+	"initialAuthOutgoing",
+	"lmPwdHistory",
+	"msDS-ExecuteScriptPassword",
+	"ntPwdHistory",
+	"pekList",
+	"priorValue",
+	"supplementalCredentials",
+	"trustAuthIncoming",
+	"trustAuthOutgoing",
+	"unicodePwd",
+	NULL,
+};
+
+/* Secret on some DCs, or in Samba's and SSSD's plain files. */
+static const char other_secrets[] =
+	"userPassword unixUserPassword secret priorSecret cachedPassword";
+
+/* The engine finds entries by these. */
+static const char essential[] = "objectClass objectGUID objectSid";
+
+static const char searched_by_clients[] =
+	"accountExpires dNSHostName gidNumber groupType isDeleted isRecycled "
+	"memberUid objectCategory otherMailbox primaryGroupID proxyAddresses "
+	"sAMAccountType servicePrincipalName uSNChanged uid uidNumber "
+	"userAccountControl userPrincipalName whenChanged whenCreated name ou "
+	"member memberOf";
+
+static const char searched_by_infix[] =
+	"cn displayName givenName mail sAMAccountName sn";
+
+struct policy {
+	struct fast_db *db;
+	struct fast_schema schema;
+	struct fast_table choices; /* by the name in upper case */
+	fast_refusal_fn refuse;
+	void *data;
+	bool failed;
+};
+
+static void refuse(const struct policy *p, struct ldb_val name,
+		   const char *reason)
+{
+	char text[FAST_KEY_TEXT_MAX] = {0};
+
+	fast_put((uint8_t *)text, name.data,
+		 FAST_MIN(name.length, sizeof(text) - 1));
+	if (p->refuse != NULL) {
+		p->refuse(p->data, text, reason);
+	}
+}
+
+/* Returns NULL, or why the attribute can't be given these flags. */
+static const char *choose(struct policy *p, struct ldb_val name, unsigned flags)
+{
+	struct fast_context *ctx = p->db->ctx;
+	enum fast_kind kind = FAST_KIND_OTHER;
+	uint8_t upper[257] = {0};
+	unsigned *chosen = NULL;
+
+	if (name.length == 0 || name.length >= sizeof(upper)) {
+		return "that is not an attribute's name";
+	}
+	fast_put_upper(upper, name);
+	chosen = fast_table_find(&p->choices, upper, name.length);
+	kind = fast_kind_by_name(&ctx->syntaxes, (const char *)upper);
+	if (flags != FAST_ATTR_SECRET) {
+		if (chosen != NULL && *chosen == FAST_ATTR_SECRET) {
+			return "it is secret or confidential, and the time a "
+			       "search takes could reveal its values";
+		}
+		if (ctx->is_dc && fast_table_find(&p->schema.facts, upper,
+						  name.length) == NULL) {
+			return "it is not in the schema";
+		}
+		if (kind == FAST_KIND_OTHER || upper[0] == '@' ||
+		    ldb_attr_dn((const char *)upper) == 0) {
+			return "its syntax can't be indexed";
+		}
+		if ((flags & FAST_ATTR_GRAMS) != 0 && kind != FAST_KIND_TEXT &&
+		    kind != FAST_KIND_BYTES) {
+			return "only text has an infix index";
+		}
+	}
+	if (chosen == NULL) {
+		chosen = fast_table_add(&p->choices, upper, name.length,
+					sizeof(*chosen));
+	}
+	if (chosen == NULL) {
+		p->failed = true;
+	} else {
+		*chosen = flags == 0 ? 0 : *chosen | flags;
+	}
+	return NULL;
+}
+
+static bool is_essential(struct ldb_val name)
+{
+	const char *list = essential;
+
+	for (struct ldb_val word = fast_next_word(&list); word.length > 0;
+	     word = fast_next_word(&list)) {
+		if (word.length == name.length &&
+		    strncasecmp((const char *)word.data, (const char *)name.data,
+				name.length) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Flags of 0 remove the attributes. */
+static void choose_list(struct policy *p, const char *list, unsigned flags,
+			bool from_settings)
+{
+	for (struct ldb_val name = fast_next_word(&list); name.length > 0;
+	     name = fast_next_word(&list)) {
+		const char *reason = flags == 0 && is_essential(name)
+					     ? "its index can't be removed"
+					     : choose(p, name, flags);
+
+		if (reason != NULL && from_settings) {
+			refuse(p, name, reason);
+		}
+	}
+}
+
+static void choose_values(struct policy *p, const struct ldb_message *msg,
+			  const char *name, unsigned flags)
+{
+	const struct ldb_message_element *el = ldb_msg_find_element(msg, name);
+
+	for (unsigned i = 0; el != NULL && i < el->num_values; i++) {
+		choose(p, el->values[i], flags);
+	}
+}
+
+static bool choose_passwords(void *p, const struct ldb_message *msg)
+{
+	choose_values(p, msg, "passwordAttribute", FAST_ATTR_SECRET);
+	return true;
+}
+
+static bool choose_stock_indexes(void *p, const struct ldb_message *msg)
+{
+	choose_values(p, msg, "@IDXATTR", FAST_ATTR_INDEXED);
+	choose_values(p, msg, "@IDXGUID", FAST_ATTR_INDEXED);
+	return true;
+}
+
+static bool has_partner(const struct policy *p, uint32_t link_id)
+{
+	for (struct fast_item *i = p->schema.facts.first; i; i = i->next) {
+		if (((struct fast_fact *)i->value)->link_id == (link_id ^ 1)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static void choose_from_schema(struct policy *p)
+{
+	for (struct fast_item *i = p->schema.facts.first; i; i = i->next) {
+		const struct fast_fact *fact = (struct fast_fact *)i->value;
+		struct ldb_val name = fast_val(i->key, i->key_len);
+
+		if ((fact->search_flags & FAST_SEARCH_FLAG_CONFIDENTIAL) != 0) {
+			choose(p, name, FAST_ATTR_SECRET);
+		} else if (fact->link_id > 1 && has_partner(p, fact->link_id)) {
+			choose(p, name, FAST_ATTR_INDEXED | FAST_ATTR_TWO_WAY);
+		} else if (fact->search_flags != 0 || fact->link_id != 0) {
+			choose(p, name, FAST_ATTR_INDEXED);
+		}
+	}
+}
+
+/* Secrets come first, so that nothing later can index one. */
+static bool choose_all(struct policy *p)
+{
+	struct fast_context *ctx = p->db->ctx;
+	const struct fast_settings *settings = ctx->settings;
+	const unsigned infix = FAST_ATTR_INDEXED | FAST_ATTR_GRAMS;
+
+	for (size_t i = 0; fast_secret_attributes[i] != NULL; i++) {
+		choose(p, fast_text(fast_secret_attributes[i]),
+		       FAST_ATTR_SECRET);
+	}
+	choose_list(p, other_secrets, FAST_ATTR_SECRET, false);
+	if (!fast_schema_each(ctx->dbs, "@KLUDGEACL", choose_passwords, p)) {
+		return false;
+	}
+	if (ctx->is_dc ? !fast_schema_read(ctx, &p->schema)
+		       : !fast_schema_each(p->db, "@INDEXLIST",
+					   choose_stock_indexes, p)) {
+		return false;
+	}
+	choose_from_schema(p);
+	choose_list(p, essential, FAST_ATTR_INDEXED, false);
+	choose_list(p, searched_by_clients, FAST_ATTR_INDEXED, false);
+	choose_list(p, searched_by_infix, FAST_ATTR_INDEXED, false);
+	choose_list(p, searched_by_infix, infix, false);
+	choose_list(p, settings->index, FAST_ATTR_INDEXED, true);
+	choose_list(p, settings->infix_index, infix, true);
+	choose_list(p, settings->no_index, 0, true);
+	return !p->failed && p->choices.count <= FAST_CATALOGUE_MAX;
+}
+
+static struct ldb_val format(TALLOC_CTX *mem_ctx, const struct policy *p)
+{
+	struct fast_context *ctx = p->db->ctx;
+	const struct fast_prints prints = {
+		.schema = p->schema.print,
+		.settings = fast_settings_print(ctx->settings),
+		.folding = fast_syntaxes_probe(&ctx->syntaxes),
+	};
+	struct fast_attr *attrs = talloc_array(mem_ctx, struct fast_attr,
+					       (unsigned)p->choices.count);
+	struct ldb_val payload = {0};
+	size_t count = 0;
+
+	if (attrs == NULL) {
+		return payload;
+	}
+	for (struct fast_item *i = p->choices.first; i != NULL; i = i->next) {
+		const char *name = (const char *)i->key;
+		const struct ldb_schema_attribute *handler =
+			ldb_schema_attribute_by_name(ctx->ldb, name);
+		bool spelled = handler->name != NULL &&
+			       strcasecmp(handler->name, name) == 0;
+
+		attrs[count] = (struct fast_attr){
+			.name = fast_name(spelled ? handler->name : name),
+			.kind = (uint8_t)fast_kind_of(&ctx->syntaxes, handler),
+			.flags = (uint8_t) * (unsigned *)i->value,
+		};
+		count += attrs[count].flags != 0;
+	}
+	payload = fast_catalogue_format(mem_ctx, &prints, attrs, count);
+	talloc_free(attrs);
+	return payload;
+}
+
+struct ldb_val fast_policy_catalogue(TALLOC_CTX *mem_ctx, struct fast_db *db,
+				     fast_refusal_fn refuse_fn, void *data)
+{
+	struct policy p = {.db = db, .refuse = refuse_fn, .data = data};
+	struct ldb_val payload = {0};
+
+	if (choose_all(&p)) {
+		payload = format(mem_ctx, &p);
+	}
+	fast_table_free(&p.choices);
+	fast_table_free(&p.schema.facts);
+	return payload;
+}
+
+bool fast_policy_print(struct fast_context *ctx, const struct fast_stamp *stamp,
+		       uint64_t *print)
+{
+	uint64_t state = fast_hash(stamp, sizeof(*stamp), 0);
+
+	if (ctx->schema.state != state) {
+		struct fast_schema schema;
+		bool ok = fast_schema_read(ctx, &schema);
+
+		fast_table_free(&schema.facts);
+		if (!ok) {
+			return false;
+		}
+		ctx->schema.state = state;
+		ctx->schema.print = schema.print;
+	}
+	*print = ctx->schema.print;
+	return true;
+}

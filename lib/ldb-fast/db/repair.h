@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Has stores rebuilt without anyone asking, by starting
+ * `ldb-fast reindex --if-needed` as a process of its own. A server's threads,
+ * locks and clients are then never involved, and the repair reads smb.conf as
+ * it is now.
+ */
+#ifndef LDB_FAST_DB_REPAIR_H
+#define LDB_FAST_DB_REPAIR_H
+
+#include "ldb-fast/attach/context.h"
+
+/* Cheap when a repair was started lately, or one is running. */
+void fast_repair_request(struct fast_context *ctx);
+
+/* For a cause that a repair may leave in place: once in a process's life. */
+void fast_repair_request_once(struct fast_context *ctx);
+
+/*
+ * Takes the lock that one builder at a time holds. Returns a descriptor to
+ * close, or -1 and sets errno.
+ */
+int fast_repair_lock(const struct fast_context *ctx, bool wait);
+
+#endif

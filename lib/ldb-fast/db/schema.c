@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/db/schema.h"
+
+#include <stdio.h>
+
+#define KNOWN_FLAGS                                        \
+	(FAST_SEARCH_FLAG_INDEXED | FAST_SEARCH_FLAG_ANR | \
+	 FAST_SEARCH_FLAG_CONFIDENTIAL)
+
+static int list(const struct fast_backend *backend, const char *dn,
+		struct fast_table *keys)
+{
+	char key[64];
+	int len = 0;
+
+	if (dn == NULL) {
+		return fast_backend_list_all(backend, keys);
+	}
+	len = snprintf(key, sizeof(key), "DN=%s", dn);
+	return fast_table_add(keys, key, (size_t)len + 1, 0) != NULL
+		       ? LDB_SUCCESS
+		       : LDB_ERR_OPERATIONS_ERROR;
+}
+
+bool fast_schema_each(const struct fast_db *db, const char *dn,
+		      bool (*fn)(void *, const struct ldb_message *), void *data)
+{
+	const struct fast_backend *backend = &db->backend;
+	const struct ldb_module_ops *ops = ldb_module_get_ops(backend->module);
+	struct fast_table keys = {0};
+	bool ok = false;
+
+	if (ops->read_lock(backend->module) != LDB_SUCCESS) {
+		return false;
+	}
+	ok = fast_stock.load_options(backend->module) == 0 &&
+	     list(backend, dn, &keys) == LDB_SUCCESS;
+	for (struct fast_item *k = keys.first; ok && k != NULL; k = k->next) {
+		struct ldb_message *msg = NULL;
+		int ret = fast_backend_read_key(
+			NULL, backend, fast_val(k->key, k->key_len), &msg);
+
+		ok = ret == LDB_SUCCESS ? fn(data, msg)
+					: ret == LDB_ERR_NO_SUCH_OBJECT;
+		talloc_free(msg);
+	}
+	fast_table_free(&keys);
+	ops->read_unlock(backend->module);
+	return ok;
+}
+
+static bool read_fact(void *data, const struct ldb_message *msg)
+{
+	struct fast_schema *schema = data;
+	const struct ldb_val *name =
+		ldb_msg_find_ldb_val(msg, "lDAPDisplayName");
+	const struct fast_fact read = {
+		.search_flags =
+			(uint32_t)ldb_msg_find_attr_as_int64(msg, "searchFlags",
+							     0) &
+			KNOWN_FLAGS,
+		.link_id =
+			(uint32_t)ldb_msg_find_attr_as_int64(msg, "linkID", 0),
+	};
+	struct fast_fact *fact = NULL;
+	uint8_t upper[256];
+
+	if (name == NULL || ldb_msg_find_element(msg, "attributeID") == NULL) {
+		return true;
+	}
+	if (name->length > sizeof(upper)) {
+		return false;
+	}
+	fast_put_upper(upper, *name);
+	fact = fast_table_find(&schema->facts, upper, name->length);
+	if (fact == NULL) {
+		fact = fast_table_add(&schema->facts, upper, name->length,
+				      sizeof(*fact));
+	}
+	if (fact == NULL) {
+		return false;
+	}
+	/* A defunct attribute can share its name with a live one. */
+	fact->search_flags |= read.search_flags;
+	fact->link_id = FAST_MAX(fact->link_id, read.link_id);
+	if (read.search_flags != 0 || read.link_id != 0) {
+		schema->print += fast_hash(upper, name->length,
+					   fast_hash(&read, sizeof(read), 0));
+	}
+	return true;
+}
+
+bool fast_schema_read(struct fast_context *ctx, struct fast_schema *schema)
+{
+	*schema = (struct fast_schema){0};
+	return fast_schema_each(ctx->schema_db, NULL, read_fact, schema);
+}

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/stats/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ldb-fast/store/records.h"
+
+#define CONTROL_SIZE 4096
+
+_Static_assert(sizeof(struct fast_control) <= CONTROL_SIZE, "it must fit");
+
+struct location {
+	const char *directory;
+	const struct fast_owner *owner;
+};
+
+static const char *const counter_names[FAST_COUNTERS] = {
+	[FAST_BASE_SEARCHES] = "base_searches",
+	[FAST_SCOPED_SEARCHES] = "scoped_searches",
+	[FAST_ENTRIES_READ] = "entries_read",
+	[FAST_ENTRIES_RETURNED] = "entries_returned",
+	[FAST_UNLOCKED_SEARCHES] = "unlocked_searches",
+	[FAST_ACL_MEMO_SEARCHES] = "acl_memo_searches",
+	[FAST_ACL_PROBES] = "acl_probes",
+	[FAST_PAGED_BATCHES] = "paged_batches",
+	[FAST_OPERATIONAL_SEARCHES] = "operational_searches",
+	[FAST_TOKEN_WALKS] = "token_walks",
+	[FAST_CHAIN_WALKS] = "chain_walks",
+	[FAST_CHECKS] = "checks",
+	[FAST_MISMATCHES] = "mismatches",
+	[FAST_CRASHES] = "crashes",
+	[FAST_REPAIRS_STARTED] = "repairs_started",
+};
+
+static const struct {
+	const char *name;
+	const char *hint;
+} fallbacks[FAST_FALLBACKS] = {
+	[FAST_FALLBACK_OFF] = {"off", "ldb-fast is switched off or in shadow "
+				      "mode; see: ldb-fast status"},
+	[FAST_FALLBACK_STORE] = {"store", "the index is not current; run: "
+					  "ldb-fast reindex"},
+	[FAST_FALLBACK_TRANSACTION] = {"transaction",
+				       "search outside the write transaction"},
+	[FAST_FALLBACK_UNLOCKED] = {"unlocked", "a module searched without "
+						"the database's read lock"},
+	[FAST_FALLBACK_BASE] = {"base", "spell the base as the directory does"},
+	[FAST_FALLBACK_MISSING_BASE] = {"missing_base",
+					"search from a base that exists"},
+	[FAST_FALLBACK_CONTROL] = {"control", "leave out the critical control"},
+	[FAST_FALLBACK_FILTER] = {"filter", "stock's answer to this term can "
+					    "be an error; correct or drop it"},
+	[FAST_FALLBACK_FILTER_SIZE] = {"filter_size",
+				       "keep a filter within 64 levels and "
+				       "4096 terms"},
+	[FAST_FALLBACK_SECRET] = {"secret", "terms on secret or confidential "
+					    "attributes always go to stock"},
+	[FAST_FALLBACK_ODD_VALUES] = {"odd_values",
+				      "an entry holds a malformed value or an "
+				      "ambiguous DN; correct it"},
+	[FAST_FALLBACK_MEMORY] = {"memory", "the process ran out of memory"},
+	[FAST_FALLBACK_MODULE] = {"module", "the module stack or the caller's "
+					    "access check is not a known one"},
+};
+
+const char *fast_counter_name(enum fast_counter counter)
+{
+	return counter_names[counter];
+}
+
+const char *fast_fallback_name(enum fast_fallback fallback)
+{
+	return fallback < FAST_FALLBACKS ? fallbacks[fallback].name : NULL;
+}
+
+const char *fast_fallback_hint(enum fast_fallback fallback)
+{
+	return fallback < FAST_FALLBACKS ? fallbacks[fallback].hint : NULL;
+}
+
+uint64_t fast_boot_id(void)
+{
+	static _Atomic uint64_t id;
+	char text[64];
+	ssize_t len = 0;
+	int fd = -1;
+
+	if (id != 0) {
+		return id;
+	}
+	fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		len = read(fd, text, sizeof(text));
+		close(fd);
+	}
+	if (len > 0) {
+		id = fast_hash(text, (size_t)len, 0) | 1;
+	} else {
+		/* Without /proc, the minute in which the machine started. */
+		id = (fast_clock(CLOCK_REALTIME) - fast_clock(CLOCK_BOOTTIME)) /
+			     60000000000U +
+		     1;
+	}
+	return id;
+}
+
+static void close_shared(struct fast_handle *handle)
+{
+	struct fast_shared *shared = (struct fast_shared *)handle;
+
+	if (shared->top != NULL) {
+		fast_top_close(shared->top);
+	}
+	fast_segment_close(shared->segment);
+	free(shared);
+}
+
+static int map_control(const char *path, const struct fast_owner *owner,
+		       struct fast_shared *shared)
+{
+	uint64_t format = 0;
+	int ret = fast_segment_open(path, CONTROL_SIZE, owner, true,
+				    &shared->segment);
+
+	if (ret != 0) {
+		return ret;
+	}
+	shared->control = shared->segment->base;
+	if (!atomic_compare_exchange_strong(&shared->control->format, &format,
+					    FAST_FORMAT) &&
+	    format != FAST_FORMAT) {
+		fast_segment_close(shared->segment);
+		return ERANGE;
+	}
+	return 0;
+}
+
+static int open_shared(const char *path, const void *argument,
+		       struct fast_handle **out)
+{
+	const struct location *where = argument;
+	struct fast_shared *shared = calloc(1, sizeof(*shared));
+	char top[PATH_MAX];
+	int ret = 0;
+
+	if (shared == NULL) {
+		return ENOMEM;
+	}
+	/* A file of another format, size or mode is disposable like the rest. */
+	ret = map_control(path, where->owner, shared);
+	if ((ret == ERANGE || ret == EPERM) && unlink(path) == 0) {
+		ret = map_control(path, where->owner, shared);
+	}
+	if (ret != 0) {
+		free(shared);
+		return ret;
+	}
+	(void)snprintf(top, sizeof(top), "%s/top.%d", where->directory,
+		       FAST_FORMAT);
+	ret = fast_top_open(top, where->owner, &shared->top);
+	if ((ret == ERANGE || ret == EPERM) && unlink(top) == 0) {
+		ret = fast_top_open(top, where->owner, &shared->top);
+	}
+	if (ret != 0) {
+		shared->top = NULL;
+	}
+	shared->handle.close = close_shared;
+	*out = &shared->handle;
+	return 0;
+}
+
+bool fast_shared_is_lost(struct fast_shared *shared)
+{
+	if (!fast_segment_broken(shared->segment) &&
+	    !fast_segment_replaced(shared->segment) &&
+	    shared->control->format == FAST_FORMAT) {
+		return false;
+	}
+	fast_registry_retire(&shared->handle);
+	return true;
+}
+
+int fast_shared_open(const char *directory, const struct fast_owner *owner,
+		     struct fast_shared **shared)
+{
+	struct location where = {.directory = directory, .owner = owner};
+	struct fast_handle *handle = NULL;
+	char path[PATH_MAX];
+	int ret = 0;
+
+	/* Leaves room for the longest name that goes in the folder. */
+	if (strlen(directory) > PATH_MAX - 100) {
+		return ENAMETOOLONG;
+	}
+	(void)snprintf(path, sizeof(path), "%s/control", directory);
+	ret = fast_registry_get(path, open_shared, &where, &handle);
+	if (ret == 0 && fast_shared_is_lost((struct fast_shared *)handle)) {
+		fast_registry_put(handle, true);
+		ret = fast_registry_get(path, open_shared, &where, &handle);
+	}
+	*shared = (struct fast_shared *)handle;
+	return ret;
+}
+
+void fast_shared_close(struct fast_shared *shared)
+{
+	fast_registry_put((struct fast_handle *)shared, false);
+}
+
+struct fast_slot *fast_control_slot(struct fast_control *control, uint64_t name)
+{
+	for (size_t i = 0; i < FAST_FILES_MAX; i++) {
+		struct fast_slot *slot =
+			&control->slots[(name + i) % FAST_FILES_MAX];
+		uint64_t found = slot->name;
+
+		if (found == name ||
+		    (found == 0 &&
+		     (atomic_compare_exchange_strong(&slot->name, &found, name) ||
+		      found == name))) {
+			return slot;
+		}
+	}
+	return NULL;
+}

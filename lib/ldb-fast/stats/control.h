@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * The file "control" in a database's folder, which all its processes map: the
+ * off switch, the counters, and which build of each store is the current one.
+ *
+ * No answer rests on it. Whatever it holds, a store is used only when its own
+ * stamp is the database's. All zeroes is a valid state.
+ */
+#ifndef LDB_FAST_STATS_CONTROL_H
+#define LDB_FAST_STATS_CONTROL_H
+
+#include <stdatomic.h>
+
+#include "ldb-fast/shm/segment.h"
+#include "ldb-fast/stats/top.h"
+#include "ldb-fast/util/registry.h"
+
+#define FAST_FILES_MAX 32
+#define FAST_CRASH_LIMIT 3
+
+enum fast_switch {
+	FAST_SWITCHED_ON,
+	FAST_OFF_DISABLED,
+	FAST_OFF_CRASHES,
+	FAST_OFF_MISMATCH
+};
+
+enum fast_counter {
+	FAST_BASE_SEARCHES,
+	FAST_SCOPED_SEARCHES,
+	FAST_ENTRIES_READ,
+	FAST_ENTRIES_RETURNED,
+	FAST_UNLOCKED_SEARCHES,
+	FAST_ACL_MEMO_SEARCHES,
+	FAST_ACL_PROBES,
+	FAST_PAGED_BATCHES,
+	FAST_OPERATIONAL_SEARCHES,
+	FAST_TOKEN_WALKS,
+	FAST_CHAIN_WALKS,
+	FAST_CHECKS,
+	FAST_MISMATCHES,
+	FAST_CRASHES,
+	FAST_REPAIRS_STARTED,
+	FAST_COUNTERS
+};
+
+/* Why stock answered. */
+enum fast_fallback {
+	FAST_ANSWERED,
+	FAST_FALLBACK_OFF,
+	FAST_FALLBACK_STORE,
+	FAST_FALLBACK_TRANSACTION,
+	FAST_FALLBACK_UNLOCKED,
+	FAST_FALLBACK_BASE,
+	FAST_FALLBACK_MISSING_BASE,
+	FAST_FALLBACK_CONTROL,
+	FAST_FALLBACK_FILTER,
+	FAST_FALLBACK_FILTER_SIZE,
+	FAST_FALLBACK_SECRET,
+	FAST_FALLBACK_ODD_VALUES,
+	FAST_FALLBACK_MEMORY,
+	FAST_FALLBACK_MODULE,
+	FAST_FALLBACKS,
+	/* Not counted: an @ record, or work whose result is thrown away. */
+	FAST_NOT_OURS = FAST_FALLBACKS
+};
+
+/* One database file. Times are in seconds of CLOCK_REALTIME unless noted. */
+struct fast_slot {
+	_Atomic uint64_t name;	  /* a hash of the file's name; 0 if free */
+	_Atomic uint64_t epoch;	  /* of the store to use; 0 if none */
+	_Atomic uint64_t boot;	  /* in which that store was made */
+	_Atomic uint64_t damaged; /* an epoch */
+	_Atomic uint64_t vetted;  /* a schema state that the store fits */
+	_Atomic uint64_t cache_size;
+	_Atomic uint64_t state; /* the enum fast_state last reported */
+	_Atomic uint64_t since;
+	_Atomic uint64_t committing;
+	_Atomic uint64_t commit_time; /* CLOCK_MONOTONIC_COARSE, nanoseconds */
+};
+
+struct fast_control {
+	_Atomic uint64_t format;
+	_Atomic uint64_t switched;
+	_Atomic uint64_t repair_time;
+	_Atomic uint64_t repair_pause;
+	_Atomic uint64_t sampled;
+	_Alignas(64) _Atomic uint64_t counters[32];
+	_Atomic uint64_t fallbacks[16];
+	struct fast_slot slots[FAST_FILES_MAX];
+};
+
+/* The process's mapping of one folder's shared files. */
+struct fast_shared {
+	struct fast_handle handle;
+	struct fast_segment *segment;
+	struct fast_control *control;
+	struct fast_top *top; /* may be NULL */
+};
+
+int fast_shared_open(const char *directory, const struct fast_owner *owner,
+		     struct fast_shared **shared);
+void fast_shared_close(struct fast_shared *shared);
+
+/* Whether the file was removed or cut short. Makes a system call. */
+bool fast_shared_is_lost(struct fast_shared *shared);
+
+/* Finds or claims the slot for a name. NULL when all are taken. */
+struct fast_slot *fast_control_slot(struct fast_control *control, uint64_t name);
+
+const char *fast_counter_name(enum fast_counter counter);
+const char *fast_fallback_name(enum fast_fallback fallback);
+
+/* What would let the fast path answer. */
+const char *fast_fallback_hint(enum fast_fallback fallback);
+
+/* Differs after each reboot. */
+uint64_t fast_boot_id(void);
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Reads one database file through its stock backend.
+ *
+ * Unless a function says otherwise, the caller holds that backend's read lock
+ * or its transaction. Errors are LDB_ERR_* codes.
+ */
+#ifndef LDB_FAST_STOCK_BACKEND_H
+#define LDB_FAST_STOCK_BACKEND_H
+
+#include "ldb-fast/stock/private.h"
+#include "ldb-fast/util/table.h"
+
+/* Names one state of one database file. */
+struct fast_stamp {
+	uint64_t sequence;
+	uint64_t changed;
+	uint64_t device;
+	uint64_t inode;
+	uint64_t check_base; /* whether @OPTIONS has checkBaseOnSearch */
+};
+
+struct fast_backend {
+	struct ldb_context *ldb;
+	struct ldb_module *module;
+	struct tdb_context *tdb; /* stock's own handle; NULL for mdb */
+	const char *path;
+	uint64_t device;
+	uint64_t inode;
+};
+
+/* path is a real path, and outlives the backend. Needs no lock. */
+bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
+		       struct ldb_module *module, const char *path,
+		       bool is_tdb);
+
+/* Also makes stock notice changed options: call it before reading entries. */
+int fast_backend_stamp(const struct fast_backend *backend,
+		       struct fast_stamp *stamp);
+
+/* The file's time alone, or 0. Needs no lock. */
+uint64_t fast_backend_modified(const struct fast_backend *backend);
+
+/*
+ * One whole entry, or LDB_ERR_NO_SUCH_OBJECT. Its names and values point into
+ * one buffer that the message owns, so none of them can be stolen.
+ */
+int fast_backend_read_dn(TALLOC_CTX *mem_ctx,
+			 const struct fast_backend *backend, struct ldb_dn *dn,
+			 struct ldb_message **msg);
+int fast_backend_read_key(TALLOC_CTX *mem_ctx,
+			  const struct fast_backend *backend,
+			  struct ldb_val key, struct ldb_message **msg);
+
+/* The key under which stock files the entry. Its data is NULL on failure. */
+struct ldb_val fast_backend_key(TALLOC_CTX *mem_ctx,
+				const struct fast_backend *backend,
+				const struct ldb_message *msg);
+
+/*
+ * Adds the keys of entries to keys. *position starts at 0, and the list is
+ * complete when it is FAST_LIST_END. A tdb is listed a short stretch at a
+ * time. An mdb is listed in one call, which needs no lock and holds up nobody.
+ */
+#define FAST_LIST_END UINT32_MAX
+int fast_backend_list(const struct fast_backend *backend, uint32_t *position,
+		      struct fast_table *keys);
+int fast_backend_list_all(const struct fast_backend *backend,
+			  struct fast_table *keys);
+
+#endif

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * A side store's LMDB file, and transactions on it.
+ *
+ * LMDB trusts its file. Here every call into it runs under the fault guard,
+ * and every value begins with 8 bytes of checksum over its key and its
+ * payload, so damage is an error, never a crash or a wrong value.
+ *
+ * Errors are LMDB's or errno values. The first one sticks to its transaction:
+ * later calls fail at once, and callers need to check only before they act on
+ * what they read.
+ */
+#ifndef LDB_FAST_STORE_ENV_H
+#define LDB_FAST_STORE_ENV_H
+
+#include <lmdb.h>
+
+#include "ldb-fast/shm/segment.h"
+#include "ldb-fast/util/bytes.h"
+#include "ldb-fast/util/registry.h"
+
+enum fast_tree {
+	FAST_RECORDS,  /* keyed by a 32-bit number: see records.h */
+	FAST_POSTINGS, /* keyed by a posting: see block.h */
+	FAST_TREES
+};
+
+struct fast_env;
+
+struct fast_txn {
+	struct fast_env *env;
+	MDB_txn *txn;
+	MDB_cursor *cursors[FAST_TREES];
+	bool writable;
+	int error;
+};
+
+struct fast_env_options {
+	const struct fast_owner *owner;
+	size_t limit; /* of the file's size */
+	bool create;  /* the file must be new */
+};
+
+int fast_env_open(const char *path, const struct fast_env_options *options,
+		  struct fast_env **env);
+void fast_env_close(struct fast_env *env, bool obsolete);
+
+/* The bytes that the file takes on disk. */
+uint64_t fast_env_size(const struct fast_env *env);
+
+/* Whether the error means that the file must be built again. */
+bool fast_env_is_damage(int error);
+
+/*
+ * A write transaction waits for other processes' writers, so stock's own
+ * transaction lock must be held first. A read transaction never waits.
+ */
+int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **txn);
+int fast_txn_commit(struct fast_txn *txn);
+void fast_txn_end(struct fast_txn *txn);
+
+/* Records error, unless there is one already. Returns false. */
+bool fast_txn_fail(struct fast_txn *txn, int error);
+
+/*
+ * Moves the tree's cursor: MDB_SET_KEY, MDB_SET_RANGE or MDB_NEXT. False when
+ * nothing is there, or on an error. The key and payload last until the next
+ * write or the end of the transaction.
+ */
+bool fast_txn_get(struct fast_txn *txn, enum fast_tree tree, MDB_cursor_op op,
+		  struct ldb_val *key, struct ldb_val *payload);
+
+/* Neither key nor payload may point into the store. */
+bool fast_txn_put(struct fast_txn *txn, enum fast_tree tree, struct ldb_val key,
+		  struct ldb_val payload);
+bool fast_txn_delete(struct fast_txn *txn, enum fast_tree tree,
+		     struct ldb_val key);
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/store/keys.h"
+
+#include <nettle/sha2.h>
+
+_Static_assert(FAST_KEY_ATTRIBUTE_HEAD + FAST_KEY_TEXT_MAX +
+			       SHA256_DIGEST_SIZE <
+		       FAST_KEY_MAX,
+	       "the longest key must sort below fast_key_last()");
+
+static struct ldb_val append(struct fast_key *key, struct ldb_val text)
+{
+	size_t kept = FAST_MIN(text.length, FAST_KEY_TEXT_MAX);
+
+	fast_put(key->bytes + key->len, text.data, kept);
+	key->len += kept;
+	if (kept < text.length) {
+		struct sha256_ctx sha;
+
+		sha256_init(&sha);
+		sha256_update(&sha, text.length, text.data);
+		sha256_digest(&sha, SHA256_DIGEST_SIZE, key->bytes + key->len);
+		key->len += SHA256_DIGEST_SIZE;
+	}
+	return fast_val(key->bytes, key->len);
+}
+
+struct ldb_val fast_key(struct fast_key *key, enum fast_tag tag,
+			struct ldb_val text)
+{
+	key->bytes[0] = (uint8_t)tag;
+	key->len = 1;
+	return append(key, text);
+}
+
+struct ldb_val fast_key_attribute(struct fast_key *key, uint16_t slot,
+				  enum fast_index index, struct ldb_val text)
+{
+	key->bytes[0] = FAST_TAG_ATTRIBUTE;
+	fast_put16(key->bytes + 1, slot);
+	key->bytes[3] = (uint8_t)index;
+	key->len = FAST_KEY_ATTRIBUTE_HEAD;
+	return append(key, text);
+}
+
+struct ldb_val fast_key_last(struct fast_key *key)
+{
+	memset(key->bytes + key->len, 0xff, FAST_KEY_MAX - key->len);
+	key->len = FAST_KEY_MAX;
+	return fast_val(key->bytes, key->len);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * The keys of the posting tree. The first byte says what a key lists.
+ */
+#ifndef LDB_FAST_STORE_KEYS_H
+#define LDB_FAST_STORE_KEYS_H
+
+#include "ldb-fast/store/block.h"
+
+enum fast_tag {
+	FAST_TAG_ALL = 'A',	   /* every entry */
+	FAST_TAG_CHILDREN = 'C',   /* + a casefolded DN: one level below it */
+	FAST_TAG_DN = 'D',	   /* + a casefolded DN: that entry */
+	FAST_TAG_ODD_DN = 'R',	   /* + a kind and a name: see dn.h */
+	FAST_TAG_BELOW = 'S',	   /* + a casefolded DN: all below it */
+	FAST_TAG_MALFORMED = 'T',  /* + a name: a value its syntax refuses */
+	FAST_TAG_USERS = 'U',	   /* + a descriptor's number: its entries */
+	FAST_TAG_DESCRIPTOR = 'Z', /* + a hash: descriptors' numbers */
+	FAST_TAG_ATTRIBUTE = 'a'   /* + a catalogue slot (2) and an index */
+};
+
+enum fast_index {
+	FAST_INDEX_GRAM = 'g',	   /* + three bytes of a canonical value */
+	FAST_INDEX_NO_GRAMS = 'h', /* a value too long to cut into grams */
+	FAST_INDEX_NO_GUID = 'n',  /* a live link that names no GUID */
+	FAST_INDEX_GUID = 'u',	   /* + the GUID of a live link's target */
+	FAST_INDEX_VALUE = 'v'	   /* + a value's form: see syntax.h */
+};
+
+#define FAST_KEY_ATTRIBUTE_HEAD 4
+#define FAST_GRAM 3
+
+/*
+ * Longer text is cut here, and followed by the SHA-256 of the whole. Equal
+ * keys therefore mean equal text at any length.
+ */
+#define FAST_KEY_TEXT_MAX 200
+
+struct fast_key {
+	size_t len;
+	uint8_t bytes[FAST_KEY_MAX];
+};
+
+/* These fill key, and return a view of it. */
+struct ldb_val fast_key(struct fast_key *key, enum fast_tag tag,
+			struct ldb_val text);
+struct ldb_val fast_key_attribute(struct fast_key *key, uint16_t slot,
+				  enum fast_index index, struct ldb_val text);
+
+/* Extends key to the highest key that starts with it. */
+struct ldb_val fast_key_last(struct fast_key *key);
+
+#endif

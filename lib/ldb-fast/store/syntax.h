@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * The syntaxes whose matching we have read, and the forms of their values.
+ *
+ * Two well-formed values match exactly when their forms are equal, and the
+ * forms of integers and times sort as the values do. Forms come from the
+ * context's own handlers.
+ */
+#ifndef LDB_FAST_STORE_SYNTAX_H
+#define LDB_FAST_STORE_SYNTAX_H
+
+#include "ldb-fast/stock/private.h"
+
+/* Stored in catalogues: add new kinds at the end. */
+enum fast_kind {
+	FAST_KIND_OTHER,
+	FAST_KIND_TEXT,
+	FAST_KIND_BYTES,
+	FAST_KIND_INT64,
+	FAST_KIND_INT32,
+	FAST_KIND_TIME,
+	FAST_KIND_BOOLEAN,
+	FAST_KIND_SID,
+	FAST_KIND_GUID,
+	FAST_KIND_CATEGORY,
+	FAST_KIND_LINK
+};
+
+/* One for each ldb_context. Valid when zeroed, once ldb is set. */
+struct fast_syntaxes {
+	struct ldb_context *ldb;
+	struct {
+		const struct ldb_schema_syntax *syntax;
+		enum fast_kind kind;
+	} seen[32];
+	bool ascii_dns; /* CN, OU and DC values fold to ASCII upper case */
+};
+
+enum fast_verdict {
+	FAST_FORM_GOOD,
+	FAST_FORM_REMOVED,  /* a link that is kept only for replication */
+	FAST_FORM_MALFORMED /* matching it could fail, or depend on the plan */
+};
+
+struct fast_form {
+	struct ldb_val text; /* may point into the value, or into this struct */
+	bool extended;	     /* a link with components such as <GUID=...> */
+	bool has_guid;
+	uint8_t guid[16];
+	uint8_t buffer[256];
+};
+
+enum fast_kind fast_kind_of(struct fast_syntaxes *syntaxes,
+			    const struct ldb_schema_attribute *attribute);
+enum fast_kind fast_kind_by_name(struct fast_syntaxes *syntaxes,
+				 const char *name);
+
+/* Sets ascii_dns, and returns a fingerprint of how the context folds DNs. */
+uint64_t fast_syntaxes_probe(struct fast_syntaxes *syntaxes);
+
+/*
+ * The form of a stored value, or of a filter's. Stored values are held to
+ * their canonical spelling, since some rules read the raw text. Whatever the
+ * form needs is allocated on mem_ctx.
+ */
+enum fast_verdict fast_form_of(TALLOC_CTX *mem_ctx,
+			       struct fast_syntaxes *syntaxes,
+			       const struct ldb_schema_attribute *attribute,
+			       struct ldb_val value, bool stored,
+			       struct fast_form *form);
+
+/* The bits of the integer that an INT64 or INT32 form holds. */
+static inline uint64_t fast_form_integer(const uint8_t *form)
+{
+	return be64toh(fast_load64(form)) ^ (UINT64_C(1) << 63);
+}
+
+/* Reads a number as stock's bit rules do. False where they would fail. */
+bool fast_parse_bits(struct ldb_val text, uint64_t *bits);
+
+/* True for ASCII without NULs, which every text syntax accepts. */
+bool fast_is_plain_text(struct ldb_val value);
+
+#endif

@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/store/terms.h"
+
+#include "ldb-fast/store/dn.h"
+#include "ldb-fast/store/keys.h"
+
+struct element {
+	const struct fast_terms *terms;
+	const char *name;
+	const struct ldb_schema_attribute *handler;
+	const struct fast_attr *indexed; /* or NULL */
+	enum fast_kind kind;
+};
+
+static void post(const struct fast_terms *terms, enum fast_tag tag,
+		 struct ldb_val text, int change)
+{
+	struct fast_key key;
+
+	fast_batch_add(terms->batch, fast_key(&key, tag, text), terms->id,
+		       change);
+}
+
+static void post_index(const struct element *el, enum fast_index index,
+		       struct ldb_val text, int change)
+{
+	struct fast_key key;
+
+	fast_batch_add(el->terms->batch,
+		       fast_key_attribute(&key, el->indexed->slot, index, text),
+		       el->terms->id, change);
+}
+
+static void post_odd_name(const struct fast_terms *terms, struct ldb_val name,
+			  int change)
+{
+	uint8_t text[FAST_KEY_TEXT_MAX] = {0};
+	size_t len = FAST_MIN(name.length, sizeof(text) - 2);
+
+	/* Of a name that is too long, the end is what a base could share. */
+	fast_put(text + 1, name.data + name.length - len, len);
+	text[0] = (uint8_t)fast_kind_by_name(terms->syntaxes,
+					     (const char *)text + 1);
+	post(terms, FAST_TAG_ODD_DN, fast_val(text, len + 1), change);
+}
+
+static void post_dn(const struct fast_terms *terms, struct ldb_dn *dn,
+		    int change)
+{
+	const char *fold = ldb_dn_get_casefold(dn);
+	const char *text = ldb_dn_get_linearized(dn);
+	struct ldb_val at = {0};
+	int equals = 0;
+
+	if (fold == NULL || text == NULL) {
+		terms->batch->failed = true;
+		return;
+	}
+	at = fast_text(fold);
+	post(terms, FAST_TAG_ALL, fast_text(""), change);
+	post(terms, FAST_TAG_DN, at, change);
+	post(terms, FAST_TAG_CHILDREN, fast_dn_parent(at), change);
+	while (at.length > 0) {
+		struct ldb_val name = fast_dn_first_name(at);
+
+		if (!fast_dn_is_usual_name(name)) {
+			post_odd_name(terms, name, change);
+		}
+		at = fast_dn_parent(at);
+		if (at.length > 0) {
+			post(terms, FAST_TAG_BELOW, at, change);
+		}
+	}
+	for (const char *p = text; *p != '\0'; p++) {
+		equals += *p == '=';
+	}
+	if (equals > ldb_dn_get_comp_num(dn)) {
+		post_odd_name(terms, fast_text(FAST_ODD_EQUALS), change);
+	}
+}
+
+static void post_malformed(const struct element *el, int change)
+{
+	uint8_t name[FAST_KEY_TEXT_MAX];
+	struct ldb_val text =
+		fast_val(el->name, strnlen(el->name, sizeof(name)));
+
+	post(el->terms, FAST_TAG_MALFORMED, fast_put_upper(name, text), change);
+}
+
+static void post_grams(const struct element *el, struct ldb_val text,
+		       int change)
+{
+	if (text.length > FAST_KEY_TEXT_MAX) {
+		post_index(el, FAST_INDEX_NO_GRAMS, fast_text(""), change);
+		return;
+	}
+	for (size_t i = 0; i + FAST_GRAM <= text.length; i++) {
+		const uint8_t *gram = text.data + i;
+
+		if (memmem(text.data, text.length, gram, FAST_GRAM) == gram) {
+			post_index(el, FAST_INDEX_GRAM,
+				   fast_val(gram, FAST_GRAM), change);
+		}
+	}
+}
+
+static void post_form(const struct element *el, const struct fast_form *form,
+		      int change)
+{
+	post_index(el, FAST_INDEX_VALUE, form->text, change);
+	if ((el->indexed->flags & FAST_ATTR_GRAMS) != 0) {
+		post_grams(el, form->text, change);
+	}
+	if (form->has_guid) {
+		post_index(el, FAST_INDEX_GUID,
+			   fast_val(form->guid, sizeof(form->guid)), change);
+	} else if (el->kind == FAST_KIND_LINK) {
+		post_index(el, FAST_INDEX_NO_GUID, fast_text(""), change);
+	}
+}
+
+/*
+ * Values without an index are checked too. Narrowing on other terms would hide
+ * the error that stock meets on a malformed one.
+ */
+static void post_value(const struct element *el, struct ldb_val value,
+		       int change)
+{
+	const struct fast_terms *terms = el->terms;
+	enum fast_verdict verdict = FAST_FORM_GOOD;
+	struct fast_form form;
+
+	if (el->indexed == NULL &&
+	    (el->kind == FAST_KIND_OTHER || el->kind == FAST_KIND_BYTES ||
+	     (el->kind == FAST_KIND_TEXT && fast_is_plain_text(value)))) {
+		return;
+	}
+	verdict = fast_form_of(terms->scratch, terms->syntaxes, el->handler,
+			       value, true, &form);
+	if (verdict == FAST_FORM_MALFORMED) {
+		post_malformed(el, change);
+	} else if (verdict == FAST_FORM_GOOD && el->indexed != NULL) {
+		post_form(el, &form, change);
+	}
+	talloc_free_children(terms->scratch);
+}
+
+static void change_element(const struct fast_terms *terms, const char *name,
+			   const struct ldb_message_element *before,
+			   const struct ldb_message_element *after)
+{
+	struct element el = {.terms = terms, .name = name};
+	const struct fast_attr *attr = NULL;
+	size_t old_end = before == NULL ? 0 : before->num_values;
+	size_t new_end = after == NULL ? 0 : after->num_values;
+	size_t start = 0;
+
+	while (start < old_end && start < new_end &&
+	       fast_same(before->values[start], after->values[start])) {
+		start++;
+	}
+	while (start < old_end && start < new_end &&
+	       fast_same(before->values[old_end - 1],
+			 after->values[new_end - 1])) {
+		old_end--;
+		new_end--;
+	}
+	if (start == old_end && start == new_end) {
+		return;
+	}
+	attr = fast_catalogue_find(terms->catalogue, fast_name(name));
+	if (attr != NULL && (attr->flags & FAST_ATTR_SECRET) != 0) {
+		return;
+	}
+	el.indexed = attr;
+	el.handler = ldb_schema_attribute_by_name(terms->syntaxes->ldb, name);
+	el.kind = fast_kind_of(terms->syntaxes, el.handler);
+	if (ldb_attr_dn(name) == 0 && (before == NULL || after == NULL)) {
+		/* A stored copy of the DN is subject to access checks. */
+		post_malformed(&el, before == NULL ? 1 : -1);
+	}
+	for (size_t i = start; i < old_end; i++) {
+		post_value(&el, before->values[i], -1);
+	}
+	for (size_t i = start; i < new_end; i++) {
+		post_value(&el, after->values[i], 1);
+	}
+}
+
+static const struct ldb_message_element *find(const struct ldb_message *msg,
+					      const char *name)
+{
+	return msg == NULL ? NULL : ldb_msg_find_element(msg, name);
+}
+
+static bool same_dn(const struct ldb_message *a, const struct ldb_message *b)
+{
+	return a != NULL && b != NULL &&
+	       strcmp(ldb_dn_get_linearized(a->dn),
+		      ldb_dn_get_linearized(b->dn)) == 0;
+}
+
+void fast_terms_change(const struct fast_terms *terms,
+		       const struct ldb_message *before,
+		       const struct ldb_message *after)
+{
+	bool moved = !same_dn(before, after);
+
+	if (moved && before != NULL) {
+		post_dn(terms, before->dn, -1);
+	}
+	if (moved && after != NULL) {
+		post_dn(terms, after->dn, 1);
+	}
+	/* Stock matches only the first element of a name. */
+	for (unsigned i = 0; after != NULL && i < after->num_elements; i++) {
+		const struct ldb_message_element *el = &after->elements[i];
+
+		if (find(after, el->name) == el) {
+			change_element(terms, el->name, find(before, el->name),
+				       el);
+		}
+	}
+	for (unsigned i = 0; before != NULL && i < before->num_elements; i++) {
+		const struct ldb_message_element *el = &before->elements[i];
+
+		if (find(after, el->name) == NULL &&
+		    find(before, el->name) == el) {
+			change_element(terms, el->name, el, NULL);
+		}
+	}
+}

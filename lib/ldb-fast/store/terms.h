@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* Turns an entry, or the change to one, into postings. */
+#ifndef LDB_FAST_STORE_TERMS_H
+#define LDB_FAST_STORE_TERMS_H
+
+#include "ldb-fast/store/catalogue.h"
+#include "ldb-fast/store/postings.h"
+
+struct fast_terms {
+	const struct fast_catalogue *catalogue;
+	struct fast_syntaxes *syntaxes;
+	struct fast_batch *batch;
+	TALLOC_CTX *scratch; /* emptied after each value */
+	uint32_t id;
+};
+
+/*
+ * Adds to the batch what turns the postings of before into those of after.
+ * Either may be NULL. Values that both hold cost one comparison each. A failure
+ * is noted in the batch.
+ */
+void fast_terms_change(const struct fast_terms *terms,
+		       const struct ldb_message *before,
+		       const struct ldb_message *after);
+
+#endif

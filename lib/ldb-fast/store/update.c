@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/store/update.h"
+
+#include <errno.h>
+
+#include "ldb-fast/store/keys.h"
+
+#define BATCH_LIMIT 200000
+#define INSTANCE_TYPE_NC_HEAD 1U
+
+uint32_t fast_store_find(struct fast_txn *txn, struct ldb_val fold)
+{
+	struct fast_key key;
+
+	return fast_postings_first(txn, fast_key(&key, FAST_TAG_DN, fold));
+}
+
+const struct ldb_val *fast_descriptor_of(const struct ldb_message *msg)
+{
+	const struct ldb_message_element *el =
+		ldb_msg_find_element(msg, "nTSecurityDescriptor");
+
+	return el != NULL && el->num_values == 1 ? el->values : NULL;
+}
+
+static bool is_deleted(const struct ldb_message *msg)
+{
+	const char *flag = ldb_msg_find_attr_as_string(msg, "isDeleted", "");
+
+	return strcasecmp(flag, "TRUE") == 0;
+}
+
+bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
+		       const struct ldb_message *msg, struct fast_row *row)
+{
+	const struct ldb_val *guid = ldb_msg_find_ldb_val(msg, "objectGUID");
+	const struct ldb_val *sid = ldb_msg_find_ldb_val(msg, "objectSid");
+	const struct ldb_message_element *classes =
+		ldb_msg_find_element(msg, "objectClass");
+	unsigned type = ldb_msg_find_attr_as_uint(msg, "instanceType", 0);
+	const char *fold = ldb_dn_get_casefold(msg->dn);
+
+	row->key = fast_backend_key(mem_ctx, backend, msg);
+	if (fold == NULL || row->key.data == NULL) {
+		return false;
+	}
+	row->dn = fast_text(ldb_dn_get_linearized(msg->dn));
+	row->fold = fast_text(fold);
+	row->flags = is_deleted(msg) ? FAST_ROW_DELETED : 0;
+	if ((type & INSTANCE_TYPE_NC_HEAD) != 0) {
+		row->flags |= FAST_ROW_NC_HEAD;
+	}
+	if (guid != NULL && guid->length == FAST_GUID_SIZE) {
+		row->flags |= FAST_ROW_HAS_GUID;
+		row->guid = guid->data;
+	}
+	if (sid != NULL) {
+		row->flags |= FAST_ROW_HAS_SID;
+		row->sid = *sid;
+	}
+	if (classes != NULL && classes->num_values > 0) {
+		row->class_name = classes->values[classes->num_values - 1];
+	}
+	return true;
+}
+
+static struct ldb_val descriptor_key(struct fast_key *key, struct ldb_val bytes)
+{
+	uint64_t hash = fast_hash(bytes.data, bytes.length, 0);
+
+	return fast_key(key, FAST_TAG_DESCRIPTOR, fast_val(&hash, sizeof(hash)));
+}
+
+static struct ldb_val users_key(struct fast_key *key, uint32_t descriptor)
+{
+	return fast_key(key, FAST_TAG_USERS,
+			fast_val(&descriptor, sizeof(descriptor)));
+}
+
+static uint32_t find_descriptor(struct fast_update *update,
+				struct ldb_val bytes)
+{
+	const uint32_t *added = fast_table_find(&update->new_descriptors,
+						bytes.data, bytes.length);
+	struct fast_ids numbers = {0};
+	struct fast_key key;
+
+	if (added != NULL) {
+		return *added;
+	}
+	fast_postings_get(update->txn, descriptor_key(&key, bytes),
+			  &update->batch.arena, &numbers);
+	for (uint32_t i = 0; i < numbers.count; i++) {
+		struct ldb_val stored = {0};
+
+		if (fast_record_get(update->txn, FAST_ID_LIMIT + numbers.ids[i],
+				    &stored) &&
+		    fast_same(stored, bytes)) {
+			return numbers.ids[i];
+		}
+	}
+	return 0;
+}
+
+static uint32_t next_number(struct fast_update *update, uint32_t *last)
+{
+	if (*last >= FAST_ID_LIMIT - 1) {
+		fast_txn_fail(update->txn, EOVERFLOW);
+		return 0;
+	}
+	return ++*last;
+}
+
+/* Equal bytes get one number, and a number is never given to other bytes. */
+static uint32_t intern_descriptor(struct fast_update *update,
+				  struct ldb_val bytes)
+{
+	uint32_t number = find_descriptor(update, bytes);
+	uint32_t *added = NULL;
+	struct fast_key key;
+
+	if (number != 0) {
+		return number;
+	}
+	added = fast_table_add(&update->new_descriptors, bytes.data,
+			       bytes.length, sizeof(*added));
+	if (added == NULL) {
+		fast_txn_fail(update->txn, ENOMEM);
+		return 0;
+	}
+	*added = next_number(update, &update->meta.last_descriptor);
+	fast_record_put(update->txn, FAST_ID_LIMIT + *added, bytes);
+	fast_batch_add(&update->batch, descriptor_key(&key, bytes), *added, 1);
+	return *added;
+}
+
+static void move_descriptor(struct fast_update *update, uint32_t id,
+			    uint32_t from, uint32_t to)
+{
+	struct fast_table *dropped = &update->dropped_descriptors;
+	struct fast_key key;
+
+	if (from == to) {
+		return;
+	}
+	if (to != 0) {
+		fast_batch_add(&update->batch, users_key(&key, to), id, 1);
+	}
+	if (from == 0) {
+		return;
+	}
+	fast_batch_add(&update->batch, users_key(&key, from), id, -1);
+	if (fast_table_find(dropped, &from, sizeof(from)) == NULL &&
+	    fast_table_add(dropped, &from, sizeof(from), 0) == NULL) {
+		fast_txn_fail(update->txn, ENOMEM);
+	}
+}
+
+/* Writes the row, and returns its descriptor's number. */
+static uint32_t put_row(struct fast_update *update, uint32_t id,
+			const struct ldb_message *msg)
+{
+	TALLOC_CTX *scratch = update->terms.scratch;
+	const struct ldb_val *descriptor = fast_descriptor_of(msg);
+	struct fast_row row = {.version = update->meta.version};
+	struct ldb_val payload = {0};
+
+	if (descriptor != NULL) {
+		row.descriptor = intern_descriptor(update, *descriptor);
+	}
+	if (fast_row_describe(scratch, update->backend, msg, &row)) {
+		payload = fast_row_format(scratch, &row);
+	}
+	if (payload.data == NULL) {
+		fast_txn_fail(update->txn, ENOMEM);
+	}
+	fast_record_put(update->txn, id, payload);
+	talloc_free_children(scratch);
+	return row.descriptor;
+}
+
+static void apply_batch(struct fast_update *update)
+{
+	fast_postings_apply(update->txn, &update->batch);
+	fast_table_free(&update->new_descriptors);
+}
+
+void fast_update_entry(struct fast_update *update,
+		       const struct ldb_message *before,
+		       const struct ldb_message *after)
+{
+	const struct ldb_message *named = before != NULL ? before : after;
+	const char *fold = named == NULL ? "" : ldb_dn_get_casefold(named->dn);
+	struct fast_txn *txn = update->txn;
+	struct fast_row old = {0};
+	uint32_t descriptor = 0;
+	uint32_t id = 0;
+
+	if (fold == NULL) {
+		fast_txn_fail(txn, ENOMEM);
+	}
+	if (named == NULL || fold == NULL || txn->error != 0) {
+		return;
+	}
+	id = fast_store_find(txn, fast_text(fold));
+	if (update->meta.complete && (id != 0) != (before != NULL)) {
+		fast_txn_fail(txn, MDB_CORRUPTED);
+		return;
+	}
+	if (id != 0 ? before == NULL : after == NULL) {
+		return;
+	}
+	if (id != 0) {
+		fast_row_get(txn, id, &old);
+		fast_cache_forget(update->store->cache, id);
+	} else {
+		before = NULL;
+		id = next_number(update, &update->meta.last_id);
+		update->meta.entries++;
+	}
+	if (after != NULL) {
+		descriptor = put_row(update, id, after);
+	} else {
+		fast_record_delete(txn, id);
+		update->meta.entries--;
+	}
+	move_descriptor(update, id, old.descriptor, descriptor);
+	update->terms.id = id;
+	fast_terms_change(&update->terms, before, after);
+	if (update->batch.count > BATCH_LIMIT) {
+		apply_batch(update);
+	}
+}
+
+int fast_update_prepare(struct fast_update *update)
+{
+	struct fast_txn *txn = update->txn;
+
+	apply_batch(update);
+	for (struct fast_item *item = update->dropped_descriptors.first;
+	     item != NULL; item = item->next) {
+		uint32_t number = fast_load32(item->key);
+		struct ldb_val bytes = {0};
+		struct fast_key key;
+
+		if (fast_postings_first(txn, users_key(&key, number)) == 0 &&
+		    fast_record_get(txn, FAST_ID_LIMIT + number, &bytes)) {
+			fast_batch_add(&update->batch,
+				       descriptor_key(&key, bytes), number, -1);
+			fast_record_delete(txn, FAST_ID_LIMIT + number);
+		}
+	}
+	fast_table_free(&update->dropped_descriptors);
+	apply_batch(update);
+	return txn->error;
+}
+
+static int abandon(struct fast_update *update)
+{
+	fast_txn_end(update->txn);
+	fast_batch_free(&update->batch);
+	fast_table_free(&update->new_descriptors);
+	fast_table_free(&update->dropped_descriptors);
+	return 0;
+}
+
+int fast_update_begin(TALLOC_CTX *mem_ctx, const struct fast_store *store,
+		      const struct fast_backend *backend,
+		      struct fast_syntaxes *syntaxes, struct fast_update **update)
+{
+	struct fast_update *u = talloc_zero(mem_ctx, struct fast_update);
+	int ret = ENOMEM;
+
+	*update = NULL;
+	if (u == NULL) {
+		return ret;
+	}
+	talloc_set_destructor(u, abandon);
+	u->store = store;
+	u->backend = backend;
+	u->terms = (struct fast_terms){
+		.catalogue = store->catalogue,
+		.syntaxes = syntaxes,
+		.batch = &u->batch,
+		.scratch = talloc_new(u),
+	};
+	if (u->terms.scratch != NULL) {
+		ret = fast_txn_begin(store->env, true, &u->txn);
+	}
+	if (ret == 0 && !fast_meta_get(u->txn, &u->meta)) {
+		ret = u->txn->error;
+	}
+	if (ret != 0) {
+		talloc_free(u);
+		return ret;
+	}
+	u->meta.version++;
+	*update = u;
+	return 0;
+}
+
+int fast_update_commit(struct fast_update *update)
+{
+	int ret = 0;
+
+	fast_update_prepare(update);
+	fast_meta_put(update->txn, &update->meta);
+	ret = fast_txn_commit(update->txn);
+	update->txn = NULL;
+	talloc_free(update);
+	return ret;
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * One write transaction on a store. The caller holds stock's transaction, or
+ * is the only process that knows of the store.
+ */
+#ifndef LDB_FAST_STORE_UPDATE_H
+#define LDB_FAST_STORE_UPDATE_H
+
+#include "ldb-fast/cache/cache.h"
+#include "ldb-fast/store/records.h"
+#include "ldb-fast/store/terms.h"
+
+/* An open store. */
+struct fast_store {
+	uint64_t epoch;
+	struct fast_env *env;
+	struct fast_cache *cache; /* may be NULL */
+	struct fast_catalogue *catalogue;
+};
+
+struct fast_update {
+	const struct fast_store *store;
+	const struct fast_backend *backend;
+	struct fast_txn *txn; /* holds the first error */
+	struct fast_meta meta;
+	struct fast_terms terms;
+	struct fast_batch batch;
+	struct fast_table new_descriptors;
+	struct fast_table dropped_descriptors;
+};
+
+/* Freeing the update abandons it. */
+int fast_update_begin(TALLOC_CTX *mem_ctx, const struct fast_store *store,
+		      const struct fast_backend *backend,
+		      struct fast_syntaxes *syntaxes,
+		      struct fast_update **update);
+
+/*
+ * Records that the entry before, as the database had it when the update began,
+ * is now after. Either may be NULL, and the DN may differ. No DN is given twice
+ * as before, or twice as after. A store that is still being built need not know
+ * before, and is left alone if it knows after already.
+ */
+void fast_update_entry(struct fast_update *update,
+		       const struct ldb_message *before,
+		       const struct ldb_message *after);
+
+/* Does all the work that is left, short of committing. */
+int fast_update_prepare(struct fast_update *update);
+
+/* Writes update->meta, commits, and frees the update. */
+int fast_update_commit(struct fast_update *update);
+
+/* Fills in all of a row that comes from the entry. False if out of memory. */
+bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
+		       const struct ldb_message *msg, struct fast_row *row);
+
+/* The entry's security descriptor, or NULL unless it has exactly one. */
+const struct ldb_val *fast_descriptor_of(const struct ldb_message *msg);
+
+/* The id of the entry with this casefolded DN, or 0. */
+uint32_t fast_store_find(struct fast_txn *txn, struct ldb_val fold);
+
+#endif

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* Sets of attribute names, compared without regard to case. */
+#ifndef LDB_FAST_UTIL_ATTRS_H
+#define LDB_FAST_UTIL_ATTRS_H
+
+#include <strings.h>
+
+#include "ldb-fast/memory/arena.h"
+#include "ldb-fast/util/bytes.h"
+
+/* The text is borrowed. */
+struct fast_name {
+	const char *text;
+	uint32_t hash;
+};
+
+/* Valid, and empty, when zeroed. */
+struct fast_attrs {
+	bool all; /* every name but those in except */
+	const struct fast_attrs *except;
+	struct fast_name *names;
+	uint32_t count;
+	uint32_t room;
+	uint64_t sieve; /* bit (hash % 64) of each name */
+};
+
+static inline struct fast_name fast_name(const char *text)
+{
+	uint32_t hash = 2166136261U;
+
+	for (const char *p = text; *p != '\0'; p++) {
+		hash = (hash ^ ((uint8_t)*p | 0x20U)) * 16777619U;
+	}
+	return (struct fast_name){.text = text, .hash = hash ^ (hash >> 15)};
+}
+
+static inline bool fast_name_is(struct fast_name a, struct fast_name b)
+{
+	return a.hash == b.hash && strcasecmp(a.text, b.text) == 0;
+}
+
+/* False means that no name with this hash is in the set. */
+static inline bool fast_attrs_may_have(const struct fast_attrs *set,
+				       uint32_t hash)
+{
+	return set->all || ((set->sieve >> (hash % 64)) & 1) != 0;
+}
+
+bool fast_attrs_has(const struct fast_attrs *set, struct fast_name name);
+
+/* These return false when the arena has no more memory. */
+bool fast_attrs_add(struct fast_arena *arena, struct fast_attrs *set,
+		    const char *name);
+
+/* Adds a request's attribute list, in which NULL and "*" mean all. */
+bool fast_attrs_add_list(struct fast_arena *arena, struct fast_attrs *set,
+			 const char *const *list);
+
+#endif

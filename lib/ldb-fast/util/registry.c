@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/util/registry.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_IDLE 16
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static struct fast_handle *handles; /* the one opened last comes first */
+static unsigned birth;
+
+static void lock(void)
+{
+	pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+	pthread_mutex_unlock(&mutex);
+}
+
+static void forked(void)
+{
+	handles = NULL;
+	birth++;
+	unlock();
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(lock, unlock, forked);
+}
+
+unsigned fast_process_birth(void)
+{
+	pthread_once(&once, watch_forks);
+	return birth;
+}
+
+static void close_at(struct fast_handle **link)
+{
+	struct fast_handle *handle = *link;
+
+	*link = handle->next;
+	free(handle->path);
+	handle->close(handle);
+}
+
+/* Closes idle handles past the limit, and those that pin a removed file. */
+static void sweep(void)
+{
+	struct fast_handle **link = &handles;
+	unsigned idle = 0;
+
+	while (*link != NULL) {
+		if ((*link)->users == 0 && (access((*link)->path, F_OK) != 0 ||
+					    ++idle > MAX_IDLE)) {
+			close_at(link);
+		} else {
+			link = &(*link)->next;
+		}
+	}
+}
+
+static int add(const char *path, fast_open_fn open_fn, const void *argument,
+	       struct fast_handle **out)
+{
+	char *copy = strdup(path);
+	int ret = copy == NULL ? ENOMEM : open_fn(path, argument, out);
+
+	if (ret != 0) {
+		free(copy);
+		return ret;
+	}
+	sweep();
+	(*out)->path = copy;
+	(*out)->birth = birth;
+	(*out)->next = handles;
+	handles = *out;
+	return 0;
+}
+
+int fast_registry_get(const char *path, fast_open_fn open_fn,
+		      const void *argument, struct fast_handle **out)
+{
+	struct fast_handle *handle = NULL;
+	int ret = 0;
+
+	pthread_once(&once, watch_forks);
+	lock();
+	for (handle = handles; handle != NULL; handle = handle->next) {
+		if (!handle->retired && strcmp(handle->path, path) == 0) {
+			break;
+		}
+	}
+	if (handle == NULL) {
+		ret = add(path, open_fn, argument, &handle);
+	}
+	if (ret == 0) {
+		handle->users++;
+	}
+	unlock();
+	*out = ret == 0 ? handle : NULL;
+	return ret;
+}
+
+void fast_registry_put(struct fast_handle *handle, bool obsolete)
+{
+	struct fast_handle **link = &handles;
+
+	if (handle == NULL || handle->birth != birth) {
+		return;
+	}
+	lock();
+	if (--handle->users == 0 && (obsolete || handle->retired)) {
+		while (*link != handle) {
+			link = &(*link)->next;
+		}
+		close_at(link);
+	}
+	unlock();
+}
+
+void fast_registry_retire(struct fast_handle *handle)
+{
+	lock();
+	handle->retired = true;
+	unlock();
+}
