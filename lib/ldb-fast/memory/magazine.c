@@ -14,17 +14,8 @@
 #include <sys/mman.h>
 
 #include "ldb-fast/fault/inject.h"
+#include "ldb-fast/memory/classes.h"
 #include "ldb-fast/memory/poison.h"
-
-/* Classes step by 16 bytes up to 128, then twice for each power of two. */
-#define SMALL_STEP 16
-#define SMALL_CLASSES 8
-#define SMALL_MAX_LOG2 7
-#define CLASSES 26
-
-/* A magazine is full at whichever of these it reaches first. */
-#define MAGAZINE_BLOCKS 31
-#define MAGAZINE_BYTES ((size_t)128 * 1024)
 
 /*
  * Once glibc has freed one huge block it serves the next from the heap, and
@@ -42,28 +33,6 @@ static __thread struct magazine *thread_rack;
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static bool have_exit_key;
-
-static inline unsigned class_of(size_t size)
-{
-	unsigned last = size == 0 ? 0 : (unsigned)size - 1;
-	unsigned log2 = 0;
-
-	if (last < SMALL_STEP * SMALL_CLASSES) {
-		return last / SMALL_STEP;
-	}
-	log2 = 31 - (unsigned)__builtin_clz(last);
-	return SMALL_CLASSES + 2 * (log2 - SMALL_MAX_LOG2) +
-	       ((last >> (log2 - 1)) & 1);
-}
-
-static size_t class_size(unsigned kind)
-{
-	if (kind < SMALL_CLASSES) {
-		return (size_t)(kind + 1) * SMALL_STEP;
-	}
-	kind -= SMALL_CLASSES;
-	return (size_t)(3 + kind % 2) << (SMALL_MAX_LOG2 - 1 + kind / 2);
-}
 
 static void rack_free(void *arg)
 {
@@ -100,10 +69,7 @@ static struct magazine *rack_new(void)
 		return NULL;
 	}
 	for (unsigned kind = 0; kind < CLASSES; kind++) {
-		size_t fit = MAGAZINE_BYTES / class_size(kind);
-
-		rack[kind].capacity =
-			fit < MAGAZINE_BLOCKS ? (uint32_t)fit : MAGAZINE_BLOCKS;
+		rack[kind].capacity = class_capacity(kind);
 	}
 	return rack;
 }

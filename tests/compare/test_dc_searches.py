@@ -1,0 +1,195 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""A real DC, opened in this process: random searches, alone and between writes."""
+
+import json
+
+import pytest
+from support import awkward, seeds
+from support.answers import BASE, ONE, SUB, Search
+from support.awkward import RESTRICTED
+from support.dc_searches import Searches
+from support.dc_writes import write_at_random
+from support.filters import all_of, any_of, equals
+from support.health import assert_sound, cache_total
+from support.pair import NO_REPAIR, dc_pair
+
+import ldb_fast
+from ldb_fast import _native
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
+
+# What shows that a module is at work, where it has a counter of its own.
+MODULES = {
+    "attr_prune": None,
+    "scope_filter": None,
+    "entry_cache": None,
+    "operational": "operational_searches",
+    "acl_memo": "acl_memo_searches",
+    "paged": "paged_batches",
+    "lazy_lock": "unlocked_searches",
+}
+
+
+def searches_of(dc, rng, **arguments):
+    return Searches(rng, dc.open(), **arguments)
+
+
+@pytest.mark.parametrize("user", [None, *awkward.USERS])
+def test_random_searches(user, shared_dc, rng):
+    pair = dc_pair(shared_dc, user)
+    searches = searches_of(shared_dc, rng)
+    pair.check_all(searches.search() for _ in seeds.rounds(400 if user in (None, RESTRICTED) else 100))
+    pair.assert_meaningful()
+    assert all(pair.grown[name] for name in ("operational_searches", "paged_batches"))
+    assert bool(pair.grown["acl_memo_searches"]) == (user is not None)
+
+
+def test_a_user_whose_requests_are_trusted(shared_dc, rng):
+    """Samba's own services search like this, and aclread leaves them alone."""
+    pair = dc_pair(shared_dc, RESTRICTED, untrusted=False)
+    searches = searches_of(shared_dc, rng)
+    pair.check_all(searches.search() for _ in seeds.rounds(60))
+    assert len(pair.check(Search(awkward.DENIED_OU, SUB, "(mail=*)")).entries) == 3
+
+
+@pytest.mark.parametrize("root", [awkward.CONFIG_DN, awkward.SCHEMA_DN], ids=["config", "schema"])
+def test_the_other_partitions(root, shared_dc, rng):
+    pair = dc_pair(shared_dc, READER)
+    searches = searches_of(shared_dc, rng, root=root)
+    for _ in seeds.rounds(25):
+        narrow = all_of(searches.text_term(), any_of(searches.number_term(), searches.term()))
+        pair.check(searches.search().but(filter=narrow))
+    assert pair.check(Search(root, SUB, "(|(cn=Sites)(lDAPDisplayName=mail))")).entries
+
+
+@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 24), ("mdb", 10)])
+def test_searches_between_writes(backend, rounds, own_dc, rng):
+    dc = own_dc(backend)
+    pairs = [dc_pair(dc, user) for user in (None, RESTRICTED, READER)]
+    system = pairs[0]
+    second = ldb_fast.connect(dc.sam_path, dc.configfile, options=[NO_REPAIR])
+    everything = Search(BASE_DN, controls=("show_deleted:1", "extended_dn:1:1"))
+    searches = Searches(rng, system.stock.db)
+    written = 0
+    for _ in seeds.rounds(rounds):
+        written += write_at_random(rng, rng.choice((system.fast.db, second)))
+        system.check(everything)
+        # Names and values from before the writes find what an index failed to let go of.
+        system.check_all(Search(BASE_DN, SUB, searches.text_term(), ()) for _ in range(4))
+        searches = Searches(rng, system.stock.db)
+        for pair in pairs:
+            pair.check_all(searches.search() for _ in range(5))
+    assert written >= rounds
+    system.assert_meaningful()
+    assert_sound(dc.sam_path, dc.configfile)
+
+
+@pytest.mark.parametrize("cache", ["cold", "128K", "0"])
+def test_caches(cache, own_dc, rng):
+    """The other tests run with a warm one."""
+    dc = own_dc(settings={} if cache == "cold" else {"ldb_fast:cache size": cache})
+    system, user = dc_pair(dc), dc_pair(dc, RESTRICTED)
+    for _ in seeds.rounds(3):
+        searches = Searches(rng, system.stock.db)
+        for pair in (system, user) * 15:
+            if cache == "cold":
+                _native.call(pair.fast.db, "drop-cache")
+            pair.check(searches.search())
+        write_at_random(rng, system.fast.db)
+    user.assert_meaningful()
+    if cache == "0":
+        assert cache_total(dc, "hits") == 0
+    else:
+        assert cache_total(dc, "misses") > 0
+        assert cache == "cold" or cache_total(dc, "size") <= 3 * 128 * 1024
+
+
+def test_a_warm_cache_is_used(shared_dc):
+    pair = dc_pair(shared_dc, READER)
+    search = Search(BASE_DN, SUB, "(mail=*)", ("mail",))
+    pair.check(search)
+    before = cache_total(shared_dc, "hits")
+    found = pair.check(search)
+    assert cache_total(shared_dc, "hits") - before >= len(found.entries) > 60
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_each_module_can_be_left_out(module, shared_dc, rng):
+    options = [f"ldb_fast:skip modules={module}"]
+    searches = searches_of(shared_dc, rng)
+    for user in (None, RESTRICTED):
+        pair = dc_pair(shared_dc, user, options)
+        drawn = [searches.search() for _ in seeds.rounds(25)]
+        drawn.append(Search(BASE_DN, SUB, "(mail=*)", ("canonicalName",), page_size=30))
+        # With nothing to build the entries, stock's backend answers.
+        pair.check_all(s.but(for_stock=s.for_stock or module == "entry_cache") for s in drawn)
+    for name, counter in MODULES.items():
+        if counter is not None and module != "entry_cache":
+            assert bool(pair.grown[counter]) == (name != module), (name, pair.grown)
+    if MODULES[module] is None:
+        chain = json.loads(_native.call(pair.fast.db, "status"))["modules"]
+        assert chain and not any(module in name for name in chain)
+
+
+def test_the_order_of_entries_is_stable(own_dc):
+    dc = own_dc()
+    first, second = dc_pair(dc, READER), dc_pair(dc, READER)
+    for expression in ("(objectClass=*)", "(|(mail=*)(cn=ring*))", "(displayName=*S1*)"):
+        search = Search(BASE_DN, SUB, expression, ("cn",))
+        first.check(search)
+        order = first.fast.ask(search).dns
+        assert len(order) > 5
+        assert first.fast.ask(search).dns == second.fast.ask(search).dns == order
+        _native.call(first.fast.db, "drop-cache")
+        assert first.fast.ask(search).dns == order
+
+
+@pytest.mark.parametrize("user", [None, RESTRICTED])
+def test_every_entry_as_a_base(user, shared_dc, rng):
+    pair = dc_pair(shared_dc, user)
+    for entry in searches_of(shared_dc, rng).living[-130:]:
+        for scope, attrs in ((BASE, None), (ONE, ("cn",))):
+            pair.check(Search(entry.dn, scope, attrs=attrs, for_stock="\\" in entry.dn))
+    assert pair.with_entries > 120
+
+
+def test_a_selective_search_reads_few_entries(shared_dc):
+    """Otherwise the comparisons would only be testing a scan."""
+    pair = dc_pair(shared_dc)
+    person = awkward.PEOPLE.people[17]
+    expressions = (
+        *(f"(mail={person.mailbox}*)", f"(mail=*.{person.number}@example.com)", "(displayName=*S17*)"),
+        *(f"(uidNumber={person.uid_number})", "(uidNumber>=2000000000)", "(anr=S17)"),
+        *(equals("member", person.dn), equals("memberOf", awkward.nested("middle"))),
+        "(|(cn=user17)(cn=user18)(sn=S19))",
+    )
+    for expression in expressions:
+        with pair.counting() as grown:
+            found = pair.fast.ask(Search(BASE_DN, SUB, expression, ()))
+        assert found.entries and grown["entries_read"] <= 25, (expression, grown)
+        pair.check(Search(BASE_DN, SUB, expression))
+
+
+def test_filters_past_the_size_limits(shared_dc):
+    pair = dc_pair(shared_dc)
+    wide = any_of(*(f"(cn=user{number})" for number in range(5000)))
+    assert pair.check_falls_back(Search(awkward.PEOPLE.people[1].dn, SUB, str(wide)), "filter_size").entries
+    pair.check(Search(BASE_DN, SUB, str(any_of(*wide.parts[:4000])), ("cn",)))
+
+
+def test_searches_inside_a_transaction(own_dc):
+    dc = own_dc()
+    pair = dc_pair(dc)
+    db = pair.fast.db
+    search = Search(BASE_DN, SUB, "(mail=pending*)", ("mail", "memberOf", "canonicalName"))
+    pair.check(search)
+    db.transaction_start()
+    dn = awkward.add_user(db, awkward.nested("pending"), "pending", mail="pending@example.com")
+    awkward.link(db, awkward.nested("left"), dn)
+    with pair.counting() as grown:
+        inside = pair.fast.ask(search)
+        tokens = pair.fast.ask(Search(dn, BASE, attrs=("tokenGroups",)))
+    db.transaction_commit()
+    assert grown["fallback:transaction"]
+    assert inside.entries == pair.check(search).entries != []
+    assert tokens.entries == pair.check(Search(dn, BASE, attrs=("tokenGroups",))).entries

@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""LDAP_MATCHING_RULE_IN_CHAIN, in both directions."""
+
+import pytest
+from support import awkward, seeds
+from support.answers import BASE, SUB, Search
+from support.awkward import HIDDEN_OU, NEST_OU, RESTRICTED, SITE_DN, nested
+from support.chains import Chain, Oracle
+from support.dc_searches import PHANTOM_ROOT
+from support.filters import all_of, any_of, in_chain, negation
+from support.health import assert_sound
+from support.pair import dc_pair
+
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
+
+SECRET = f"CN=secret,{HIDDEN_OU}"
+CHAINS = [
+    *(Chain("member", nested(name)) for name in ("ann", "cy", "dee", "eve", "left", "ring0")),
+    *(Chain("memberOf", nested(name)) for name in ("local", "ring1", "narcissus", "former")),
+    *(Chain("memberOf", nested(name)) for name in ("emptied", "beyond", "beyond mute", "both ways")),
+    *(Chain("member", SITE_DN), Chain("member", SECRET), Chain("memberOf", SECRET)),
+    *(Chain("manager", nested("ann")), Chain("directReports", nested("dee"))),
+    *(Chain("managedBy", nested("dee")), Chain("managedObjects", SITE_DN)),
+]
+
+
+def shapes(chain):
+    yield from (chain, negation(chain), all_of("(objectClass=group)", chain))
+    yield from (all_of(chain, "(cn=ann)"), any_of("(cn=bob)", chain))
+
+
+@pytest.mark.parametrize("user", [None, READER])
+def test_with_nothing_hidden_the_answer_is_stocks(user, shared_dc):
+    pair = dc_pair(shared_dc, user)
+    for chain in CHAINS:
+        pair.check(Search(NEST_OU, SUB, chain, ("cn",)), "chain_walks")
+        pair.check_all(Search(NEST_OU, SUB, shape, ("cn",)) for shape in shapes(chain))
+        pair.check_all(Search(nested(name), BASE, chain, ("cn",)) for name in ("ann", "ring2"))
+    for chain in (Chain("member", nested("ann")), Chain("memberOf", nested("local"))):
+        assert pair.check(Search(BASE_DN, SUB, chain, page_size=4), "chain_walks").entries
+    pair.assert_meaningful()
+
+
+def test_other_spellings_and_targets(shared_dc):
+    pair = dc_pair(shared_dc, READER)
+    ann = nested("ann")
+    extended = pair.stock.ask(Search(ann, BASE, attrs=(), controls=("extended_dn:1:1",))).dns[0]
+    guid, sid, _ = extended.split(";")
+    for spelling in (ann.upper(), ann.replace(",", ", "), guid, sid):
+        assert pair.check(Search(NEST_OU, SUB, in_chain("MEMBER", spelling), ()), "chain_walks").dns
+    nothing = (
+        *(in_chain("member", target) for target in (nested("nobody"), nested("gone"), "nonsense", "")),
+        *(in_chain(attribute, nested("bob")) for attribute in ("seeAlso", "cn", "noSuchAttribute")),
+        in_chain("member", nested("before move")),
+    )
+    for term in nothing:
+        for shape in (term, negation(term)):
+            pair.check(Search(NEST_OU, SUB, shape, (), for_stock=True))
+
+
+def test_links_across_partitions(shared_dc):
+    pair = dc_pair(shared_dc)
+    for chain in (Chain("memberOf", nested("local")), Chain("managedBy", nested("dee"))):
+        search = Search(BASE_DN, SUB, all_of("(|(objectClass=site)(cn=middle))", chain), ("cn",))
+        found = pair.check(search.but(controls=(PHANTOM_ROOT,)), "chain_walks")
+        assert sorted(found.dns) == [SITE_DN, nested("middle")]
+
+
+def test_hidden_and_unreadable_hops(shared_dc):
+    oracle = Oracle(dc_pair(shared_dc, RESTRICTED))
+    for chain in CHAINS:
+        for shape in list(shapes(chain))[:3]:
+            oracle.check(Search(NEST_OU, SUB, shape, ("cn",)))
+    assert oracle.undecided
+
+    groups = oracle.check(Search(BASE_DN, SUB, Chain("member", nested("eve")), ()))
+    assert nested("open") in groups
+    assert not {SECRET, nested("mute"), nested("beyond"), nested("beyond mute")} & set(groups)
+
+
+def test_what_lies_behind_a_hidden_hop_changes_no_answer(own_dc):
+    dc = own_dc()
+    system, pair = dc_pair(dc), dc_pair(dc, RESTRICTED)
+    # This group's own links show only on itself and on a group that is hidden too.
+    inner = awkward.add_group(system.fast.db, f"CN=inner secret,{HIDDEN_OU}", nested("bob"))
+    chains = (Chain("member", nested("bob")), Chain("memberOf", nested("beyond")))
+    searches = [
+        Search(NEST_OU, SUB, shape, ("cn",), page_size=page_size)
+        for chain in chains
+        for shape in shapes(chain)
+        for page_size in (None, 3)
+    ]
+
+    def answers():
+        found = map(pair.fast.ask, searches)
+        return [(answer.code, sorted(answer.dns), answer.pages) for answer in found]
+
+    with pair.counting() as grown:
+        before = answers()
+        assert nested("beyond") not in system.check(searches[0]).dns
+        awkward.link(system.fast.db, SECRET, inner)
+        assert nested("beyond") in system.check(searches[0]).dns
+        assert answers() == before
+    assert grown["chain_walks"] >= len(searches)
+
+
+def test_random_graphs(own_dc, rng):
+    dc = own_dc()
+    system, restricted = dc_pair(dc), dc_pair(dc, RESTRICTED)
+    db = system.fast.db
+    root = awkward.add_ou(db, f"OU=Graph,{BASE_DN}")
+    sid = awkward.sid_of(db, awkward.user_dn(RESTRICTED))
+    hidden = awkward.add_ou(db, f"OU=hidden,{root}")
+    awkward.add_aces(db, hidden, f"(D;;LC;;;{sid})")
+    groups = [awkward.add_group(db, f"CN=n{n},{hidden if n < 2 else root}") for n in range(11)]
+    users = [awkward.add_user(db, f"CN=p{n},{root}", f"p{n}") for n in range(4)]
+    for dn, name in ((groups[2], "member"), (groups[3], "memberOf"), (users[0], "memberOf")):
+        awkward.add_aces(db, dn, f"(OD;;RP;{awkward.schema_guid(db, name)};;{sid})")
+
+    links = set()
+    matched = 0
+    for turn in seeds.rounds(12):
+        db.transaction_start()
+        for _ in range(5):
+            edge = rng.choice(groups), rng.choice(groups + users)
+            if len(links) > 18:
+                edge = rng.choice(sorted(links))
+            (awkward.unlink if edge in links else awkward.link)(db, *edge)
+            links ^= {edge}
+        db.transaction_commit()
+        if turn % 4 == 3:
+            # Delete a group, and make another of the same name.
+            dn = rng.choice(groups[4:])
+            db.delete(dn)
+            awkward.add_group(db, dn)
+            links = {edge for edge in links if dn not in edge}
+
+        oracle = Oracle(restricted)
+        for _ in range(4):
+            up, down = Chain("member", rng.choice(groups + users)), Chain("memberOf", rng.choice(groups))
+            tree = rng.choice((up, down, negation(up), negation(down), all_of(up, negation(down))))
+            search = Search(root, SUB, tree, ("cn",))
+            system.check(search, "chain_walks")
+            matched += len(oracle.check(search))
+    assert matched
+    assert_sound(dc.sam_path, dc.configfile)

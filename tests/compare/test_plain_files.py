@@ -1,0 +1,262 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Plain ldb files: random searches between random writes."""
+
+import shutil
+
+import ldb
+import pytest
+from support import plain, seeds
+from support.answers import BASE, ONE, SUB, Entry, Search, difference, entries_difference
+from support.callers import LdbCaller
+from support.filters import equals
+from support.health import assert_sound, states
+from support.pair import NO_REPAIR, plain_pair
+from support.plain import ROOT, Layout
+from support.plain_searches import random_search
+
+import ldb_fast
+
+LAYOUTS = {
+    "tdb-dn-bare": Layout("tdb", "dn"),
+    "tdb-dn-indexed": Layout("tdb", "dn", indexes=True, attributes=True),
+    "tdb-dn-modules": Layout("tdb", "dn", True, True, True, "server_sort,rdn_name"),
+    "tdb-guid-unindexed": Layout("tdb", "guid", attributes=True, check_base=True),
+    "tdb-guid-indexed": Layout("tdb", "guid", indexes=True, attributes=True),
+    "tdb-guid-ldb-url": Layout("tdb", "guid", indexes=True, scheme="ldb"),
+    "mdb-guid-indexed": Layout("mdb", "guid", True, True, True, "server_sort"),
+    "mdb-guid-ldb-url": Layout("mdb", "guid", attributes=True, scheme="ldb"),
+    "mdb-dn-bare": Layout("mdb", "dn"),
+}
+USUAL = LAYOUTS["tdb-guid-indexed"]
+ENDINGS = ("none", "none", "commit", "commit", "prepare", "cancel", "prepare-cancel")
+EVERYTHING = Search(ROOT, SUB, "(dn=*)")
+
+each_backend = pytest.mark.parametrize("name", ["tdb-dn-indexed", "mdb-guid-indexed"])
+
+
+@pytest.fixture(autouse=True)
+def _no_fsync(monkeypatch):
+    monkeypatch.setenv("TDB_NO_FSYNC", "1")
+
+
+def enabled_file(folder, layout, rng):
+    url = plain.create(folder / "plain.ldb", layout, rng.random())
+    ldb_fast.enable(url)
+    return url
+
+
+def search_a_while(pair, rng, layout, count):
+    dns = plain.all_dns(pair.stock.db)
+    pair.check_all(random_search(rng, layout, dns) for _ in range(count))
+
+
+def random_writes(rng, db):
+    dns = [dn for dn in plain.all_dns(db) if dn != ROOT]
+    return [plain.random_operation(rng, dns) for _ in range(rng.randint(1, 6))]
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_searches_between_writes(name, tmp_path, rng, other_process):
+    """A twin that only stock ever opens shows that the writes come out the same as well."""
+    layout = LAYOUTS[name]
+    url = plain.create(tmp_path / "plain.ldb", layout, rng.random())
+    twin_url = layout.url(shutil.copy(tmp_path / "plain.ldb", tmp_path / "twin.ldb"))
+    ldb_fast.enable(url)
+    pair = plain_pair(url)
+    twin = ldb_fast.connect(twin_url, fast=False)
+    second = ldb_fast.connect(url, options=[NO_REPAIR])
+
+    for _ in seeds.rounds(25):
+        search_a_while(pair, rng, layout, 20)
+        writes, ending = random_writes(rng, twin), rng.choice(ENDINGS)
+        writer = rng.choice((pair.fast.db, pair.fast.db, second, None))
+        if writer is None:
+            codes = other_process(plain.connect_and_transact, url, writes, ending)
+        else:
+            codes = plain.transact(writer, writes, ending)
+        assert codes == plain.transact(twin, writes, ending), (writes, ending)
+        everything = pair.check(EVERYTHING)
+        assert difference(LdbCaller(twin).ask(EVERYTHING), everything) is None, (writes, ending)
+
+    pair.assert_meaningful()
+    assert_sound(url)
+
+
+@each_backend
+def test_batch_mode_rolls_back_after_a_failed_write(name, tmp_path, rng):
+    url = enabled_file(tmp_path, LAYOUTS[name], rng)
+    pair = plain_pair(url, ["batch_mode:1"])
+    outcomes = set()
+    for turn in seeds.rounds(12):
+        guid = {"objectGUID": [rng.randbytes(16)]}
+        writes = [("add", f"cn=batch{turn},{ROOT}", {"mail": [b"batch"], **guid})]
+        writes += [("delete", f"cn=nobody,{ROOT}")] * (turn % 2)
+        plain.transact(pair.fast.db, writes, rng.choice(("commit", "prepare")))
+        found = pair.check(Search(ROOT, SUB, "(mail=batch)", ["mail"]))
+        outcomes.add(writes[0][1] in found.dns)
+        search_a_while(pair, rng, LAYOUTS[name], 5)
+    assert outcomes == {True, False}
+    assert_sound(url)
+
+
+@each_backend
+def test_a_transaction_sees_its_own_writes(name, tmp_path, rng):
+    layout = LAYOUTS[name]
+    seed = rng.random()
+    url = plain.create(tmp_path / "plain.ldb", layout, seed)
+    ldb_fast.enable(url)
+    pair = plain_pair(url)
+    on_same_file = pair.stock
+    twin = LdbCaller(ldb_fast.connect(plain.create(tmp_path / "twin.ldb", layout, seed), fast=False))
+
+    for turn in seeds.rounds(6):
+        writes = random_writes(rng, twin.db)
+        dns = plain.all_dns(twin.db)
+        for db in (pair.fast.db, twin.db):
+            db.transaction_start()
+            for write in writes:
+                plain.apply(db, write)
+        pair.stock = twin
+        pair.check_falls_back(EVERYTHING, "transaction")
+        pair.check_all(random_search(rng, layout, dns).but(for_stock=True) for _ in range(10))
+        for db in (pair.fast.db, twin.db):
+            db.transaction_cancel() if turn % 2 else db.transaction_commit()
+        pair.stock = on_same_file
+        pair.check(EVERYTHING)
+    assert_sound(url)
+
+
+@each_backend
+def test_a_write_without_the_plug_in_is_noticed(name, tmp_path, rng):
+    layout = LAYOUTS[name]
+    url = enabled_file(tmp_path, layout, rng)
+    pair = plain_pair(url)
+    pair.check(EVERYTHING)
+
+    def write(db, mail):
+        change = [("mail", ldb.FLAG_MOD_REPLACE, [mail.encode()])]
+        assert plain.apply(db, ("modify", ROOT, change)) == ldb.SUCCESS
+
+    write(pair.stock.db, "unseen")
+    for scope in (BASE, SUB):
+        assert pair.check_falls_back(Search(ROOT, scope, "(mail=unseen)"), "store").dns == [ROOT]
+
+    # A write of ours on top must not pass the store off as current.
+    assert plain.apply(pair.fast.db, ("delete", plain.all_dns(pair.stock.db)[0])) == ldb.SUCCESS
+    assert pair.check_falls_back(Search(ROOT, SUB, "(mail=unseen)"), "store").dns == [ROOT]
+    assert states(url) == {"stale"}
+
+    ldb_fast.reindex(url)
+    assert pair.check(Search(ROOT, SUB, "(mail=unseen)")).dns == [ROOT]
+    search_a_while(pair, rng, layout, 30)
+    assert_sound(url)
+
+
+@each_backend
+def test_a_changed_syntax_applies_to_the_next_search(name, tmp_path, rng):
+    url = enabled_file(tmp_path, LAYOUTS[name], rng)
+    pair = plain_pair(url)
+    search = Search(ROOT, SUB, "(description=MATTHEW)", ["description"])
+    assert not pair.check(search).entries
+
+    change = [("description", ldb.FLAG_MOD_ADD, [b"CASE_INSENSITIVE"])]
+    assert plain.apply(pair.fast.db, ("modify", "@ATTRIBUTES", change)) == ldb.SUCCESS
+    assert pair.check(search).entries
+    search_a_while(pair, rng, LAYOUTS[name], 30)
+    assert_sound(url)
+
+
+@pytest.mark.parametrize("name", ["tdb-dn-bare", "tdb-dn-indexed", "tdb-guid-indexed"])
+def test_a_dn_whose_text_ends_in_another(name, tmp_path, rng):
+    """Stock first compares DNs as text, and so counts some of these as descendants."""
+    url = enabled_file(tmp_path, LAYOUTS[name], rng)
+    pair = plain_pair(url)
+    base = f"ou=tail,{ROOT}"
+    for dn in (base, f"cn=in,{base}", f"x{base}", f"cn=in,x{base}", f"cn=a\\,{base}"):
+        values = {"objectClass": [b"tail"], "objectGUID": [rng.randbytes(16)]}
+        assert plain.apply(pair.fast.db, ("add", dn, values)) == ldb.SUCCESS
+    for spelling in (base, base.upper()):
+        for scope in (ONE, SUB):
+            for expression in ("(objectClass=tail)", "(objectClass=*)"):
+                found = pair.check(Search(spelling, scope, expression, (), for_stock=True))
+                assert f"cn=in,{base}" in found.dns
+    pair.check(Search(ROOT, SUB, "(objectClass=tail)"))
+
+
+def test_every_stored_value_finds_its_entries(tmp_path, rng):
+    pair = plain_pair(enabled_file(tmp_path, USUAL, rng))
+    for attribute, values in plain.VALUES.items():
+        for value in values:
+            odd = attribute in plain.ODD_ATTRIBUTES or b"\0" in value or not value
+            pair.check(Search(ROOT, SUB, equals(attribute, value), (attribute,), for_stock=odd))
+    assert pair.with_entries > pair.asked * 0.7
+
+
+@pytest.mark.parametrize("size", ["0", "64K"])
+def test_small_caches(size, tmp_path, rng):
+    url = enabled_file(tmp_path, USUAL, rng)
+    pair = plain_pair(url, [f"ldb_fast:cache size={size}"])
+    for _ in seeds.rounds(6):
+        search_a_while(pair, rng, USUAL, 20)
+        plain.transact(pair.fast.db, random_writes(rng, pair.stock.db), "commit")
+    pair.assert_meaningful()
+
+
+@each_backend
+def test_search_iterator(name, tmp_path, rng):
+    pair = plain_pair(enabled_file(tmp_path, LAYOUTS[name], rng))
+    expected = pair.stock.ask(EVERYTHING).entries
+    with pair.counting() as grown:
+        iterator = pair.fast.db.search_iterator(ROOT, SUB, "(dn=*)")
+        messages = list(iterator)
+        iterator.result()
+    # The messages are read only now, when the request and its lock are gone.
+    plain.transact(pair.fast.db, random_writes(rng, pair.stock.db), "commit")
+    assert entries_difference(expected, list(map(Entry.from_message, messages))) is None
+    assert grown["scoped_searches"] == 1
+
+
+@each_backend
+@pytest.mark.parametrize("taken", [0, 1, 5])
+def test_an_abandoned_iterator_holds_no_lock(name, taken, tmp_path, rng, other_process):
+    url = enabled_file(tmp_path, LAYOUTS[name], rng)
+    pair = plain_pair(url)
+    iterator = pair.fast.db.search_iterator(ROOT, SUB, "(dn=*)")
+    for _ in range(taken):
+        next(iterator)
+    iterator.abandon()
+
+    write = ("modify", ROOT, [("mail", ldb.FLAG_MOD_REPLACE, [b"later"])])
+    assert other_process(plain.connect_and_transact, url, [write], "commit") == [ldb.SUCCESS]
+    assert pair.check(Search(ROOT, SUB, "(mail=later)")).dns == [ROOT]
+
+
+def test_searches_while_an_iterator_is_open(tmp_path, rng):
+    pair = plain_pair(enabled_file(tmp_path, USUAL, rng))
+    expected = pair.stock.ask(EVERYTHING).entries
+    got = []
+    for message in pair.fast.db.search_iterator(ROOT, SUB, "(dn=*)"):
+        got.append(Entry.from_message(message))
+        pair.check(Search(ROOT, ONE, "(objectClass=user)", ("cn",)))
+    assert entries_difference(expected, got) is None
+
+
+@each_backend
+@pytest.mark.parametrize("scope", [ONE, SUB])
+def test_an_expired_time_limit(name, scope, tmp_path, rng):
+    pair = plain_pair(enabled_file(tmp_path, LAYOUTS[name], rng))
+
+    def outcome(db, timeout):
+        iterator = db.search_iterator(ROOT, scope, "(objectClass=user)", timeout=timeout)
+        count = len(list(iterator))
+        try:
+            iterator.result()
+        except ldb.LdbError as error:
+            return error.args[0], count
+        return ldb.SUCCESS, count
+
+    assert outcome(pair.stock.db, -1) == (ldb.ERR_TIME_LIMIT_EXCEEDED, 0)
+    assert outcome(pair.fast.db, -1) == (ldb.ERR_TIME_LIMIT_EXCEEDED, 0)
+    with pair.counting() as grown:
+        assert outcome(pair.fast.db, 60) == outcome(pair.stock.db, 60)
+    assert grown["scoped_searches"] == 1

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Searches skip the database locks while nothing changes. Here things change all the time."""
+
+import itertools
+import multiprocessing
+import time
+
+import pytest
+from support import awkward, races, seeds
+from support.answers import BASE, SUB, Search
+from support.callers import samba_client
+from support.dc_searches import PHANTOM_ROOT
+from support.filters import in_chain
+from support.health import assert_sound
+from support.pair import dc_pair, fallbacks
+
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
+
+ATTRS = ("displayName", "member", "memberOf")
+ALL = Search(BASE_DN, SUB, "(displayName=generation*)", ATTRS, (PHANTOM_ROOT,))
+
+
+def generation_of(answer, at_least):
+    """Returns the one generation that the entries show."""
+    assert answer.code == 0
+    numbers = {races.generation(entry.text("displayName")) for entry in answer.entries}
+    assert len(numbers) == 1, f"two states in one answer: {answer.entries}"
+    number = numbers.pop()
+    assert number >= at_least, f"generation {number} after {at_least} was committed or seen"
+    for entry in answer.entries:
+        assert bool(entry.values("memberOf")) == (entry.dn == races.member_in(number)), entry
+        if entry.dn == races.GROUP:
+            assert entry.text("member") == races.member_in(number), entry
+    return number
+
+
+def read_everything(caller, at_least):
+    answer = caller.ask(ALL)
+    assert sorted(answer.dns) == sorted(races.WITNESSES)
+    return generation_of(answer, at_least)
+
+
+def read_one_page(caller, at_least):
+    answer = caller.ask(ALL.but(page_size=100))
+    assert sorted(answer.dns) == sorted(races.WITNESSES)
+    return generation_of(answer, at_least)
+
+
+def read_by_value(caller, at_least):
+    """An index that is ahead of the entries, or behind them, would return only some."""
+    wanted = "".join(f"(displayName={races.label(at_least + step)})" for step in range(2))
+    answer = caller.ask(ALL.but(filter=f"(|{wanted})"))
+    if not answer.entries:
+        return read_everything(caller, at_least + 2)
+    assert sorted(answer.dns) == sorted(races.WITNESSES)
+    return generation_of(answer, at_least)
+
+
+def read_one_entry(caller, at_least):
+    return generation_of(caller.ask(Search(races.WITNESSES[at_least % 7], BASE, attrs=ATTRS)), at_least)
+
+
+def read_by_chain(caller, at_least):
+    answer = caller.ask(Search(races.UNIT, SUB, in_chain("memberOf", races.GROUP), ATTRS))
+    number = generation_of(answer, at_least)
+    assert answer.dns == [races.member_in(number)]
+    return number
+
+
+def read_a_token(caller, at_least):
+    answer = caller.ask(Search(races.USERS[0], BASE, attrs=(*ATTRS, "tokenGroups")))
+    number = generation_of(answer, at_least)
+    # Domain Users, the built-in Users, and perhaps the group.
+    expected = 2 + (races.member_in(number) == races.USERS[0])
+    assert len(answer.entries[0].values("tokenGroups")) == expected, answer.entries
+    return number
+
+
+READS = (read_everything, read_one_entry, read_by_value, read_by_chain, read_one_page, read_a_token)
+
+
+@pytest.mark.parametrize(("backend", "commits"), [("tdb", 80), ("mdb", 50)])
+def test_no_answer_mixes_two_states_or_misses_a_commit(backend, commits, own_dc, rng):
+    dc = own_dc(backend, {"prefork children": "2"})
+    system = dc_pair(dc)
+    races.prepare(system.fast.db)
+    spawn = multiprocessing.get_context("spawn")
+    finished = spawn.Value("i", 0)
+    each = commits * seeds.FACTOR
+    writers = [
+        spawn.Process(target=races.write, args=(dc.sam_path, dc.configfile, each, finished, rng.random()))
+        for _ in range(2)
+    ]
+    seen = set()
+    with dc.serve(model="prefork") as server, system.counting() as grown:
+        callers = [system.fast, dc_pair(dc, awkward.RESTRICTED).fast]
+        callers += [samba_client(dc, server, user) for user in (READER, "Administrator")]
+        deadline = time.monotonic() + 120 * seeds.FACTOR
+        newest = 0
+        try:
+            for writer in writers:
+                writer.start()
+            for reads in itertools.count():
+                if not any(writer.is_alive() for writer in writers):
+                    break
+                assert time.monotonic() < deadline, "the writers are stuck"
+                newest = rng.choice(READS)(rng.choice(callers), max(newest, finished.value))
+                seen.add(newest)
+        finally:
+            for writer in writers:
+                writer.kill()
+                writer.join()
+        for caller in callers:
+            assert read_everything(caller, 0) == 2 * each
+
+    assert [writer.exitcode for writer in writers] == [0, 0]
+    assert len(seen) > 10, "the readers did not run among the writers"
+    assert grown["unlocked_searches"] and grown["scoped_searches"]
+    # The writers' own searches, inside their transactions, are stock's.
+    del grown["fallback:transaction"]
+    assert sum(fallbacks(grown).values()) <= reads // 10, grown
+    assert_sound(dc.sam_path, dc.configfile)

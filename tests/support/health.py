@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The state of a database's derived data."""
+
+from pathlib import Path
+
+import ldb_fast
+
+
+def assert_sound(url, configfile=None):
+    """Asserts that every store is current and agrees with the database."""
+    report = ldb_fast.verify(url, configfile)
+    assert report["ok"], report
+    assert {partition["state"] for partition in report["partitions"]} == {"current"}, report
+
+
+def states(url, configfile=None):
+    return {partition["state"] for partition in ldb_fast.status(url, configfile)["partitions"]}
+
+
+def status(dc):
+    return ldb_fast.status(dc.sam_path, dc.configfile)
+
+
+def indexed(dc):
+    """Returns the attributes that any partition indexes, in lower case."""
+    return {name.lower() for partition in status(dc)["partitions"] for name in partition["indexed"]}
+
+
+def cache_total(dc, figure):
+    caches = [partition["cache"] for partition in status(dc)["partitions"]]
+    return sum(cache[figure] for cache in caches if cache is not None)
+
+
+def derived_folders(dc):
+    return [dc.directory / "cache", dc.directory / "shm"]
+
+
+def files_holding(folders, values):
+    """Returns the files in which any of the values appears, in either case.
+
+    Call it in another process: closing a file drops this one's locks on it.
+    """
+    paths = [path for folder in folders for path in Path(folder).rglob("*") if path.is_file()]
+    contents = ((str(path), _written_part(path).lower()) for path in paths)
+    return [path for path, content in contents if any(v.lower() in content for v in values)]
+
+
+def _written_part(path):
+    """Most of a cache segment is blocks of zeros."""
+    size = 1 << 16
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(size), b"")
+        return b"".join(block[:512] if block == bytes(size) else block for block in blocks)
