@@ -123,7 +123,7 @@ static unsigned get_some(void *arg, uint64_t *seed)
 	for (unsigned i = 0; i < BATCH; i++) {
 		uint32_t index =
 			subject->in_order
-				? (uint32_t)++ * seed % subject->entries
+				? (uint32_t)(*seed += 1) % subject->entries
 				: bench_random(seed, subject->entries);
 		struct fast_cache_key key = key_of(index + 1);
 

@@ -71,8 +71,8 @@ static unsigned use_magazine(void *arg, uint64_t *seed)
 		struct flat_block *block = fast_block_get(FLAT_BYTES);
 
 		bench_check(block != NULL, "out of memory");
-		explicit_bzero(block,
-			       FLAT_BYTES); /* inlined memset is slower */
+		/* The compiler's inline memset() would be slower. */
+		explicit_bzero(block, FLAT_BYTES);
 		fast_block_put(fill_flat(block, seed), FLAT_BYTES);
 	}
 	return BATCH;

@@ -40,12 +40,10 @@ struct crew {
 	struct worker workers[MAX_WORKERS];
 };
 
-void bench_check(bool holds, const char *message)
+void bench_fail(const char *message)
 {
-	if (!holds) {
-		fprintf(stderr, "benchmark: %s\n", message);
-		exit(1);
-	}
+	fprintf(stderr, "benchmark: %s\n", message);
+	exit(1);
 }
 
 unsigned bench_begin(int argc, char **argv, const char *title)

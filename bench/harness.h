@@ -22,8 +22,7 @@ struct samples {
 
 /* Work for some threads or processes, which all run for the same time. */
 struct job {
-	/* Does a few operations, and returns how many. *seed is the worker's.
-	 */
+	/* Does a few operations, and returns how many. */
 	unsigned (*step)(void *arg, uint64_t *seed);
 	void *arg;
 	unsigned workers;
@@ -66,8 +65,15 @@ const char *bench_segment_path(struct fast_owner *owner);
 /* Zeroed memory that forked workers share. */
 void *bench_shared(size_t size);
 
+_Noreturn void bench_fail(const char *message);
+
 /* Ends the program with this message unless the condition holds. */
-void bench_check(bool holds, const char *message);
+static inline void bench_check(bool holds, const char *message)
+{
+	if (!holds) {
+		bench_fail(message);
+	}
+}
 
 static inline uint32_t bench_random(uint64_t *seed, uint32_t bound)
 {

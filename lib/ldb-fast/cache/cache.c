@@ -23,8 +23,8 @@
  *     words, each changed atomically.
  *   - The lease on a shard (shard.c) only keeps writers from spoiling each
  *     other's records. It may be taken from a holder that seems dead, and
- *     nobody holds two, so no wait is endless. A holder that was merely slow
- * can cause misses, until the next sweep drops what it left.
+ *     nobody holds two, so no wait is endless. A holder that was merely
+ *     slow can cause misses, until the next sweep drops what it left.
  *
  * Every offset is checked against sizes that this process computed (layout.h),
  * and every loop is bounded by them, so damage can't lead out of the segment.
@@ -101,9 +101,12 @@ static bool read_record(const struct fast_cache *cache, uint64_t slot,
 	size_t length = slot_length(slot);
 	uint64_t checksum = 0;
 
+	if (record == NULL) {
+		return false;
+	}
+	cache_prefetch(record, record_size(length));
 	/* These tests only save the copy: the checksum decides. */
-	if (record == NULL ||
-	    fast_shared_load(&record->id_length) !=
+	if (fast_shared_load(&record->id_length) !=
 		    id_length_of(key->id, length) ||
 	    fast_shared_load(&record->version) != key->version ||
 	    fast_shared_load(&record->epoch) != key->epoch) {

@@ -29,6 +29,8 @@
 #define CACHE_NAME_WAYS 8
 #define CACHE_STRIPES 32
 
+#define CACHE_LINE 64
+
 /* CPUs fetch cache lines in pairs. */
 #define CACHE_APART 128
 
@@ -105,8 +107,7 @@ struct fast_cache {
  */
 bool fast_cache_place(struct fast_cache *cache, struct fast_segment *segment);
 
-/* Reserves part of the segment. False if there is no room, or lately was none.
- */
+/* Reserves part of the segment. False if there is, or lately was, no room. */
 bool fast_cache_reserve(struct fast_cache *cache, const void *start,
 			size_t length);
 
@@ -153,6 +154,14 @@ static inline uint64_t slot_offset(uint64_t slot)
 {
 	return (slot >> (SLOT_HEAT_BITS + SLOT_LENGTH_BITS)) *
 	       CACHE_RECORD_ALIGN;
+}
+
+/* Makes a range's cache misses overlap. It never faults, wherever it points. */
+static inline void cache_prefetch(const void *start, size_t size)
+{
+	for (size_t at = 0; at < size; at += CACHE_LINE) {
+		__builtin_prefetch((const char *)start + at);
+	}
 }
 
 /* This id's slot, or NULL if it is not reserved yet. */

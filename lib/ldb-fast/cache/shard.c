@@ -20,6 +20,7 @@
 #include "ldb-fast/fault/inject.h"
 
 #define SPARE_SHARE 8
+#define WALK_AHEAD CACHE_PAGE
 #define GROWTH_MIN (4 * CACHE_PAGE)
 
 /* Runs of this many ids share a shard, so that a scan reads memory in order. */
@@ -102,6 +103,8 @@ static bool next_record(const struct fast_cache *cache, const struct area *area,
 		return false;
 	}
 	visit->size = record_size(length);
+	/* Each header says where the next is, so the CPU can't run ahead. */
+	cache_prefetch((const char *)record + WALK_AHEAD, visit->size);
 	visit->slot = cache_slot(cache, (uint32_t)(id_length >> 32));
 	visit->value = visit->slot == NULL ? 0 : fast_shared_load(visit->slot);
 	if (visit->value !=
