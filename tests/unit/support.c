@@ -68,9 +68,14 @@ void random_fill(uint64_t *state, void *bytes, size_t length)
 	}
 }
 
+bool require_aborts;
+
 void require_failed(const char *text, const char *file, int line)
 {
 	fprintf(stderr, "%s:%d: false: %s\n", file, line, text);
+	if (require_aborts) {
+		abort();
+	}
 	_exit(1);
 }
 
@@ -84,6 +89,7 @@ pid_t child_start(void (*fn)(void *), void *arg)
 		setrlimit(RLIMIT_CORE, &no_core);
 		signal(SIGSEGV, SIG_DFL);
 		signal(SIGBUS, SIG_DFL);
+		signal(SIGFPE, SIG_DFL);
 		signal(SIGABRT, SIG_DFL);
 		alarm(CHILD_SECONDS);
 		fn(arg);
@@ -158,6 +164,9 @@ struct ldb_context *bare_ldb(void)
 	struct ldb_context *ldb = NULL;
 
 	setenv("LDB_MODULES_PATH", "", 1);
+	/* Debian's libldb loads Samba's modules anyway, in a way ASan refuses.
+	 */
+	setenv("LDB_MODULES_DISABLE_DEEPBIND", "1", 1);
 	ldb = ldb_init(NULL, NULL);
 	require(ldb != NULL);
 	return ldb;

@@ -48,8 +48,9 @@ void random_fill(uint64_t *state, void *bytes, size_t length);
 
 /*
  * For children and threads, where cmocka's assertions can't be used: prints the
- * condition and exits with status 1.
+ * condition and exits with status 1, or aborts if require_aborts is set.
  */
+extern bool require_aborts;
 #define require(condition) require_at(condition, #condition, __FILE__, __LINE__)
 _Noreturn void require_failed(const char *text, const char *file, int line);
 
@@ -78,7 +79,7 @@ void threads_run(unsigned count, void (*fn)(void *, unsigned), void *arg);
 /* Sets LDB_FAST_TEST_FAULT and restarts its count. A NULL kind unsets it. */
 void inject(const char *kind, unsigned nth);
 
-/* A context with no module loaded, not even an installed ldb-fast. */
+/* A context without the modules folder, and so an installed ldb-fast. */
 struct ldb_context *bare_ldb(void);
 
 /* The bytes that a file takes from its file system. */

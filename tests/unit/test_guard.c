@@ -25,6 +25,12 @@ static void bus_error(void *arg)
 	*past_the_end = 1;
 }
 
+/* Not every CPU faults on a division by zero. */
+static void divide_error(void *arg)
+{
+	raise(SIGFPE);
+}
+
 static void call_abort(void *arg)
 {
 	abort();
@@ -57,6 +63,7 @@ static void survive(void *arg)
 	for (int round = 1; round <= 3; round++) {
 		require(!fast_guard_run(segfault, NULL));
 		require(!fast_guard_run(bus_error, NULL));
+		require(!fast_guard_run(divide_error, NULL));
 		require(!fast_guard_run(escape, NULL));
 		require(!fast_guard_run(nest, &calls));
 		require(calls == round);
@@ -114,6 +121,7 @@ static void die(void *arg)
 static const struct death deaths[] = {
 	{.cause = segfault, .signo = SIGSEGV},
 	{.cause = bus_error, .signo = SIGBUS},
+	{.cause = divide_error, .signo = SIGFPE},
 	{.cause = call_abort, .signo = SIGABRT},
 	{.cause = escape, .signo = SIGABRT},
 	{.cause = guarded_abort, .signo = SIGABRT},

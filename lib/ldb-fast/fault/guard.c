@@ -33,7 +33,8 @@ struct fast_guard_region {
 	atomic_bool broken;
 };
 
-static const int guarded_signals[] = {SIGSEGV, SIGBUS, SIGABRT};
+/* SIGFPE, since LMDB divides by the page size that its file gives. */
+static const int guarded_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT};
 #define SIGNALS (sizeof(guarded_signals) / sizeof(guarded_signals[0]))
 
 static struct sigaction previous_actions[SIGNALS];

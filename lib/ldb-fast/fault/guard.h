@@ -3,10 +3,10 @@
  * Survives the faults that damaged derived data can cause, and counts the
  * crashes that are our own.
  *
- * One handler for SIGSEGV, SIGBUS and SIGABRT is installed on first use. Any
- * signal that it does not resolve goes on to the handler or default action that
- * was there before. A program that later installs its own handler, and does not
- * chain to ours, goes without this protection.
+ * One handler for SIGSEGV, SIGBUS, SIGFPE and SIGABRT is installed on first
+ * use. Any signal that it does not resolve goes on to the handler or default
+ * action that was there before. A program that later installs its own handler,
+ * and does not chain to ours, goes without this protection.
  */
 #ifndef LDB_FAST_FAULT_GUARD_H
 #define LDB_FAST_FAULT_GUARD_H
@@ -17,7 +17,7 @@
 #include <stdint.h>
 
 /*
- * Calls fn(arg). False if it was cut short by SIGSEGV, SIGBUS or
+ * Calls fn(arg). False if it was cut short by SIGSEGV, SIGBUS, SIGFPE or
  * fast_guard_escape(); whatever it held then stays held. Makes no system call,
  * and may be nested: the innermost run ends.
  */
