@@ -3,8 +3,7 @@
 
 #include "pblock/pblock.h"
 
-/* The block never looks at a value, so each field gets an address of its own.
- */
+/* The block never looks at a value, so any address of its own will do. */
 #define MARK(part, name, type) static uint64_t mark_##name;
 FAST_PBLOCK_FIELDS(MARK)
 

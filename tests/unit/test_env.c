@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "tests/unit/store_support.h"
+
+static void test_a_store_is_made_only_on_request(void **state)
+{
+	struct scratch *scratch = *state;
+	const struct fast_env_options create = {
+		.owner = &scratch->owner, .limit = MIB, .create = true};
+	struct fast_env *env = NULL;
+	struct stat st;
+
+	assert_int_equal(store_open(scratch, &env), ENOENT);
+	assert_int_equal(access(scratch->path, F_OK), -1);
+
+	scratch->owner.mode = 0640;
+	env = store_create(scratch);
+	assert_int_equal(stat(scratch->path, &st), 0);
+	assert_int_equal(st.st_mode & ACCESSPERMS, 0640);
+	assert_int_equal(fast_env_size(env), st.st_size);
+	fast_env_close(env, true);
+	assert_int_equal(fast_env_open(scratch->path, &create, &env), EEXIST);
+}
+
+static void test_a_second_writer_does_not_wait(void **state)
+{
+	struct fast_env *env = store_create(*state);
+	struct fast_txn *first = store_begin(env, true);
+	struct fast_txn *second = NULL;
+	struct fast_env *again = NULL;
+
+	assert_int_equal(store_open(*state, &again), 0);
+	assert_int_equal(fast_txn_begin(again, true, &second), EBUSY);
+	fast_txn_end(first);
+	fast_txn_end(store_begin(again, true));
+	fast_env_close(again, false);
+	fast_env_close(env, true);
+}
+
+static void test_a_full_map_is_not_damage(void **state)
+{
+	static uint8_t payload[MIB];
+	struct fast_env *env = store_create(*state);
+	struct fast_txn *txn = store_begin(env, true);
+	struct model model = {0};
+	uint64_t seed = 1;
+
+	for (uint32_t id = 1; id <= STORE_LIMIT / MIB; id++) {
+		fast_record_put(txn, id, fast_val(payload, sizeof(payload)));
+	}
+	assert_int_equal(fast_txn_commit(txn), MDB_MAP_FULL);
+	assert_false(fast_env_is_damage(MDB_MAP_FULL));
+
+	model_commit(&model, env, &seed, 100, 0);
+	txn = store_begin(env, false);
+	assert_true(model_matches(&model, txn));
+	fast_txn_end(txn);
+	fast_env_close(env, true);
+}
+
+static void die_writing(void *scratch)
+{
+	struct fast_env *env = NULL;
+	struct model model = {0};
+	uint64_t seed = 2;
+
+	require(store_open(scratch, &env) == 0);
+	store_begin(env, false);
+	require(model_change(&model, store_begin(env, true), &seed, 500, 0));
+	raise(SIGKILL);
+}
+
+static void test_a_killed_writer_leaves_no_lock(void **state)
+{
+	struct fast_env *env = store_create(*state);
+	struct fast_txn *txn = NULL;
+	struct model model = {0};
+	uint64_t seed = 3;
+
+	model_commit(&model, env, &seed, 500, 0);
+	assert_int_equal(child_run(die_writing, *state), -SIGKILL);
+	model_commit(&model, env, &seed, 500, 50);
+	txn = store_begin(env, false);
+	assert_true(model_matches(&model, txn));
+	fast_txn_end(txn);
+	fast_env_close(env, true);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(test_a_store_is_made_only_on_request),
+		scratch_test(test_a_second_writer_does_not_wait),
+		scratch_test(test_a_full_map_is_not_damage),
+		scratch_test(test_a_killed_writer_leaves_no_lock),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

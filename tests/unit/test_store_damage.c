@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * A damaged store gives an error, or the right answer for the version that its
+ * header names. An older version is fine: its stamp no longer fits the
+ * database. Each test runs in a child, as the fault guard needs.
+ *
+ * There is one exception. LMDB's free pages hold old blocks with sound
+ * checksums, and a damaged pointer can land on the old copy of the very block
+ * that it meant. The answer then mixes two versions. Flipping every bit of this
+ * store in turn did that twice in 688,128 times.
+ */
+#include "tests/unit/store_support.h"
+
+#define VERSIONS 5
+#define PAGE (4 * KIB)
+
+/* Where LMDB keeps its own numbers: in the first two pages, and in the rest. */
+#define META_BYTES 152
+#define HEAD_BYTES 20
+#define RANDOM_FLIPS 1500
+
+enum outcome {
+	RIGHT,
+	REFUSED,
+	MIXED,
+	WRONG,
+	OUTCOMES
+};
+
+/* A store after several commits, so its free pages hold old, sound blocks. */
+struct subject {
+	const struct scratch *scratch;
+	struct model versions[VERSIONS];
+	uint8_t *image;
+	size_t size;
+	int fd;
+	unsigned outcomes[OUTCOMES];
+};
+
+static struct subject *prepare(const struct scratch *scratch)
+{
+	static struct subject subject;
+	struct fast_env *env = store_create(scratch);
+	uint64_t seed = 1;
+
+	subject.scratch = scratch;
+	for (unsigned i = 1; i < VERSIONS; i++) {
+		subject.versions[i] = subject.versions[i - 1];
+		model_commit(&subject.versions[i], env, &seed,
+			     i == 1 ? 1000 : 30, 20);
+	}
+	subject.size = fast_env_size(env);
+	fast_env_close(env, true);
+	subject.image = malloc(subject.size);
+	subject.fd = open(scratch->path, O_RDWR);
+	require(read(subject.fd, subject.image, subject.size) ==
+		(ssize_t)subject.size);
+	return &subject;
+}
+
+static void write_at(const struct subject *subject, const void *bytes,
+		     size_t size, size_t at)
+{
+	require(pwrite(subject->fd, bytes, size, (off_t)at) == (ssize_t)size);
+}
+
+/* Whether each posting occurs as often as it did in one version or another. */
+static bool is_mixed(const struct subject *subject, struct fast_txn *txn)
+{
+	struct model found = {0};
+
+	for (unsigned key = 0; key < MODEL_KEYS; key++) {
+		struct fast_arena arena = {0};
+		struct fast_ids ids = {0};
+
+		fast_postings_get(txn, model_key(key), &arena, &ids);
+		for (uint32_t i = 0; i < ids.count; i++) {
+			require(ids.ids[i] <= MODEL_IDS);
+			found.counts[key][ids.ids[i]]++;
+		}
+		fast_arena_free(&arena);
+		for (uint32_t id = 0; id <= MODEL_IDS && txn->error == 0;
+		     id++) {
+			bool known = false;
+
+			for (unsigned i = 0; i < VERSIONS; i++) {
+				known |= subject->versions[i].counts[key][id] ==
+					 found.counts[key][id];
+			}
+			if (!known) {
+				return false;
+			}
+		}
+	}
+	return true;
+}
+
+static enum outcome judge(const struct subject *subject, struct fast_env *env)
+{
+	enum outcome outcome = RIGHT;
+	struct fast_txn *txn = NULL;
+	struct fast_meta meta;
+
+	if (fast_txn_begin(env, false, &txn) != 0) {
+		return REFUSED;
+	}
+	if (!fast_meta_get(txn, &meta) || meta.version >= VERSIONS ||
+	    !model_matches(&subject->versions[meta.version], txn)) {
+		outcome = REFUSED;
+		if (txn->error == 0) {
+			outcome = is_mixed(subject, txn) ? MIXED : WRONG;
+		}
+	}
+	fast_txn_end(txn);
+	return outcome;
+}
+
+static enum outcome open_and_judge(struct subject *subject)
+{
+	enum outcome outcome = REFUSED;
+	struct fast_env *env = NULL;
+
+	if (store_open(subject->scratch, &env) == 0) {
+		outcome = judge(subject, env);
+		fast_env_close(env, true);
+	}
+	subject->outcomes[outcome]++;
+	return outcome;
+}
+
+static void flip(struct subject *subject, size_t bit)
+{
+	uint8_t byte = subject->image[bit / 8] ^ (uint8_t)(1U << bit % 8);
+
+	write_at(subject, &byte, 1, bit / 8);
+	if (open_and_judge(subject) == WRONG) {
+		fprintf(stderr, "page %zu, byte %zu, bit %zu: a wrong answer\n",
+			bit / 8 / PAGE, bit / 8 % PAGE, bit % 8);
+	}
+	write_at(subject, &subject->image[bit / 8], 1, bit / 8);
+}
+
+static void require_outcomes(const struct subject *subject, unsigned most_mixed)
+{
+	require(subject->outcomes[WRONG] == 0);
+	require(subject->outcomes[MIXED] <= most_mixed);
+	require(subject->outcomes[RIGHT] > 0 && subject->outcomes[REFUSED] > 0);
+}
+
+static void flip_bits(void *scratch)
+{
+	struct subject *subject = prepare(scratch);
+	uint64_t seed = 2;
+
+	for (size_t page = 0; page < subject->size / PAGE; page++) {
+		size_t bytes = page < 2 ? META_BYTES : HEAD_BYTES;
+
+		for (size_t bit = 0; bit < bytes * 8; bit++) {
+			flip(subject, page * PAGE * 8 + bit);
+		}
+	}
+	for (unsigned i = 0; i < RANDOM_FLIPS; i++) {
+		flip(subject, random_below(&seed, subject->size * 8));
+	}
+	require_outcomes(subject, 2);
+}
+
+static void cut_short(void *scratch)
+{
+	struct subject *subject = prepare(scratch);
+
+	for (size_t size = 0; size <= subject->size; size += PAGE / 4) {
+		struct fast_env *env = NULL;
+
+		write_at(subject, subject->image, subject->size, 0);
+		require(store_open(scratch, &env) == 0);
+		require(judge(subject, env) == RIGHT);
+		require(ftruncate(subject->fd, (off_t)size) == 0);
+		subject->outcomes[judge(subject, env)]++;
+		fast_env_close(env, true);
+		open_and_judge(subject);
+	}
+	require_outcomes(subject, 0);
+}
+
+static void spoil_pages(void *scratch)
+{
+	struct subject *subject = prepare(scratch);
+	uint64_t seed = 3;
+
+	for (size_t at = 0; at < subject->size; at += PAGE) {
+		uint8_t page[PAGE] = {0};
+
+		write_at(subject, page, PAGE, at);
+		open_and_judge(subject);
+		random_fill(&seed, page, PAGE);
+		write_at(subject, page, PAGE, at);
+		open_and_judge(subject);
+		write_at(subject, subject->image + at, PAGE, at);
+	}
+	require_outcomes(subject, 0);
+}
+
+static void test_a_flipped_bit_gives_no_wrong_answer(void **state)
+{
+	assert_int_equal(child_run(flip_bits, *state), 0);
+}
+
+static void test_truncation_gives_no_wrong_answer(void **state)
+{
+	assert_int_equal(child_run(cut_short, *state), 0);
+}
+
+static void test_a_lost_page_gives_no_wrong_answer(void **state)
+{
+	assert_int_equal(child_run(spoil_pages, *state), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(test_truncation_gives_no_wrong_answer),
+		scratch_test(test_a_lost_page_gives_no_wrong_answer),
+		scratch_test(test_a_flipped_bit_gives_no_wrong_answer),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
