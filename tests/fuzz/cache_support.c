@@ -1,0 +1,1 @@
+../unit/cache_support.c
