@@ -18,13 +18,13 @@
 
 struct ldb_context;
 
-/* Called with no lock held. Returning false stops the work. */
+/* Must not write to the database. Returning false stops the work. */
 typedef bool (*ldb_fast_progress_fn)(void *private_data, const char *path,
 				     uint64_t entries, double fraction);
 
 enum ldb_fast_outcome {
-	LDB_FAST_DONE,	     /* *reply is a JSON document */
-	LDB_FAST_FAILED,     /* *reply is one line that names the cause */
+	LDB_FAST_DONE,	      /* *reply is a JSON document */
+	LDB_FAST_FAILED,      /* *reply is one line that names the cause */
 	LDB_FAST_NOT_ATTACHED /* the context runs on bare stock; no reply */
 };
 

@@ -35,6 +35,14 @@ struct fast_context *fast_context_of(struct ldb_context *ldb)
 	return ldb_get_opaque(ldb, OPAQUE);
 }
 
+void fast_context_drop(struct fast_context *ctx)
+{
+	if (fast_context_of(ctx->ldb) == ctx) {
+		ldb_set_opaque(ctx->ldb, OPAQUE, NULL);
+	}
+	talloc_free(ctx);
+}
+
 static void leave_folder(struct fast_context *ctx)
 {
 	for (struct fast_db *db = ctx->dbs; db != NULL; db = db->next) {
@@ -273,6 +281,9 @@ bool fast_context_is_on(struct fast_context *ctx)
 
 bool fast_context_is_ready(const struct fast_context *ctx)
 {
+	if (ctx->incomplete) {
+		return false;
+	}
 	if (!ctx->is_dc) {
 		/* Partitions under any other stack are left to stock. */
 		return ctx->dbs != NULL && ctx->dbs->next == NULL;

@@ -10,17 +10,23 @@
 #include "ldb-fast/stats/control.h"
 #include "ldb-fast/store/syntax.h"
 
-enum fast_mode { FAST_MODE_SERVE, FAST_MODE_SHADOW, FAST_MODE_VERIFY };
+enum fast_mode {
+	FAST_MODE_SERVE,
+	FAST_MODE_SHADOW,
+	FAST_MODE_VERIFY
+};
 
 /* The read lock over all of the context's files: see db/lock.h. */
 struct fast_lock {
 	struct ldb_module *module; /* stock's locks are those of its next */
 	unsigned depth;
 	bool held;
+	bool deferrable; /* the gate is above every module that searches */
 	bool may_defer;
 	bool deferred;
 	bool attempt; /* the search under way can be run again */
 	bool spoiled;
+	bool lost; /* locking again failed, so there is nothing to release */
 };
 
 /* What the backends did for the caller's current search. */
@@ -54,6 +60,7 @@ struct fast_context {
 	bool forced;   /* by LDB_FAST: needs no marker, and builds in-process */
 	bool observer; /* reports no state, and starts no repair */
 	bool is_dc;
+	bool incomplete; /* one of its files is on bare stock */
 	bool cache_size_is_option;
 	unsigned birth;
 
@@ -65,12 +72,13 @@ struct fast_context {
 	uint64_t next_refresh;
 
 	bool suspended; /* stock answers, for a comparison or in shadow mode */
-	unsigned searches; /* under way at the gate */
+	bool checking;	/* a search is being run both ways */
 	struct fast_lock lock;
 	struct fast_tally tally;
 	struct fast_syntaxes syntaxes;
 	struct fast_memo *memo;
-	struct fast_access *probing;
+	struct fast_cursors *cursors;
+	struct fast_probe *probing;
 	struct fast_trace *trace;
 	struct {
 		uint64_t state;
@@ -88,6 +96,9 @@ struct fast_context *fast_context_new(struct ldb_context *ldb, const char *path,
 
 /* Called after stock has connected, and perhaps made the file. */
 bool fast_context_start(struct fast_context *ctx, const char *path);
+
+/* Leaves the ldb_context on bare stock after all. */
+void fast_context_drop(struct fast_context *ctx);
 
 struct fast_context *fast_context_of(struct ldb_context *ldb);
 

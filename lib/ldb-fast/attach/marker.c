@@ -71,7 +71,8 @@ struct fast_marker *fast_marker_read(TALLOC_CTX *mem_ctx, const char *database)
 	}
 	close(fd);
 	if (len > 0) {
-		marker = fast_marker_parse(mem_ctx, fast_val(text, (size_t)len));
+		marker =
+			fast_marker_parse(mem_ctx, fast_val(text, (size_t)len));
 	}
 	if (marker == NULL || strcmp(marker->database, database) != 0) {
 		talloc_free(marker);

@@ -145,10 +145,11 @@ static uint64_t read_size(struct reader *reader, const char *name,
 		return otherwise;
 	}
 	if (parse_number(text, &number, &unit)) {
-		const char *letter =
-			memchr(units, fast_upper((uint8_t)*unit), strlen(units));
-		unsigned shift =
-			letter == NULL ? 0 : (unsigned)(letter - units + 1) * 10;
+		const char *letter = memchr(units, fast_upper((uint8_t)*unit),
+					    strlen(units));
+		unsigned shift = letter == NULL
+					 ? 0
+					 : (unsigned)(letter - units + 1) * 10;
 
 		unit += letter != NULL;
 		if (number <= FAST_CACHE_SIZE_MAX >> shift &&

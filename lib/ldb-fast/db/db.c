@@ -20,7 +20,8 @@ static const struct {
 	[FAST_STATE_MISSING] = {"missing", "it was removed, or is not built"},
 	[FAST_STATE_BUILDING] = {"building", "stock answers until it is done"},
 	[FAST_STATE_DAMAGED] = {"damaged", "it failed its checksums"},
-	[FAST_STATE_OUTDATED] = {"outdated", "the schema or the format changed"},
+	[FAST_STATE_OUTDATED] = {"outdated",
+				 "the schema or the format changed"},
 	[FAST_STATE_FOREIGN] = {"foreign", "this program matches differently"},
 };
 
@@ -244,7 +245,8 @@ void fast_db_report(struct fast_db *db, enum fast_state state)
 
 		slot->since = (uint64_t)time(NULL);
 		if (old != state && !ctx->forced &&
-		    (old != FAST_STATE_UNKNOWN || state != FAST_STATE_CURRENT)) {
+		    (old != FAST_STATE_UNKNOWN ||
+		     state != FAST_STATE_CURRENT)) {
 			ldb_debug(ctx->ldb, LDB_DEBUG_FATAL,
 				  "ldb-fast: %s: index is %s: %s",
 				  db->backend.path, states[state].name,

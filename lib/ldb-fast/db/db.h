@@ -44,7 +44,7 @@ struct fast_db {
 
 	unsigned read_locks;
 	bool writing;
-	bool unsynced; /* the transaction is not being followed */
+	bool unsynced;		    /* the transaction is not being followed */
 	struct fast_sync *sync;	    /* what the transaction has touched */
 	struct fast_search *search; /* on its way down the modules */
 
@@ -88,7 +88,8 @@ const struct fast_stamp *fast_db_stamp(struct fast_db *db);
  * if it is needed.
  */
 enum fast_state fast_db_judge(struct fast_db *db, const struct fast_meta *meta,
-			      const struct fast_stamp *stamp, uint64_t modified);
+			      const struct fast_stamp *stamp,
+			      uint64_t modified);
 
 /* The state that a store error amounts to. Damage is made known to all. */
 enum fast_state fast_db_failed(struct fast_db *db, int error);

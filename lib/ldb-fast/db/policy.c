@@ -111,8 +111,8 @@ static bool is_essential(struct ldb_val name)
 	for (struct ldb_val word = fast_next_word(&list); word.length > 0;
 	     word = fast_next_word(&list)) {
 		if (word.length == name.length &&
-		    strncasecmp((const char *)word.data, (const char *)name.data,
-				name.length) == 0) {
+		    strncasecmp((const char *)word.data,
+				(const char *)name.data, name.length) == 0) {
 			return true;
 		}
 	}

@@ -25,7 +25,8 @@ typedef void (*fast_refusal_fn)(void *data, const char *attribute,
 struct ldb_val fast_policy_catalogue(TALLOC_CTX *mem_ctx, struct fast_db *db,
 				     fast_refusal_fn refuse, void *data);
 
-/* The schema print that such a catalogue would have, given the schema's stamp. */
+/* The schema print that such a catalogue would have, given the schema's stamp.
+ */
 bool fast_policy_print(struct fast_context *ctx, const struct fast_stamp *stamp,
 		       uint64_t *print);
 

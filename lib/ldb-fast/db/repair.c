@@ -19,10 +19,11 @@ int fast_repair_lock(const struct fast_context *ctx, bool wait)
 {
 	char *path = talloc_asprintf(NULL, "%s/build.lock", ctx->directory);
 	int ret = ENOMEM;
+	struct stat st;
 	int fd = -1;
 
 	if (path != NULL) {
-		ret = fast_owner_open(path, O_RDWR, &ctx->owner, &fd);
+		ret = fast_owner_open(path, O_RDWR, 0, &ctx->owner, &fd, &st);
 	}
 	talloc_free(path);
 	if (ret == 0 && flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
@@ -39,12 +40,13 @@ static bool take_turn(struct fast_control *control)
 	uint64_t last = control->repair_time;
 	uint64_t pause = FAST_MIN(control->repair_pause, LONGEST_PAUSE);
 
-	if (now - last < pause ||
-	    !atomic_compare_exchange_strong(&control->repair_time, &last, now)) {
+	if (now - last < pause || !atomic_compare_exchange_strong(
+					  &control->repair_time, &last, now)) {
 		return false;
 	}
-	control->repair_pause =
-		now - last > CALM ? FIRST_PAUSE : FAST_MAX(pause * 2, FIRST_PAUSE);
+	control->repair_pause = now - last > CALM
+					? FIRST_PAUSE
+					: FAST_MAX(pause * 2, FIRST_PAUSE);
 	return true;
 }
 

@@ -23,7 +23,8 @@ static int list(const struct fast_backend *backend, const char *dn,
 }
 
 bool fast_schema_each(const struct fast_db *db, const char *dn,
-		      bool (*fn)(void *, const struct ldb_message *), void *data)
+		      bool (*fn)(void *, const struct ldb_message *),
+		      void *data)
 {
 	const struct fast_backend *backend = &db->backend;
 	const struct ldb_module_ops *ops = ldb_module_get_ops(backend->module);
@@ -55,10 +56,9 @@ static bool read_fact(void *data, const struct ldb_message *msg)
 	const struct ldb_val *name =
 		ldb_msg_find_ldb_val(msg, "lDAPDisplayName");
 	const struct fast_fact read = {
-		.search_flags =
-			(uint32_t)ldb_msg_find_attr_as_int64(msg, "searchFlags",
-							     0) &
-			KNOWN_FLAGS,
+		.search_flags = (uint32_t)ldb_msg_find_attr_as_int64(
+					msg, "searchFlags", 0) &
+				KNOWN_FLAGS,
 		.link_id =
 			(uint32_t)ldb_msg_find_attr_as_int64(msg, "linkID", 0),
 	};

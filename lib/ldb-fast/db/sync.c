@@ -70,8 +70,8 @@ static struct fast_sync *get_sync(struct fast_db *db)
 		return sync;
 	}
 	db->unsynced = true;
-	if (!db->writing || !fast_db_has_store(db) || !fast_context_is_on(ctx) ||
-	    !fast_context_is_ready(ctx)) {
+	if (!db->writing || !fast_db_has_store(db) ||
+	    !fast_context_is_on(ctx) || !fast_context_is_ready(ctx)) {
 		return NULL;
 	}
 	sync = talloc_zero(db, struct fast_sync);
@@ -147,7 +147,8 @@ static bool note_both(struct fast_db *db, struct ldb_dn *dn)
 	if (ok && ldb_dn_has_extended(dn)) {
 		plain = ldb_dn_new(db->sync, db->ctx->ldb,
 				   ldb_dn_get_linearized(dn));
-		ok = plain != NULL && (ldb_dn_is_null(plain) || note(db, plain));
+		ok = plain != NULL &&
+		     (ldb_dn_is_null(plain) || note(db, plain));
 		talloc_free(plain);
 	}
 	return ok;
@@ -322,15 +323,16 @@ void fast_sync_prepare(struct fast_db *db)
 	fast_inject(FAST_INJECT_KILL);
 	if (!sync->rebuild) {
 		ret = update_store(db);
-		sync->rebuild = new_schema && sync->state == FAST_STATE_OUTDATED;
+		sync->rebuild =
+			new_schema && sync->state == FAST_STATE_OUTDATED;
 	}
 	if (sync->rebuild) {
 		ret = fast_build_for_writer(db, &sync->update);
 		sync->epoch = db->store.epoch;
 		sync->state = FAST_STATE_CURRENT;
 	}
-	if (ret == 0 && fast_backend_stamp(&db->backend,
-					   &sync->update->meta.stamp) != 0) {
+	if (ret == 0 &&
+	    fast_backend_stamp(&db->backend, &sync->update->meta.stamp) != 0) {
 		ret = ENOMEM;
 	}
 	if (ret != 0) {

@@ -230,7 +230,8 @@ bool fast_view_find(struct fast_db *db, struct ldb_val fold,
 
 	/* A hint may be from a later snapshot, or an earlier name. */
 	if (fast_cache_find_name(cache, name, fold.length, &id) &&
-	    fast_row_peek(db->view.txn, id, row) && fast_same(row->fold, fold)) {
+	    fast_row_peek(db->view.txn, id, row) &&
+	    fast_same(row->fold, fold)) {
 		row->db = db;
 		return true;
 	}
@@ -242,29 +243,35 @@ bool fast_view_find(struct fast_db *db, struct ldb_val fold,
 	return fast_view_row(db, id, row);
 }
 
-bool fast_view_value_key(const struct fast_db *db, const char *attribute,
-			 struct ldb_val form, struct fast_key *key)
+/* Empty unless the attribute is indexed. */
+static struct ldb_val value_key(const struct fast_db *db, const char *attribute,
+				struct ldb_val form, struct fast_key *key)
 {
 	const struct fast_attr *attr =
 		fast_catalogue_find(db->store.catalogue, fast_name(attribute));
 
 	if (attr == NULL || (attr->flags & FAST_ATTR_INDEXED) == 0) {
-		return false;
+		return fast_val(NULL, 0);
 	}
-	fast_key_attribute(key, attr->slot, FAST_INDEX_VALUE, form);
-	return true;
+	return fast_key_attribute(key, attr->slot, FAST_INDEX_VALUE, form);
 }
 
-bool fast_view_find_guid(struct fast_db *db, const uint8_t *guid,
-			 struct fast_row *row)
+bool fast_view_ids(struct fast_db *db, const char *attribute,
+		   struct ldb_val form, struct fast_arena *arena,
+		   struct fast_ids *ids)
 {
-	struct fast_key key;
-	uint32_t id = 0;
+	struct fast_key buffer;
+	struct ldb_val key = value_key(db, attribute, form, &buffer);
 
-	if (fast_view_value_key(db, "objectGUID",
-				fast_val(guid, FAST_GUID_SIZE), &key)) {
-		id = fast_postings_first(db->view.txn,
-					 fast_val(key.bytes, key.len));
-	}
-	return id != 0 && fast_view_row(db, id, row);
+	return key.length > 0 &&
+	       fast_postings_get(db->view.txn, key, arena, ids);
+}
+
+uint32_t fast_view_guid_id(struct fast_db *db, const uint8_t *guid)
+{
+	struct fast_key buffer;
+	struct ldb_val key = value_key(db, "objectGUID",
+				       fast_val(guid, FAST_GUID_SIZE), &buffer);
+
+	return key.length == 0 ? 0 : fast_postings_first(db->view.txn, key);
 }

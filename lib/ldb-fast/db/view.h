@@ -23,13 +23,12 @@ bool fast_view_row(struct fast_db *db, uint32_t id, struct fast_row *row);
 bool fast_view_find(struct fast_db *db, struct ldb_val fold,
 		    struct fast_row *row);
 
-/* The key that lists the entries with this form of an indexed attribute. */
-struct fast_key;
-bool fast_view_value_key(const struct fast_db *db, const char *attribute,
-			 struct ldb_val form, struct fast_key *key);
+/* Appends the entries that have this form of an indexed attribute. */
+bool fast_view_ids(struct fast_db *db, const char *attribute,
+		   struct ldb_val form, struct fast_arena *arena,
+		   struct fast_ids *ids);
 
-/* By objectGUID. Also false if that attribute is not indexed. */
-bool fast_view_find_guid(struct fast_db *db, const uint8_t *guid,
-			 struct fast_row *row);
+/* The id of the entry with this objectGUID, or 0. */
+uint32_t fast_view_guid_id(struct fast_db *db, const uint8_t *guid);
 
 #endif

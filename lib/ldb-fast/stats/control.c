@@ -55,9 +55,10 @@ static const struct {
 	[FAST_FALLBACK_CONTROL] = {"control", "leave out the critical control"},
 	[FAST_FALLBACK_FILTER] = {"filter", "stock's answer to this term can "
 					    "be an error; correct or drop it"},
-	[FAST_FALLBACK_FILTER_SIZE] = {"filter_size",
-				       "keep a filter within 64 levels and "
-				       "4096 terms"},
+	[FAST_FALLBACK_FILTER_SIZE] =
+		{"filter_size",
+		 "keep a filter within 64 levels, 64 attributes and "
+		 "4096 terms"},
 	[FAST_FALLBACK_SECRET] = {"secret", "terms on secret or confidential "
 					    "attributes always go to stock"},
 	[FAST_FALLBACK_ODD_VALUES] = {"odd_values",
@@ -151,7 +152,8 @@ static int open_shared(const char *path, const void *argument,
 	if (shared == NULL) {
 		return ENOMEM;
 	}
-	/* A file of another format, size or mode is disposable like the rest. */
+	/* A file of another format, size or mode is disposable like the rest.
+	 */
 	ret = map_control(path, where->owner, shared);
 	if ((ret == ERANGE || ret == EPERM) && unlink(path) == 0) {
 		ret = map_control(path, where->owner, shared);
@@ -220,9 +222,9 @@ struct fast_slot *fast_control_slot(struct fast_control *control, uint64_t name)
 		uint64_t found = slot->name;
 
 		if (found == name ||
-		    (found == 0 &&
-		     (atomic_compare_exchange_strong(&slot->name, &found, name) ||
-		      found == name))) {
+		    (found == 0 && (atomic_compare_exchange_strong(
+					    &slot->name, &found, name) ||
+				    found == name))) {
 			return slot;
 		}
 	}

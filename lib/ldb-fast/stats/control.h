@@ -106,7 +106,8 @@ void fast_shared_close(struct fast_shared *shared);
 bool fast_shared_is_lost(struct fast_shared *shared);
 
 /* Finds or claims the slot for a name. NULL when all are taken. */
-struct fast_slot *fast_control_slot(struct fast_control *control, uint64_t name);
+struct fast_slot *fast_control_slot(struct fast_control *control,
+				    uint64_t name);
 
 const char *fast_counter_name(enum fast_counter counter);
 const char *fast_fallback_name(enum fast_fallback fallback);

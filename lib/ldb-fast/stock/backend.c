@@ -65,8 +65,8 @@ int fast_backend_stamp(const struct fast_backend *backend,
 	if (ret != LDB_SUCCESS) {
 		return ret;
 	}
-	changed = fast_text(
-		ldb_msg_find_attr_as_string(info, "whenChanged", ""));
+	changed =
+		fast_text(ldb_msg_find_attr_as_string(info, "whenChanged", ""));
 	*stamp = (struct fast_stamp){
 		.sequence =
 			ldb_msg_find_attr_as_uint64(info, "sequenceNumber", 0),

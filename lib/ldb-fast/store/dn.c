@@ -101,7 +101,8 @@ bool fast_link_is_removed(struct ldb_val value)
 {
 	static const char name[] = "<RMD_FLAGS=";
 	const uint8_t *end = value.data + value.length;
-	const uint8_t *at = memmem(value.data, value.length, name, strlen(name));
+	const uint8_t *at =
+		memmem(value.data, value.length, name, strlen(name));
 	bool odd = false;
 
 	if (at == NULL) {
@@ -140,21 +141,29 @@ static bool parse_guid(const uint8_t text[GUID_TEXT], uint8_t guid[16])
 	       text[23] == '-';
 }
 
-/* Reads <GUID=...>;<...>;DN as Samba writes it, for an ordinary DN. */
-static bool read_ordinary_link(struct ldb_val value, struct fast_form *form)
+bool fast_link_guid(struct ldb_val value, uint8_t guid[16])
 {
 	static const char name[] = "<GUID=";
 	const size_t head = strlen(name);
+
+	return value.length > head + GUID_TEXT &&
+	       memcmp(value.data, name, head) == 0 &&
+	       value.data[head + GUID_TEXT] == '>' &&
+	       parse_guid(value.data + head, guid);
+}
+
+/* Reads <GUID=...>;<...>;DN as Samba writes it, for an ordinary DN. */
+static bool read_ordinary_link(struct ldb_val value, struct fast_form *form)
+{
 	struct ldb_val text = value;
 
-	if (value.length > head + GUID_TEXT && value.data[0] == '<') {
+	if (value.data[0] == '<') {
 		const uint8_t *last = memrchr(value.data, '>', value.length);
-		size_t start = last == NULL ? 0 : (size_t)(last - value.data) + 2;
+		size_t start =
+			last == NULL ? 0 : (size_t)(last - value.data) + 2;
 
 		if (last == NULL || start >= value.length || last[1] != ';' ||
-		    memcmp(value.data, name, head) != 0 ||
-		    value.data[head + GUID_TEXT] != '>' ||
-		    !parse_guid(value.data + head, form->guid)) {
+		    !fast_link_guid(value, form->guid)) {
 			return false;
 		}
 		text = fast_val(value.data + start, value.length - start);

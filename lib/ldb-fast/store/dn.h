@@ -44,4 +44,7 @@ enum fast_verdict fast_link_form(TALLOC_CTX *mem_ctx,
 /* Whether a stored link is flagged as removed. */
 bool fast_link_is_removed(struct ldb_val value);
 
+/* The GUID of a stored link. False unless it is spelt as Samba writes it. */
+bool fast_link_guid(struct ldb_val value, uint8_t guid[16]);
+
 #endif

@@ -79,8 +79,8 @@ static inline uint64_t fast_hash(const void *data, size_t len, uint64_t seed)
 	return XXH3_64bits_withSeed(data, len, seed);
 }
 
-static inline int fast_compare(const uint8_t *a, size_t a_len,
-			       const uint8_t *b, size_t b_len)
+static inline int fast_compare(const uint8_t *a, size_t a_len, const uint8_t *b,
+			       size_t b_len)
 {
 	size_t common = FAST_MIN(a_len, b_len);
 	int order = common > 0 ? memcmp(a, b, common) : 0;

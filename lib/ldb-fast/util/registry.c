@@ -58,8 +58,8 @@ static void sweep(void)
 	unsigned idle = 0;
 
 	while (*link != NULL) {
-		if ((*link)->users == 0 && (access((*link)->path, F_OK) != 0 ||
-					    ++idle > MAX_IDLE)) {
+		if ((*link)->users == 0 &&
+		    (access((*link)->path, F_OK) != 0 || ++idle > MAX_IDLE)) {
 			close_at(link);
 		} else {
 			link = &(*link)->next;

@@ -14,7 +14,7 @@ struct fast_item {
 	uint64_t hash;
 	const uint8_t *key; /* followed by a NUL */
 	size_t key_len;
-	uint64_t value[];
+	_Alignas(uint64_t) uint8_t value[];
 };
 
 /* Valid when zeroed. Items never move, and live until fast_table_free(). */

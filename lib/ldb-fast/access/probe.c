@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/access/probe.h"
+
+#include "ldb-fast/access/stub.h"
+
+struct fast_probe {
+	struct fast_context *ctx;
+	struct ldb_request *above;
+	struct ldb_request *below; /* the same, if aclread stood aside */
+	struct ldb_control *controls[2];
+	struct ldb_parse_tree tree;
+	struct ldb_dn *no_dn;
+
+	struct ldb_dn *subject;
+	bool subject_read;
+	int elements; /* in the entry that came out, or -1 */
+	bool failed;
+};
+
+static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
+{
+	struct fast_probe *probe = req->context;
+
+	if (ares == NULL || ares->type != LDB_REPLY_ENTRY ||
+	    ares->error != LDB_SUCCESS) {
+		probe->failed = true;
+	} else {
+		probe->elements = (int)ares->message->num_elements;
+		talloc_steal(probe, ares->message);
+	}
+	talloc_free(ares);
+	return LDB_SUCCESS;
+}
+
+bool fast_probe_catch(struct fast_probe *probe, struct ldb_request *req)
+{
+	if (probe->below == NULL && req->op.search.tree == &probe->tree) {
+		probe->below = req;
+		return true;
+	}
+	if (probe->subject != NULL &&
+	    ldb_dn_compare(probe->subject, req->op.search.base) == 0) {
+		probe->subject_read = true;
+	}
+	return false;
+}
+
+static bool start(struct fast_probe *probe, struct ldb_request *req)
+{
+	/* Naming the descriptor keeps aclread from taking it for its own. */
+	static const char *const attrs[] = {"*", "nTSecurityDescriptor", NULL};
+	struct fast_context *ctx = probe->ctx;
+	struct ldb_module *aclread = ctx->stack.aclread;
+	struct fast_probe *outer = ctx->probing;
+	int ret = ldb_build_search_req_ex(
+		&probe->above, ctx->ldb, probe, probe->no_dn, LDB_SCOPE_SUBTREE,
+		&probe->tree, attrs, probe->controls, probe, on_reply, req);
+
+	if (ret != LDB_SUCCESS) {
+		return false;
+	}
+	ldb_req_mark_untrusted(probe->above);
+	ctx->probing = probe;
+	ret = ldb_module_get_ops(aclread)->search(aclread, probe->above);
+	ctx->probing = outer;
+	return ret == LDB_SUCCESS && probe->below != NULL && !probe->failed;
+}
+
+struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
+				  struct ldb_request *req,
+				  struct ldb_control *sd_flags)
+{
+	struct fast_probe *probe = talloc_zero(mem_ctx, struct fast_probe);
+
+	if (probe == NULL) {
+		return NULL;
+	}
+	probe->ctx = ctx;
+	probe->controls[0] = sd_flags;
+	probe->tree.operation = LDB_OP_PRESENT;
+	probe->tree.u.present.attr = "objectClass";
+	probe->no_dn = ldb_dn_new(probe, ctx->ldb, NULL);
+	if (probe->no_dn == NULL || !start(probe, req)) {
+		TALLOC_FREE(probe);
+	}
+	return probe;
+}
+
+bool fast_probe_is_restricted(const struct fast_probe *probe)
+{
+	return probe->below != probe->above;
+}
+
+/* Sends msg up, and frees it. YES if all of it came through. */
+static enum fast_answer offer(struct fast_probe *probe, struct ldb_message *msg)
+{
+	struct ldb_reply *ares = talloc_zero(probe, struct ldb_reply);
+	struct fast_probe *outer = probe->ctx->probing;
+	int offered = (int)msg->num_elements;
+	int ret = LDB_ERR_OPERATIONS_ERROR;
+
+	probe->elements = -1;
+	if (ares != NULL && !probe->failed && fast_probe_is_restricted(probe)) {
+		ares->type = LDB_REPLY_ENTRY;
+		ares->message = msg;
+		probe->ctx->probing = probe;
+		ret = probe->below->callback(probe->below, ares);
+		probe->ctx->probing = outer;
+	}
+	talloc_free(ares);
+	talloc_free(msg);
+	if (ret != LDB_SUCCESS || probe->failed) {
+		return FAST_FAILED;
+	}
+	return probe->elements == offered ? FAST_YES : FAST_NO;
+}
+
+enum fast_answer fast_probe_readable(struct fast_probe *probe,
+				     const struct fast_row *row,
+				     const char *attribute)
+{
+	struct ldb_message *msg = fast_stub_new(probe, row, 1);
+
+	if (msg == NULL) {
+		return FAST_FAILED;
+	}
+	/* aclread takes an entry with an empty DN to be visible. */
+	msg->dn = probe->no_dn;
+	fast_stub_add(msg, attribute);
+	return offer(probe, msg);
+}
+
+enum fast_answer fast_probe_visible(struct fast_probe *probe,
+				    const struct fast_row *row, bool *own)
+{
+	bool head = (row->flags & FAST_ROW_NC_HEAD) != 0;
+	struct ldb_message *msg = ldb_msg_new(probe);
+	enum fast_answer answer = FAST_FAILED;
+
+	if (msg != NULL) {
+		msg->dn = ldb_dn_from_ldb_val(msg, probe->ctx->ldb, &row->dn);
+	}
+	if (msg == NULL || msg->dn == NULL ||
+	    ldb_msg_add_string(msg, "instanceType", head ? "1" : "0") != 0) {
+		talloc_free(msg);
+		return FAST_FAILED;
+	}
+	msg->elements[0].flags = LDB_FLAG_INTERNAL_ACCESS_CHECKED;
+	probe->subject = msg->dn;
+	probe->subject_read = false;
+	answer = offer(probe, msg);
+	probe->subject = NULL;
+	*own = probe->subject_read;
+	return answer;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Asks Samba's aclread for one verdict at a time.
+ *
+ * A probe is a search that is sent to aclread and caught by the tap, our module
+ * just below it. Made-up entries are then sent up in reply, and what comes out
+ * above aclread is its verdict. So no rule of access is written here.
+ */
+#ifndef LDB_FAST_ACCESS_PROBE_H
+#define LDB_FAST_ACCESS_PROBE_H
+
+#include "ldb-fast/db/db.h"
+
+enum fast_answer {
+	FAST_NO,
+	FAST_YES,
+	FAST_FAILED
+};
+
+/*
+ * The probe is a child of mem_ctx, and takes its time limit from req. sd_flags
+ * is the request's descriptor control, or NULL. NULL on failure.
+ */
+struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
+				  struct ldb_request *req,
+				  struct ldb_control *sd_flags);
+
+/* False if aclread checks nothing for this session. */
+bool fast_probe_is_restricted(const struct fast_probe *probe);
+
+enum fast_answer fast_probe_readable(struct fast_probe *probe,
+				     const struct fast_row *row,
+				     const char *attribute);
+
+/* Sets *own if aclread looked at the entry itself, and not just its parent. */
+enum fast_answer fast_probe_visible(struct fast_probe *probe,
+				    const struct fast_row *row, bool *own);
+
+/* The tap gives it each search. True if the search must go no further. */
+bool fast_probe_catch(struct fast_probe *probe, struct ldb_request *req);
+
+#endif

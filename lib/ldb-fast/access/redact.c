@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/access/redact.h"
+
+#include "ldb-fast/access/stub.h"
+
+enum fast_redaction fast_redaction_of(const struct fast_context *ctx,
+				      struct ldb_request *req)
+{
+	struct ldb_module *module = NULL;
+
+	if (fast_stock_redactor(ctx->ldb, &module) == NULL) {
+		/* Without its callback, aclread still drops entries. */
+		return ldb_request_get_control(req, FAST_OID_ACL_READ) == NULL
+			       ? FAST_REDACTION_NONE
+			       : FAST_REDACTION_UNKNOWN;
+	}
+	if (!ctx->is_dc || module == NULL ||
+	    strcmp(ldb_module_get_name(module), "aclread") != 0) {
+		return FAST_REDACTION_UNKNOWN;
+	}
+	return ldb_request_get_control(req, FAST_OID_ACL_READ) == NULL
+		       ? FAST_REDACTION_NONE
+		       : FAST_REDACTION_ACLREAD;
+}
+
+bool fast_redact(struct ldb_request *req, const struct fast_row *row,
+		 const struct fast_name *attrs, uint64_t asked,
+		 uint64_t *hidden)
+{
+	struct ldb_context *ldb = row->db->ctx->ldb;
+	struct ldb_module *module = NULL;
+	ldb_redact_fn redact = fast_stock_redactor(ldb, &module);
+	struct ldb_message *msg =
+		fast_stub_new(req, row, (unsigned)__builtin_popcountll(asked));
+	bool ok = false;
+
+	*hidden = 0;
+	if (msg == NULL) {
+		return false;
+	}
+	for (uint64_t rest = asked; rest != 0; rest &= rest - 1) {
+		const char *name = attrs[__builtin_ctzll(rest)].text;
+
+		if (ldb_msg_find_element(msg, name) == NULL) {
+			fast_stub_add(msg, name);
+		}
+	}
+	msg->dn = ldb_dn_from_ldb_val(msg, ldb, &row->dn);
+	ok = msg->dn != NULL && redact(module, req, msg) == LDB_SUCCESS;
+	for (uint64_t rest = asked; ok && rest != 0; rest &= rest - 1) {
+		int i = __builtin_ctzll(rest);
+
+		if (ldb_msg_element_is_inaccessible(
+			    ldb_msg_find_element(msg, attrs[i].text))) {
+			*hidden |= UINT64_C(1) << i;
+		}
+	}
+	talloc_free(msg);
+	return ok;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* The redaction callback, for a search that has come through aclread. */
+#ifndef LDB_FAST_ACCESS_REDACT_H
+#define LDB_FAST_ACCESS_REDACT_H
+
+#include "ldb-fast/db/db.h"
+
+enum fast_redaction {
+	FAST_REDACTION_NONE,
+	FAST_REDACTION_ACLREAD,
+	FAST_REDACTION_UNKNOWN /* a callback that we have not read */
+};
+
+enum fast_redaction fast_redaction_of(const struct fast_context *ctx,
+				      struct ldb_request *req);
+
+/*
+ * Asks about the attributes whose bits are set in asked, and sets in *hidden
+ * those that the caller may not read. False on any error.
+ */
+bool fast_redact(struct ldb_request *req, const struct fast_row *row,
+		 const struct fast_name *attrs, uint64_t asked,
+		 uint64_t *hidden);
+
+#endif

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* The reports: status, counters and top. */
+#include "ldb-fast/admin/verbs.h"
+
+#include "ldb-fast/db/files.h"
+#include "ldb-fast/db/lock.h"
+#include "ldb-fast/db/policy.h"
+#include "ldb-fast/search/trace.h"
+
+void fast_admin_counters(struct fast_admin *admin)
+{
+	static const struct fast_control nothing;
+	const struct fast_shared *shared = admin->ctx->shared;
+	const struct fast_control *control =
+		shared == NULL ? &nothing : shared->control;
+	struct fast_json *json = &admin->json;
+
+	fast_json_open(json, "counters", '{');
+	for (enum fast_counter i = 0; i < FAST_COUNTERS; i++) {
+		fast_json_number(json, fast_counter_name(i),
+				 control->counters[i]);
+	}
+	fast_json_close(json, '}');
+	fast_json_open(json, "fallbacks", '{');
+	for (enum fast_fallback i = FAST_ANSWERED + 1; i < FAST_FALLBACKS;
+	     i++) {
+		fast_json_number(json, fast_fallback_name(i),
+				 control->fallbacks[i]);
+	}
+	fast_json_close(json, '}');
+}
+
+static void add_cache(struct fast_json *json, const struct fast_db *db)
+{
+	struct fast_cache_stats stats;
+
+	if (db->store.cache == NULL) {
+		fast_json_string(json, "cache", NULL);
+		return;
+	}
+	fast_cache_stats(db->store.cache, &stats);
+	fast_json_open(json, "cache", '{');
+	fast_json_string(json, "path", db->cache_handle->path);
+	fast_json_number(json, "size", stats.size);
+	fast_json_number(json, "used", stats.used);
+	fast_json_number(json, "hits", stats.hits);
+	fast_json_number(json, "misses", stats.misses);
+	fast_json_number(json, "evictions", stats.evictions);
+	fast_json_number(json, "lock_waits", stats.lock_waits);
+	fast_json_number(json, "long_lock_waits", stats.long_lock_waits);
+	fast_json_close(json, '}');
+}
+
+static void add_partition(struct fast_admin *admin, struct fast_db *db)
+{
+	enum fast_state state = fast_admin_state(db);
+	const struct fast_catalogue *catalogue = db->store.catalogue;
+	const struct fast_slot *slot = fast_db_slot(db);
+	bool open = db->store.env != NULL;
+	struct fast_json *json = &admin->json;
+
+	fast_json_open(json, NULL, '{');
+	fast_json_string(json, "path", db->backend.path);
+	fast_json_string(json, "state", fast_state_name(state));
+	if (slot != NULL && slot->state == state) {
+		fast_json_number(json, "since", slot->since);
+	} else {
+		fast_json_string(json, "since", NULL);
+	}
+	fast_json_number(json, "entries", open ? db->view.meta.entries : 0);
+	fast_json_number(json, "store_bytes",
+			 open ? fast_env_size(db->store.env) : 0);
+	fast_json_string(json, "store_path",
+			 slot == NULL || slot->epoch == 0
+				 ? ""
+				 : fast_files_store_path(admin->mem_ctx, db,
+							 slot->epoch));
+	fast_json_open(json, "indexed", '[');
+	for (size_t i = 0; catalogue != NULL && i < catalogue->count; i++) {
+		if ((catalogue->attrs[i].flags & FAST_ATTR_INDEXED) != 0) {
+			fast_json_string(json, NULL,
+					 catalogue->attrs[i].name.text);
+		}
+	}
+	fast_json_close(json, ']');
+	add_cache(json, db);
+	fast_json_close(json, '}');
+}
+
+static void add_refusal(void *json, const char *attribute, const char *reason)
+{
+	fast_json_open(json, NULL, '{');
+	fast_json_string(json, "attribute", attribute);
+	fast_json_string(json, "reason", reason);
+	fast_json_close(json, '}');
+}
+
+static void add_settings(struct fast_admin *admin)
+{
+	const struct fast_settings *settings = admin->ctx->settings;
+	char *lines = talloc_strdup(admin->mem_ctx, settings->errors);
+	struct fast_json *json = &admin->json;
+	char *rest = NULL;
+
+	fast_json_open(json, "setting_errors", '[');
+	for (char *line = lines == NULL ? NULL : strtok_r(lines, "\n", &rest);
+	     line != NULL; line = strtok_r(NULL, "\n", &rest)) {
+		fast_json_string(json, NULL, line);
+	}
+	fast_json_close(json, ']');
+	fast_json_open(json, "refused_indexes", '[');
+	if ((settings->index || settings->infix_index || settings->no_index) &&
+	    fast_context_is_ready(admin->ctx)) {
+		fast_policy_catalogue(admin->mem_ctx, fast_admin_files(admin),
+				      add_refusal, json);
+	}
+	fast_json_close(json, ']');
+}
+
+static void add_modules(struct fast_admin *admin)
+{
+	static const char prefix[] = "fast_";
+
+	fast_json_open(&admin->json, "modules", '[');
+	for (struct ldb_module *at = *admin->ctx->head; at != NULL;
+	     at = ldb_module_next(at)) {
+		const char *name = ldb_module_get_name(at);
+
+		if (strncmp(name, prefix, strlen(prefix)) == 0) {
+			fast_json_string(&admin->json, NULL,
+					 name + strlen(prefix));
+		}
+	}
+	fast_json_close(&admin->json, ']');
+}
+
+static const char *switched_off(struct fast_context *ctx)
+{
+	if (ctx->shared == NULL || fast_context_is_on(ctx)) {
+		return NULL;
+	}
+	switch (ctx->shared->control->switched) {
+	case FAST_OFF_CRASHES:
+		return "crashes";
+	case FAST_OFF_MISMATCH:
+		return "mismatch";
+	default:
+		return "disabled";
+	}
+}
+
+void fast_admin_status(struct fast_admin *admin)
+{
+	static const char *const modes[] = {"serve", "shadow", "verify"};
+	struct fast_context *ctx = admin->ctx;
+	struct fast_json *json = &admin->json;
+
+	if (!fast_admin_lock(admin)) {
+		return;
+	}
+	fast_json_string(json, "path", ctx->path);
+	fast_json_string(json, "directory", ctx->directory);
+	fast_json_string(json, "kind", ctx->is_dc ? "dc" : "plain");
+	fast_json_string(json, "mode", modes[ctx->mode]);
+	fast_json_string(json, "switched_off", switched_off(ctx));
+	add_modules(admin);
+	add_settings(admin);
+	fast_admin_counters(admin);
+	fast_json_open(json, "partitions", '[');
+	for (struct fast_db *db = fast_admin_files(admin); db; db = db->next) {
+		add_partition(admin, db);
+	}
+	fast_json_close(json, ']');
+	fast_unlock_all(ctx);
+}
+
+static void add_shape(void *data, const struct fast_top_row *row)
+{
+	struct fast_json *json = data;
+
+	fast_json_open(json, NULL, '{');
+	fast_json_string(json, "shape", row->shape);
+	fast_json_string(json, "scope", fast_scope_name(row->scope));
+	fast_json_number(json, "calls", row->calls);
+	fast_json_number(json, "total_us", row->total_ns / 1000);
+	fast_json_number(json, "p99_us", row->p99_ns / 1000);
+	fast_json_number(json, "entries_read", row->entries_read);
+	fast_json_number(json, "entries_returned", row->entries_returned);
+	fast_json_string(json, "unindexed", row->unindexed);
+	fast_json_open(json, "fallbacks", '{');
+	for (enum fast_fallback i = FAST_ANSWERED + 1; i < FAST_FALLBACKS;
+	     i++) {
+		if (row->fallbacks[i] > 0) {
+			fast_json_number(json, fast_fallback_name(i),
+					 row->fallbacks[i]);
+		}
+	}
+	fast_json_close(json, '}');
+	fast_json_close(json, '}');
+}
+
+void fast_admin_top(struct fast_admin *admin)
+{
+	const struct fast_top *top = admin->ctx->shared->top;
+
+	fast_json_open(&admin->json, "shapes", '[');
+	fast_top_each(top, add_shape, &admin->json);
+	fast_json_close(&admin->json, ']');
+	fast_json_number(&admin->json, "dropped", fast_top_dropped(top));
+}

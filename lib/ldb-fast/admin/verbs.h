@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* The verbs behind ldb_fast_call(). Their replies are typed in reports.py. */
+#ifndef LDB_FAST_ADMIN_VERBS_H
+#define LDB_FAST_ADMIN_VERBS_H
+
+#include "ldb-fast/admin/api.h"
+#include "ldb-fast/db/db.h"
+#include "ldb-fast/util/json.h"
+
+struct fast_admin {
+	TALLOC_CTX *mem_ctx;
+	const struct ldb_fast_call *call;
+	struct fast_context *ctx;
+	struct fast_json json; /* inside the reply's open object */
+	bool failed;
+	char *error;
+};
+
+void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Takes the context's read lock, or fails the call. */
+bool fast_admin_lock(struct fast_admin *admin);
+
+/* The state of a file's store. The caller holds the context's read lock. */
+enum fast_state fast_admin_state(struct fast_db *db);
+
+/* The first file that has a store. The rest follow it. */
+static inline struct fast_db *fast_admin_files(const struct fast_admin *admin)
+{
+	return admin->ctx->is_dc ? admin->ctx->dbs->next : admin->ctx->dbs;
+}
+
+void fast_admin_reindex(struct fast_admin *admin);
+void fast_admin_verify(struct fast_admin *admin);
+void fast_admin_status(struct fast_admin *admin);
+void fast_admin_counters(struct fast_admin *admin);
+void fast_admin_top(struct fast_admin *admin);
+
+#endif

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/entry/message.h"
+
+/*
+ * A message's first allocations share a pool, which lives until the last of
+ * them is freed. So one stolen value pins this much at most.
+ */
+#define POOL_MAX 4096U
+#define TALLOC_HEADER 112U
+/* An attribute is an element, a name, an array of values and a value. */
+#define ATTRIBUTE_BYTES (3 * TALLOC_HEADER + 96U)
+#define MESSAGE_BYTES (3 * TALLOC_HEADER + 80U)
+
+static const char dn_attribute[] = "distinguishedName";
+
+static bool append(struct ldb_message *msg,
+		   const struct ldb_message_element *from)
+{
+	struct ldb_message_element *el = &msg->elements[msg->num_elements++];
+
+	*el = (struct ldb_message_element){
+		.name = talloc_strdup(msg->elements, from->name),
+		.num_values = from->num_values,
+		.values = talloc_array(msg->elements, struct ldb_val,
+				       from->num_values),
+	};
+	if (el->name == NULL || el->values == NULL) {
+		return false;
+	}
+	for (unsigned i = 0; i < from->num_values; i++) {
+		struct ldb_val value = from->values[i];
+		uint8_t *data = talloc_size(el->values, value.length + 1);
+
+		if (data == NULL) {
+			return false;
+		}
+		*fast_put(data, value.data, value.length) = '\0';
+		el->values[i] = fast_val(data, value.length);
+	}
+	return true;
+}
+
+static bool fill(struct ldb_message *msg, struct fast_entry *entry,
+		 const struct fast_attrs *wanted, unsigned count, bool with_dn)
+{
+	struct ldb_message_element el = {0};
+	uint32_t position = 0;
+
+	msg->dn = ldb_dn_from_ldb_val(msg, entry->row.db->ctx->ldb,
+				      &entry->row.dn);
+	if (count + with_dn > 0) {
+		msg->elements = talloc_array(msg, struct ldb_message_element,
+					     count + with_dn);
+	}
+	if (msg->dn == NULL || (count + with_dn > 0 && msg->elements == NULL)) {
+		return false;
+	}
+	for (unsigned i = 0; i < count; i++) {
+		if (!fast_entry_next(entry, wanted, &position, &el) ||
+		    el.name == NULL || !append(msg, &el)) {
+			return false;
+		}
+	}
+	if (!with_dn || ldb_msg_find_element(msg, dn_attribute) != NULL) {
+		return true;
+	}
+	el = (struct ldb_message_element){.name = dn_attribute,
+					  .num_values = 1,
+					  .values = &entry->row.dn};
+	return append(msg, &el);
+}
+
+struct ldb_message *fast_entry_message(TALLOC_CTX *mem_ctx,
+				       struct fast_entry *entry,
+				       const struct fast_attrs *wanted)
+{
+	bool nothing = wanted != NULL && !wanted->all && wanted->count == 0;
+	bool with_dn = wanted == NULL ||
+		       fast_attrs_has(wanted, fast_name(dn_attribute));
+	struct ldb_message *msg = NULL;
+	unsigned count = 0;
+	size_t pool = 0;
+
+	if (!nothing && !fast_entry_prepare(entry, wanted, &count)) {
+		return NULL;
+	}
+	pool = MESSAGE_BYTES + entry->row.dn.length +
+	       (size_t)(count + with_dn) * ATTRIBUTE_BYTES;
+	msg = talloc_pooled_object(mem_ctx, struct ldb_message, 0,
+				   FAST_MIN(pool, POOL_MAX));
+	if (msg == NULL) {
+		return NULL;
+	}
+	*msg = (struct ldb_message){0};
+	if (!fill(msg, entry, wanted, count, with_dn)) {
+		TALLOC_FREE(msg);
+	}
+	return msg;
+}
+
+void fast_message_keep(struct ldb_message *msg, const char *const *attrs)
+{
+	unsigned kept = 0;
+
+	if (attrs == NULL || ldb_attr_in_list(attrs, "*")) {
+		return;
+	}
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		if (ldb_attr_in_list(attrs, msg->elements[i].name)) {
+			msg->elements[kept++] = msg->elements[i];
+		}
+	}
+	msg->num_elements = kept;
+}
+
+void fast_message_drop(struct ldb_message *msg, const struct fast_attrs *attrs)
+{
+	unsigned kept = 0;
+
+	if (attrs->count == 0) {
+		return;
+	}
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		if (!fast_attrs_has(attrs, fast_name(msg->elements[i].name))) {
+			msg->elements[kept++] = msg->elements[i];
+		}
+	}
+	msg->num_elements = kept;
+}

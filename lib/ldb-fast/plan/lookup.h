@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * What to ask the indexes: a tree of key ranges, intersections and unions.
+ *
+ * No counts are kept in the store. A lookup is instead tried under a limit, and
+ * given up as soon as it passes it, so trying costs no more than the limit.
+ */
+#ifndef LDB_FAST_PLAN_LOOKUP_H
+#define LDB_FAST_PLAN_LOOKUP_H
+
+#include "ldb-fast/search/search.h"
+#include "ldb-fast/store/keys.h"
+
+/* Reading this many ids costs about as much as testing one candidate. */
+#define FAST_IDS_PER_CANDIDATE 32U
+
+enum fast_lookup_kind {
+	FAST_LOOKUP_KEYS,
+	FAST_LOOKUP_ALL_OF,
+	FAST_LOOKUP_ANY_OF,
+	FAST_LOOKUP_CHAIN
+};
+
+/* Which of the keys in a range count. */
+enum fast_key_test {
+	FAST_KEY_ANY,
+	FAST_KEY_ALL_BITS,
+	FAST_KEY_ANY_BIT,
+	FAST_KEY_CONTAINS
+};
+
+struct fast_lookup {
+	enum fast_lookup_kind kind;
+	const char *method; /* for explain */
+
+	struct ldb_val from;
+	struct ldb_val to; /* the same bytes as from, for a single key */
+	enum fast_key_test test;
+	uint64_t bits;
+	struct ldb_val text;
+	uint32_t extra; /* an id that belongs too, or 0 */
+	bool free;	/* of the search's budget */
+
+	struct fast_lookup **parts;
+	uint32_t count;
+
+	struct fast_chain *chain;
+
+	bool complete; /* ids is the result */
+	struct fast_ids ids;
+	uint64_t exceeds; /* the highest limit that was too low */
+};
+
+/* These copy the keys. They return NULL, and refuse the search, on failure. */
+struct fast_lookup *fast_lookup_key(struct fast_search *search,
+				    const char *method, struct ldb_val key);
+struct fast_lookup *fast_lookup_range(struct fast_search *search,
+				      const char *method, struct ldb_val from,
+				      struct ldb_val to);
+struct fast_lookup *fast_lookup_group(struct fast_search *search,
+				      enum fast_lookup_kind kind,
+				      const char *method, uint32_t room);
+
+static inline bool fast_lookup_is_one_key(const struct fast_lookup *lookup)
+{
+	return lookup->kind == FAST_LOOKUP_KEYS &&
+	       lookup->from.data == lookup->to.data;
+}
+
+/*
+ * Tries to complete the lookup within limit ids. An intersection may leave out
+ * its large parts, and so give more ids than are in all of them.
+ */
+bool fast_lookup_collect(struct fast_search *search, struct fast_lookup *lookup,
+			 uint64_t limit);
+
+#endif

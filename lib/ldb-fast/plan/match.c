@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* Tests each candidate: its scope, the caller's access, and then the filter. */
+#include "ldb-fast/plan/plan.h"
+
+#include "ldb-fast/access/access.h"
+#include "ldb-fast/access/redact.h"
+#include "ldb-fast/db/view.h"
+#include "ldb-fast/plan/chain.h"
+#include "ldb-fast/search/link.h"
+#include "ldb-fast/store/postings.h"
+
+#define CLOCK_INTERVAL 64
+/* A search with more candidates than this is no sign of their popularity. */
+#define SCAN_SIZE 256
+
+struct matcher {
+	struct fast_plan *plan;
+	struct fast_search *search;
+	struct fast_entry *entry;
+	struct fast_access *access; /* set if aclread is bypassed */
+	struct fast_row row;
+	uint64_t profile;
+	uint64_t hidden;
+};
+
+static bool fail(const struct matcher *m, enum fast_fallback reason)
+{
+	return fast_search_refuse(m->search, reason, NULL);
+}
+
+/* Stock's own matcher, on a message of the one attribute. */
+static bool ask_stock(struct matcher *m, const struct fast_node *node)
+{
+	struct ldb_context *ldb = m->search->db->ctx->ldb;
+	struct ldb_message_element el;
+	struct ldb_message msg = {.num_elements = 1, .elements = &el};
+	bool matched = false;
+
+	fast_entry_select(m->entry, &m->row);
+	if (!fast_entry_find(m->entry, node->name, &el)) {
+		return fail(m, FAST_FALLBACK_STORE);
+	}
+	if (el.name == NULL) {
+		return false;
+	}
+	if ((node->bits & m->plan->unknown) != 0) {
+		return fail(m, FAST_FALLBACK_ODD_VALUES);
+	}
+	if ((node->bits & m->hidden) != 0) {
+		ldb_msg_element_mark_inaccessible(&el);
+	}
+	if (ldb_match_msg_error(ldb, &msg, node->tree, NULL, LDB_SCOPE_BASE,
+				&matched) != LDB_SUCCESS) {
+		return fail(m, FAST_FALLBACK_FILTER);
+	}
+	return matched;
+}
+
+static bool is_suppressed(const struct matcher *m, const struct fast_node *node)
+{
+	return node->op == FAST_OP_TERM && (node->bits & m->hidden) != 0 &&
+	       node->tree->operation != LDB_OP_EXTENDED;
+}
+
+static bool term_holds(struct matcher *m, const struct fast_node *node)
+{
+	if (is_suppressed(m, node)) {
+		return false;
+	}
+	if (node->exact && (node->bits & m->hidden) == 0 &&
+	    fast_lookup_is_one_key(node->lookup)) {
+		return fast_postings_has(m->search->db->view.txn,
+					 node->lookup->from, m->row.id);
+	}
+	if (node->tree->operation == LDB_OP_PRESENT &&
+	    m->row.class_name.length > 0 &&
+	    strcasecmp(node->name.text, "objectClass") == 0) {
+		return true;
+	}
+	return ask_stock(m, node);
+}
+
+static bool holds(struct matcher *m, struct fast_node *node);
+
+static bool evaluate(struct matcher *m, struct fast_node *node)
+{
+	const struct fast_lookup *lookup = node->lookup;
+	bool decisive = node->op == FAST_OP_OR;
+
+	if (lookup != NULL && lookup->complete) {
+		if (!fast_ids_has(&lookup->ids, m->row.id)) {
+			return false;
+		}
+		if (node->exact && (node->bits & m->hidden) == 0) {
+			return true;
+		}
+	}
+	switch (node->op) {
+	case FAST_OP_AND:
+	case FAST_OP_OR:
+		for (uint32_t i = 0; i < node->count; i++) {
+			if (holds(m, &node->children[i]) == decisive) {
+				return decisive;
+			}
+		}
+		return !decisive;
+	case FAST_OP_NOT:
+		return !holds(m, node->children);
+	case FAST_OP_TERM:
+		return term_holds(m, node);
+	case FAST_OP_CHAIN:
+		return fast_chain_holds(node->lookup, &m->row);
+	default:
+		return node->op == FAST_OP_TRUE;
+	}
+}
+
+static bool holds(struct matcher *m, struct fast_node *node)
+{
+	bool result = evaluate(m, node);
+
+	node->passed += result;
+	return result;
+}
+
+/* True if what is hidden makes the filter false, whatever the entry holds. */
+static bool is_ruled_out(const struct matcher *m, const struct fast_node *node)
+{
+	bool decisive = node->op == FAST_OP_AND;
+
+	if ((node->bits & m->hidden) == 0) {
+		return false;
+	}
+	if (node->op != FAST_OP_AND && node->op != FAST_OP_OR) {
+		return is_suppressed(m, node);
+	}
+	for (uint32_t i = 0; i < node->count; i++) {
+		if (is_ruled_out(m, &node->children[i]) == decisive) {
+			return decisive;
+		}
+	}
+	return !decisive;
+}
+
+static void ask_memo(struct matcher *m)
+{
+	const struct fast_plan *plan = m->plan;
+	uint64_t profile = fast_access_profile(m->access, &m->row);
+
+	if (profile == m->profile) {
+		return;
+	}
+	m->profile = profile;
+	m->hidden = 0;
+	for (uint32_t i = 0; i < plan->attr_count; i++) {
+		if ((plan->checked >> i & 1) != 0 &&
+		    !fast_access_readable(m->access, profile, &m->row,
+					  plan->attrs[i].text)) {
+			m->hidden |= UINT64_C(1) << i;
+		}
+	}
+}
+
+/* Nothing that depends on the entry's values is done before this. */
+static bool may_test(struct matcher *m)
+{
+	const struct fast_plan *plan = m->plan;
+
+	if (m->access != NULL) {
+		ask_memo(m);
+		return !is_ruled_out(m, &plan->filter) &&
+		       fast_access_visible(m->access, m->profile, &m->row);
+	}
+	if (plan->checked != 0 &&
+	    !fast_redact(m->search->pb->req, &m->row, plan->attrs,
+			 plan->checked, &m->hidden)) {
+		return fail(m, FAST_FALLBACK_MODULE);
+	}
+	return !is_ruled_out(m, &plan->filter);
+}
+
+static bool is_hit(struct matcher *m, uint32_t id)
+{
+	struct fast_plan *plan = m->plan;
+
+	if (plan->scope.has_row && id == plan->scope.row.id) {
+		m->row = plan->scope.row;
+	} else if (!fast_view_row(m->search->db, id, &m->row)) {
+		return fail(m, FAST_FALLBACK_STORE);
+	}
+	if (plan->page == NULL && !fast_scope_holds(&plan->scope, &m->row)) {
+		return false;
+	}
+	plan->in_scope++;
+	return may_test(m) && holds(m, &plan->filter);
+}
+
+static void find_hits(struct matcher *m)
+{
+	struct fast_plan *plan = m->plan;
+	struct fast_hit **end = &plan->hits;
+
+	for (uint32_t i = 0;
+	     i < plan->candidates.count && fast_search_is_ours(m->search);
+	     i++) {
+		if (i % CLOCK_INTERVAL == CLOCK_INTERVAL - 1 &&
+		    fast_search_is_late(m->search)) {
+			plan->late = true;
+			return;
+		}
+		if (!is_hit(m, plan->candidates.ids[i])) {
+			continue;
+		}
+		*end = fast_arena_alloc(&m->search->arena, sizeof(**end));
+		if (*end == NULL) {
+			fail(m, FAST_FALLBACK_MEMORY);
+			return;
+		}
+		**end = (struct fast_hit){.hidden = m->hidden, .row = m->row};
+		end = &(*end)->next;
+		plan->hit_count++;
+	}
+}
+
+/* What a base that the caller can't see amounts to is left to aclread. */
+static bool base_is_visible(struct matcher *m)
+{
+	const struct fast_scope *scope = &m->plan->scope;
+
+	if (!scope->has_row ||
+	    !fast_access_visible(m->access,
+				 fast_access_profile(m->access, &scope->row),
+				 &scope->row)) {
+		return fail(m, FAST_FALLBACK_MODULE);
+	}
+	/* So that a guess with no candidate costs what one hidden one does. */
+	if (m->plan->candidates.count == 0 &&
+	    fast_view_row(m->search->db, scope->row.id, &m->row)) {
+		may_test(m);
+	}
+	return true;
+}
+
+static void suggest_index(const struct fast_plan *plan)
+{
+	struct fast_tally *tally = &plan->search->db->ctx->tally;
+
+	if (plan->unindexed != NULL &&
+	    plan->in_scope > (uint64_t)plan->hit_count * 2 + 16) {
+		(void)snprintf(tally->unindexed, sizeof(tally->unindexed), "%s",
+			       plan->unindexed);
+	}
+}
+
+bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
+{
+	struct fast_search *search = plan->search;
+	struct matcher m = {.plan = plan, .search = search, .entry = entry};
+	enum fast_fallback store = FAST_ANSWERED;
+
+	FAST_INHERIT(m.access, search->pb, access);
+	entry->scan = plan->candidates.count > SCAN_SIZE || plan->page != NULL;
+	if (m.access == NULL || base_is_visible(&m)) {
+		find_hits(&m);
+	}
+	store = fast_view_check(search->db);
+	if (store != FAST_ANSWERED) {
+		search->reason = store;
+	}
+	if (m.access != NULL && m.access->failed) {
+		fail(&m, FAST_FALLBACK_MODULE);
+	}
+	suggest_index(plan);
+	return fast_search_is_ours(search);
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * How one search is answered. The caller's filter is never changed: the plan
+ * is a tree of its own that points into it. All of it lives in the search's
+ * arena, and a function that fails has refused the search.
+ */
+#ifndef LDB_FAST_PLAN_PLAN_H
+#define LDB_FAST_PLAN_PLAN_H
+
+#include "ldb-fast/entry/entry.h"
+#include "ldb-fast/plan/scope.h"
+#include "ldb-fast/search/page.h"
+
+#define FAST_FILTER_DEPTH_MAX 64
+#define FAST_FILTER_TERMS_MAX 4096
+#define FAST_FILTER_ATTRS_MAX 64
+
+enum fast_op {
+	FAST_OP_AND,
+	FAST_OP_OR,
+	FAST_OP_NOT,
+	FAST_OP_TRUE,
+	FAST_OP_FALSE,
+	FAST_OP_TERM,
+	FAST_OP_CHAIN
+};
+
+struct fast_node {
+	enum fast_op op;
+	const struct ldb_parse_tree *tree;
+	struct fast_node *children;
+	uint32_t count;
+	struct fast_name name;
+	uint64_t bits; /* of the attributes at or below this node */
+
+	/* Lists every entry that matches; if exact, no other. May be NULL. */
+	struct fast_lookup *lookup;
+	bool exact;
+	uint32_t passed;
+};
+
+struct fast_hit {
+	struct fast_hit *next;
+	uint64_t
+		hidden; /* the filter's attributes that the caller can't read */
+	struct fast_row row;
+};
+
+struct fast_plan {
+	struct fast_search *search;
+	struct fast_node filter;
+	struct fast_scope scope;
+	struct fast_lookup *all; /* the filter's lookup with the scope's */
+	struct fast_ids candidates;
+
+	/* The filter's attributes. Each is named in masks by 1 << its index. */
+	struct fast_name *attrs;
+	uint32_t attr_count;
+	uint32_t terms;
+	uint64_t checked; /* those that the caller's access must be asked about
+			   */
+	uint64_t unknown; /* would be, but the schema lacks them */
+	const char *unindexed;
+
+	struct fast_page *page; /* if it names the candidates */
+	struct fast_guids *found;
+
+	/* What matching found. */
+	struct fast_hit *hits;
+	uint32_t hit_count;
+	uint32_t in_scope;
+	bool late;
+};
+
+/*
+ * Checks the request and finds its candidates. Without narrow, no index is
+ * used, and they are all the entries.
+ */
+struct fast_plan *fast_plan_new(struct fast_search *search, bool narrow);
+
+/* Fills plan->filter, plan->attrs and the masks. */
+bool fast_plan_compile(struct fast_plan *plan, bool narrow);
+
+/* Fills in a node whose tree and name are set, and that is no AND, OR or NOT.
+ */
+bool fast_plan_term(struct fast_plan *plan, struct fast_node *node,
+		    bool narrow);
+
+/* Finds the hits among the candidates, as the caller may see them. */
+bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry);
+
+/* 0 for an attribute that is not in the filter. */
+static inline uint64_t fast_plan_bit(const struct fast_plan *plan,
+				     struct fast_name name)
+{
+	for (uint32_t i = 0; i < plan->attr_count; i++) {
+		if (fast_name_is(plan->attrs[i], name)) {
+			return UINT64_C(1) << i;
+		}
+	}
+	return 0;
+}
+
+#endif

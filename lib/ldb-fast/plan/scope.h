@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* A search's base and scope, decided on casefolded DNs. */
+#ifndef LDB_FAST_PLAN_SCOPE_H
+#define LDB_FAST_PLAN_SCOPE_H
+
+#include "ldb-fast/plan/lookup.h"
+
+struct fast_scope {
+	enum ldb_scope kind;
+	struct ldb_val fold; /* of the base; empty for the whole file */
+	bool has_row;
+	struct fast_row row;	    /* the base's own */
+	struct fast_lookup *lookup; /* NULL for a base search */
+};
+
+/* Without narrow, the lookup lists every entry of the file. */
+bool fast_scope_resolve(struct fast_search *search, struct fast_scope *scope,
+			bool narrow);
+
+bool fast_scope_holds(const struct fast_scope *scope,
+		      const struct fast_row *row);
+
+#endif

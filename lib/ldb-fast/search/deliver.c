@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/search/deliver.h"
+
+#include <tevent.h>
+
+#include "ldb-fast/entry/message.h"
+#include "ldb-fast/search/link.h"
+
+#define CLOCK_INTERVAL 64
+/* Results of send_all() that are no ldb code. */
+#define ABANDONED (-1)
+#define UNREADABLE (-2)
+
+struct delivery {
+	struct ldb_module *module;
+	struct fast_search *search;
+	struct fast_entry *entry;
+	uint64_t serial;
+	bool *freed;
+};
+
+static int destroy(struct delivery *d)
+{
+	if (d->freed != NULL) {
+		*d->freed = true;
+	}
+	fast_entry_free(d->entry);
+	fast_search_free(d->search);
+	return 0;
+}
+
+static bool tell_upper(const struct fast_pblock *pb,
+		       const struct ldb_message *msg,
+		       const struct fast_row *row)
+{
+	for (struct fast_pblock *up = pb->upper; up != NULL; up = up->upper) {
+		if (!fast_pblock_set_sent_message(up, msg) ||
+		    !fast_pblock_set_sent_row(up, row)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Leaves the marks that the redaction callback would have. */
+static void mark(const struct fast_plan *plan, const struct fast_hit *hit,
+		 struct ldb_message *msg)
+{
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		struct ldb_message_element *el = &msg->elements[i];
+		uint64_t bit = fast_plan_bit(plan, fast_name(el->name));
+
+		if ((bit & plan->checked) != 0) {
+			el->flags |= LDB_FLAG_INTERNAL_ACCESS_CHECKED;
+		}
+		if ((bit & hit->hidden) != 0) {
+			ldb_msg_element_mark_inaccessible(el);
+		}
+	}
+}
+
+static struct ldb_message *build(struct delivery *d,
+				 const struct fast_plan *plan,
+				 const struct fast_hit *hit)
+{
+	const struct fast_pblock *pb = d->search->pb;
+	_Atomic uint64_t *outer = fast_enter(d->search->db->ctx);
+	const struct fast_attrs *wanted = fast_pblock_get_wanted(pb);
+	struct ldb_message *msg = NULL;
+
+	fast_entry_select(d->entry, &hit->row);
+	msg = fast_entry_message(d, d->entry, wanted);
+	if (msg != NULL && wanted == NULL) {
+		fast_message_keep(msg, pb->req->op.search.attrs);
+	}
+	if (msg != NULL && plan->checked != 0) {
+		mark(plan, hit, msg);
+	}
+	fast_leave(outer);
+	return msg;
+}
+
+static int send_all(struct delivery *d, const bool *freed)
+{
+	struct fast_search *search = d->search;
+	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+
+	for (const struct fast_hit *hit = plan->hits; hit; hit = hit->next) {
+		struct ldb_message *msg = NULL;
+		int ret = LDB_SUCCESS;
+
+		if (search->db->view.serial != d->serial) {
+			return UNREADABLE;
+		}
+		if (search->returned % CLOCK_INTERVAL == CLOCK_INTERVAL - 1 &&
+		    fast_search_is_late(search)) {
+			return LDB_ERR_TIME_LIMIT_EXCEEDED;
+		}
+		if (plan->found != NULL &&
+		    (hit->row.flags & FAST_ROW_HAS_GUID) != 0) {
+			if (!fast_guids_add(plan->found, hit->row.guid)) {
+				return LDB_ERR_OPERATIONS_ERROR;
+			}
+			search->returned++;
+			continue;
+		}
+		msg = build(d, plan, hit);
+		if (msg == NULL) {
+			return UNREADABLE;
+		}
+		tell_upper(search->pb, msg, &hit->row);
+		search->returned++;
+		ret = ldb_module_send_entry(search->pb->req, msg, NULL);
+		if (*freed || ret != LDB_SUCCESS) {
+			return ABANDONED;
+		}
+	}
+	return plan->late ? LDB_ERR_TIME_LIMIT_EXCEEDED : LDB_SUCCESS;
+}
+
+static void run(struct tevent_context *ev, struct tevent_timer *timer,
+		struct timeval now, void *data)
+{
+	struct delivery *d = data;
+	struct fast_search *search = d->search;
+	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+	struct ldb_request *req = search->pb->req;
+	struct ldb_module *module = d->module;
+	bool freed = false;
+	int ret = LDB_SUCCESS;
+
+	d->freed = &freed;
+	ldb_request_set_state(req, LDB_ASYNC_PENDING);
+	ret = send_all(d, &freed);
+	if (freed) {
+		return;
+	}
+	tell_upper(search->pb, NULL, NULL);
+	search->entries_read = d->entry->reads;
+	search->cache_hits = d->entry->hits;
+	if (ret == UNREADABLE && search->returned == 0) {
+		fast_search_refuse(search, FAST_FALLBACK_STORE, NULL);
+		d->search = NULL;
+		talloc_free(d);
+		fast_search_pass(module, req, search);
+		return;
+	}
+	if (plan->page != NULL && ret == LDB_SUCCESS) {
+		plan->page->taken = plan->candidates.count;
+	}
+	fast_search_account(search);
+	talloc_free(d);
+	if (ret != ABANDONED && ldb_request_get_status(req) == LDB_SUCCESS) {
+		ldb_module_done(req, NULL, NULL,
+				ret == UNREADABLE ? LDB_ERR_OPERATIONS_ERROR
+						  : ret);
+	}
+}
+
+bool fast_deliver(struct ldb_module *module, struct fast_search *search,
+		  struct fast_entry *entry)
+{
+	static const struct ldb_message nothing;
+	struct ldb_request *req = search->pb->req;
+	struct delivery *d = talloc_zero(req, struct delivery);
+
+	/* Makes the upper pblocks' parts now, while stock can still answer. */
+	if (d == NULL || !tell_upper(search->pb, &nothing, NULL) ||
+	    tevent_add_timer(ldb_handle_get_event_context(req->handle), d,
+			     (struct timeval){0}, run, d) == NULL) {
+		talloc_free(d);
+		return false;
+	}
+	*d = (struct delivery){
+		.module = module,
+		.search = search,
+		.entry = entry,
+		.serial = search->db->view.serial,
+	};
+	talloc_set_destructor(d, destroy);
+	return true;
+}

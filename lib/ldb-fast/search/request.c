@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/search/request.h"
+
+#include "ldb-fast/db/db.h"
+#include "ldb-fast/search/link.h"
+
+static bool is_plain(const struct ldb_control *control)
+{
+	static const char *const plain[] = {
+		FAST_OID_NO_GLOBAL_CATALOG,
+		LDB_CONTROL_EXTENDED_DN_OID,
+		LDB_CONTROL_SHOW_DELETED_OID,
+		LDB_CONTROL_SHOW_RECYCLED_OID,
+		LDB_CONTROL_DOMAIN_SCOPE_OID,
+		LDB_CONTROL_SHOW_DEACTIVATED_LINK_OID,
+	};
+
+	/* Samba blanks the OID of a control that it has decided to ignore. */
+	if (control->oid == NULL || fast_link_in(control) != NULL) {
+		return true;
+	}
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(plain); i++) {
+		if (strcmp(control->oid, plain[i]) == 0) {
+			return true;
+		}
+	}
+	return strcmp(control->oid, LDB_CONTROL_SD_FLAGS_OID) == 0 &&
+	       talloc_get_type(control->data, struct ldb_sd_flags_control) !=
+		       NULL;
+}
+
+bool fast_controls_are_plain(struct ldb_control *const *controls)
+{
+	for (size_t i = 0; controls != NULL && controls[i] != NULL; i++) {
+		if (!is_plain(controls[i])) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool stays_home(const struct ldb_control *control)
+{
+	const struct ldb_search_options_control *options = NULL;
+
+	if (strcmp(control->oid, LDB_CONTROL_SEARCH_OPTIONS_OID) == 0) {
+		options = talloc_get_type(control->data,
+					  struct ldb_search_options_control);
+	}
+	return options != NULL &&
+	       (options->search_options & LDB_SEARCH_OPTION_PHANTOM_ROOT) == 0;
+}
+
+bool fast_controls_stay_home(struct ldb_control *const *controls)
+{
+	for (size_t i = 0; controls != NULL && controls[i] != NULL; i++) {
+		if (!is_plain(controls[i]) && !stays_home(controls[i])) {
+			return false;
+		}
+	}
+	return true;
+}
+
+bool fast_asks_samba_to_construct(const char *const *attrs)
+{
+	static const char *const names[] = {
+		"msDS-isRODC",
+		"msDS-KeyVersionNumber",
+		"msDS-ManagedPassword",
+		"msDS-ResultantPSO",
+		"msDS-User-Account-Control-Computed",
+		"msDS-UserPasswordExpiryTimeComputed",
+		NULL,
+	};
+
+	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
+		if (strncasecmp(attrs[i], "msDS-", 5) == 0
+			    ? ldb_attr_in_list(names, attrs[i]) != 0
+			    : strcasecmp(attrs[i], "subSchemaSubEntry") == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fast_may_take_over(struct fast_context *ctx)
+{
+	return !ctx->dbs->writing && fast_context_serves(ctx) &&
+	       !ctx->lock.spoiled && ctx->lock.depth > 0;
+}
+
+struct ldb_request *
+fast_request_like(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
+		  struct ldb_request *req, struct ldb_control **controls,
+		  void *context, ldb_request_callback_t callback)
+{
+	const struct ldb_search *s = &req->op.search;
+	struct ldb_request *down = NULL;
+
+	ldb_build_search_req_ex(&down, ldb, mem_ctx, s->base, s->scope, s->tree,
+				s->attrs, controls, context, callback, req);
+	return down;
+}
+
+int fast_request_forward(struct ldb_request *req, struct ldb_reply *ares)
+{
+	if (ares == NULL) {
+		return ldb_module_done(req, NULL, NULL,
+				       LDB_ERR_OPERATIONS_ERROR);
+	}
+	if (fast_reply_is_last(ares)) {
+		return ldb_module_done(req, ares->controls, ares->response,
+				       ares->error);
+	}
+	return req->callback(req, ares);
+}
+
+const char *fast_tree_attribute(const struct ldb_parse_tree *tree)
+{
+	switch (tree->operation) {
+	case LDB_OP_EQUALITY:
+		return tree->u.equality.attr;
+	case LDB_OP_SUBSTRING:
+		return tree->u.substring.attr;
+	case LDB_OP_GREATER:
+	case LDB_OP_LESS:
+	case LDB_OP_APPROX:
+		return tree->u.comparison.attr;
+	case LDB_OP_PRESENT:
+		return tree->u.present.attr;
+	case LDB_OP_EXTENDED:
+		return tree->u.extended.attr;
+	default:
+		return NULL;
+	}
+}

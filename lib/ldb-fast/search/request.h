@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* What the upper modules need to know of a request before they take it. */
+#ifndef LDB_FAST_SEARCH_REQUEST_H
+#define LDB_FAST_SEARCH_REQUEST_H
+
+#include "ldb-fast/attach/context.h"
+
+/*
+ * Whether the controls only shape the answer: they keep no state between
+ * requests, and leave access and the choice of partition alone.
+ */
+bool fast_controls_are_plain(struct ldb_control *const *controls);
+
+/* The same, but with any search options that keep to the base's partition. */
+bool fast_controls_stay_home(struct ldb_control *const *controls);
+
+/* Whether it names an attribute that only Samba's own module can construct. */
+bool fast_asks_samba_to_construct(const char *const *attrs);
+
+/* Whether the fast path is on, and no transaction is open. */
+bool fast_may_take_over(struct fast_context *ctx);
+
+/* A child of req that asks the same, with these controls. NULL on failure. */
+struct ldb_request *
+fast_request_like(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
+		  struct ldb_request *req, struct ldb_control **controls,
+		  void *context, ldb_request_callback_t callback);
+
+/* Hands a reply of any kind, or NULL for a failure, to req's caller. */
+int fast_request_forward(struct ldb_request *req, struct ldb_reply *ares);
+
+static inline bool fast_reply_is_last(const struct ldb_reply *ares)
+{
+	return ares == NULL || ares->error != LDB_SUCCESS ||
+	       ares->type == LDB_REPLY_DONE;
+}
+
+/* The attribute that a term tests. NULL for AND, OR and NOT. */
+const char *fast_tree_attribute(const struct ldb_parse_tree *tree);
+
+#endif

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/search/trace.h"
+
+#include "ldb-fast/plan/plan.h"
+
+const char *fast_scope_name(enum ldb_scope scope)
+{
+	if (scope == LDB_SCOPE_BASE) {
+		return "base";
+	}
+	return scope == LDB_SCOPE_ONELEVEL ? "one" : "sub";
+}
+
+static void count_or_null(struct fast_json *json, const char *key, bool known,
+			  uint64_t count)
+{
+	if (known) {
+		fast_json_number(json, key, count);
+	} else {
+		fast_json_string(json, key, NULL);
+	}
+}
+
+/* Leaves the node and its children open. A count that was cut off is a floor.
+ */
+static void open_node(struct fast_json *json, const char *key, const char *term,
+		      const char *method, const struct fast_lookup *lookup,
+		      uint64_t actual)
+{
+	bool whole = lookup != NULL && lookup->complete;
+
+	fast_json_open(json, key, '{');
+	fast_json_string(json, "term", term);
+	fast_json_string(json, "method", method);
+	count_or_null(json, "estimated",
+		      whole || (lookup != NULL && lookup->exceeds > 0),
+		      whole	       ? lookup->ids.count
+		      : lookup != NULL ? lookup->exceeds
+				       : 0);
+	fast_json_number(json, "actual", actual);
+	fast_json_open(json, "children", '[');
+}
+
+static void close_node(struct fast_json *json)
+{
+	fast_json_close(json, ']');
+	fast_json_close(json, '}');
+}
+
+static const char *method_of(const struct fast_node *node)
+{
+	if (node->lookup != NULL) {
+		return node->lookup->method;
+	}
+	if (node->op == FAST_OP_TRUE || node->op == FAST_OP_FALSE) {
+		return "constant";
+	}
+	return node->op == FAST_OP_TERM ? "no index" : "each candidate";
+}
+
+static void add_node(struct fast_json *json, const struct fast_node *node)
+{
+	static const char *const names[] = {[FAST_OP_AND] = "AND",
+					    [FAST_OP_OR] = "OR",
+					    [FAST_OP_NOT] = "NOT"};
+	bool branch = node->op <= FAST_OP_NOT;
+	char *text = branch ? NULL : fast_shape_text(NULL, node->tree, true);
+
+	open_node(json, NULL, branch ? names[node->op] : text, method_of(node),
+		  node->lookup, node->passed);
+	talloc_free(text);
+	for (uint32_t i = 0; i < node->count; i++) {
+		add_node(json, &node->children[i]);
+	}
+	close_node(json);
+}
+
+static void add_plan(struct fast_json *json, const struct fast_plan *plan)
+{
+	const struct fast_scope *scope = &plan->scope;
+
+	open_node(json, "plan", "search", "smallest set first", plan->all,
+		  plan->hit_count);
+	open_node(json, NULL, "scope",
+		  scope->lookup == NULL ? "by name" : scope->lookup->method,
+		  scope->lookup, plan->in_scope);
+	close_node(json);
+	add_node(json, &plan->filter);
+	close_node(json);
+}
+
+void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
+{
+	const struct ldb_search *asked = &search->pb->req->op.search;
+	const struct fast_plan *plan =
+		fast_search_is_ours(search) ? fast_pblock_get_plan(search->pb)
+					    : NULL;
+	const char *base = ldb_dn_get_linearized(asked->base);
+	uint64_t elapsed = fast_clock(CLOCK_MONOTONIC) - search->started;
+	struct fast_json *json = &trace->json;
+
+	fast_json_open(json, NULL, '{');
+	fast_json_string(json, "path", search->db->backend.path);
+	fast_json_string(json, "base", base == NULL ? "" : base);
+	fast_json_string(json, "scope", fast_scope_name(asked->scope));
+	fast_json_string(json, "fallback", fast_fallback_name(search->reason));
+	fast_json_string(json, "detail", search->detail);
+	fast_json_string(json, "hint", fast_fallback_hint(search->reason));
+	fast_json_number(json, "candidates",
+			 plan == NULL ? 0 : plan->candidates.count);
+	fast_json_number(json, "entries_read", search->entries_read);
+	fast_json_number(json, "cache_hits", search->cache_hits);
+	fast_json_number(json, "returned", search->returned);
+	fast_json_number(json, "microseconds", elapsed / 1000);
+	if (plan != NULL) {
+		add_plan(json, plan);
+	} else {
+		fast_json_string(json, "plan", NULL);
+	}
+	fast_json_close(json, '}');
+}

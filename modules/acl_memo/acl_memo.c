@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Takes a restricted caller's search past aclread, and applies aclread's
+ * remembered verdicts in its place: see access/access.h.
+ *
+ * The backend drops invisible entries and hides the filter's attributes, and
+ * this module removes unreadable attributes from what comes up. Only our
+ * backend can take the request, and if it won't, aclread gets the search.
+ */
+#include "modules/modules.h"
+
+#include "ldb-fast/access/access.h"
+#include "ldb-fast/access/probe.h"
+#include "ldb-fast/search/link.h"
+#include "ldb-fast/search/request.h"
+
+struct bypass {
+	struct ldb_module *module;
+	struct ldb_request *req;
+	struct fast_link *link;
+	struct fast_access *access;
+	bool replied;
+};
+
+static bool redact(struct bypass *b, struct ldb_message *msg)
+{
+	const struct fast_row *row = fast_link_row(b->link, msg);
+	uint64_t profile = 0;
+	unsigned kept = 0;
+
+	if (row == NULL) {
+		return false;
+	}
+	profile = fast_access_profile(b->access, row);
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		const struct ldb_message_element *el = &msg->elements[i];
+
+		if (!ldb_msg_element_is_inaccessible(el) &&
+		    ((el->flags & LDB_FLAG_INTERNAL_ACCESS_CHECKED) != 0 ||
+		     fast_access_readable(b->access, profile, row, el->name))) {
+			msg->elements[kept++] = *el;
+		}
+	}
+	msg->num_elements = kept;
+	return !b->access->failed;
+}
+
+static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct bypass *b = down->context;
+	struct fast_context *ctx = b->access->ctx;
+
+	if (ares != NULL && ares->error == LDB_SUCCESS) {
+		if (ares->type == LDB_REPLY_ENTRY &&
+		    !redact(b, ares->message)) {
+			return fast_request_forward(b->req, NULL);
+		}
+		if (ares->type == LDB_REPLY_DONE) {
+			fast_count(ctx, FAST_ACL_MEMO_SEARCHES, 1);
+		}
+		b->replied = true;
+	} else if (!b->replied && ares != NULL &&
+		   ares->error != LDB_ERR_TIME_LIMIT_EXCEEDED) {
+		/* If this fails, it has completed the request. */
+		b->replied = true;
+		ldb_reset_err_string(ctx->ldb);
+		ldb_next_request(b->module, b->req);
+		return LDB_SUCCESS;
+	}
+	return fast_request_forward(b->req, ares);
+}
+
+static bool is_usual(struct ldb_request *req)
+{
+	struct ldb_dn *base = req->op.search.base;
+
+	/* aclread's own additions to the list can reach these constructors. */
+	return ldb_req_is_untrusted(req) && !ldb_dn_is_special(base) &&
+	       !ldb_dn_is_null(base) &&
+	       fast_controls_stay_home(req->controls) &&
+	       !fast_asks_samba_to_construct(req->op.search.attrs);
+}
+
+static struct ldb_request *prepare(struct bypass *b, struct fast_context *ctx)
+{
+	struct ldb_request *req = b->req;
+
+	b->access = fast_access_new(
+		b, ctx, req,
+		ldb_request_get_control(req, LDB_CONTROL_SD_FLAGS_OID));
+	if (b->access == NULL || !b->access->restricted) {
+		return NULL;
+	}
+	b->link = fast_link_new(b, req, req->controls, true);
+	if (b->link == NULL ||
+	    !fast_pblock_set_access(b->link->pb, b->access)) {
+		return NULL;
+	}
+	return fast_request_like(b, ctx->ldb, req, b->link->controls, b,
+				 on_reply);
+}
+
+static int on_search(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_context *ctx = ldb_module_get_private(module);
+	struct ldb_request *down = NULL;
+	struct bypass *b = NULL;
+
+	if (is_usual(req) && fast_may_take_over(ctx)) {
+		b = talloc_zero(req, struct bypass);
+	}
+	if (b != NULL) {
+		b->module = module;
+		b->req = req;
+		down = prepare(b, ctx);
+	}
+	if (down == NULL) {
+		talloc_free(b);
+		return ldb_next_request(module, req);
+	}
+	return ldb_next_request(ctx->stack.aclread, down);
+}
+
+const struct ldb_module_ops fast_acl_memo_ops = {
+	.name = "fast_acl_memo",
+	.search = on_search,
+};
+
+static int on_tapped(struct ldb_module *module, struct ldb_request *req)
+{
+	const struct fast_context *ctx = ldb_module_get_private(module);
+
+	if (ctx->probing != NULL && fast_probe_catch(ctx->probing, req)) {
+		return LDB_SUCCESS;
+	}
+	return ldb_next_request(module, req);
+}
+
+const struct ldb_module_ops fast_acl_tap_ops = {
+	.name = "fast_acl_tap",
+	.search = on_tapped,
+};

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * What libldb calls: takes over the names of the stock backends, lets stock
+ * connect, and stacks our modules on the result if the database is enabled.
+ */
+#include "modules/modules.h"
+
+static const char *path_of(const char *url)
+{
+	const char *rest = strstr(url, "://");
+
+	return rest == NULL ? url : rest + 3;
+}
+
+static int connect_with(ldb_connect_fn stock, struct ldb_context *ldb,
+			const char *url, unsigned flags, const char *options[],
+			struct ldb_module **module)
+{
+	bool is_head = fast_stock_is_head(ldb, module);
+	const char *path = path_of(url);
+	struct fast_context *ctx =
+		is_head ? fast_context_new(ldb, path, options, module)
+			: fast_context_of(ldb);
+	int ret = stock(ldb, url, flags, options, module);
+	struct ldb_module *ours = NULL;
+
+	if (ctx == NULL) {
+		return ret;
+	}
+	if (ret == LDB_SUCCESS && (!is_head || fast_context_start(ctx, path))) {
+		ours = fast_stack_backend(ctx, *module, path,
+					  stock == fast_stock.tdb_connect);
+	}
+	if (ours != NULL) {
+		*module = ours;
+	} else if (is_head) {
+		fast_context_drop(ctx);
+	} else if (ret == LDB_SUCCESS) {
+		/* We could not tell when that file is locked or changed. */
+		ctx->incomplete = true;
+	}
+	return ret;
+}
+
+static int connect_tdb(struct ldb_context *ldb, const char *url, unsigned flags,
+		       const char *options[], struct ldb_module **module)
+{
+	return connect_with(fast_stock.tdb_connect, ldb, url, flags, options,
+			    module);
+}
+
+static int connect_mdb(struct ldb_context *ldb, const char *url, unsigned flags,
+		       const char *options[], struct ldb_module **module)
+{
+	return connect_with(fast_stock.mdb_connect, ldb, url, flags, options,
+			    module);
+}
+
+/* ldb:// opens a file of either kind, and never makes one. */
+static int connect_either(struct ldb_context *ldb, const char *url,
+			  unsigned flags, const char *options[],
+			  struct ldb_module **module)
+{
+	const char *path = path_of(url);
+	int ret = LDB_ERR_UNAVAILABLE;
+
+	flags |= LDB_FLG_DONT_CREATE_DB;
+	if (fast_stock.mdb_connect != NULL) {
+		ret = connect_mdb(ldb, path, flags, options, module);
+	}
+	return ret == LDB_ERR_UNAVAILABLE
+		       ? connect_tdb(ldb, path, flags, options, module)
+		       : ret;
+}
+
+/* An error from here would make ldb_init() fail in every program. */
+__attribute__((visibility("default"))) int ldb_init_module(const char *version);
+
+int ldb_init_module(const char *version)
+{
+	if (fast_stock_load(version) != NULL) {
+		return LDB_SUCCESS;
+	}
+	ldb_register_backend("tdb", connect_tdb, true);
+	ldb_register_backend("ldb", connect_either, true);
+	if (fast_stock.mdb_connect != NULL) {
+		ldb_register_backend("mdb", connect_mdb, true);
+	}
+	return LDB_SUCCESS;
+}

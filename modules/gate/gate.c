@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * The top module. It notices `enable` and `disable`, times searches, and runs
+ * a search again if its deferred lock was spoiled: see db/lock.h.
+ */
+#include "modules/gate/gate.h"
+
+#include "ldb-fast/db/lock.h"
+#include "ldb-fast/stats/slowlog.h"
+#include "modules/modules.h"
+
+/* A longer answer is worth a real lock, and is not held back. */
+#define HELD_MAX 64
+
+void fast_run_report(const struct fast_run *run)
+{
+	struct fast_context *ctx = run->ctx;
+	const struct fast_settings *settings = ctx->settings;
+	const struct ldb_search *asked = &run->req->op.search;
+	const struct fast_tally *tally = &ctx->tally;
+	struct fast_search_report report;
+	char *path = NULL;
+
+	if (run->started == 0 || ctx->shared == NULL) {
+		return;
+	}
+	report = (struct fast_search_report){
+		.tree = asked->tree,
+		.base = asked->base,
+		.scope = asked->scope,
+		.nanoseconds = fast_clock(CLOCK_MONOTONIC) - run->started,
+		.entries_read = tally->entries_read,
+		.entries_returned = run->entries,
+		.fallback = tally->fallback,
+		.unindexed =
+			tally->unindexed[0] == '\0' ? NULL : tally->unindexed,
+	};
+	if (settings->top) {
+		fast_top_record(ctx->shared->top, &report);
+	}
+	if (settings->slow_ms == 0 ||
+	    report.nanoseconds / 1000000 < settings->slow_ms) {
+		return;
+	}
+	path = settings->slow_log != NULL
+		       ? talloc_strdup(run, settings->slow_log)
+		       : talloc_asprintf(run, "%s/slow.log", ctx->directory);
+	if (path != NULL) {
+		fast_slowlog_write(path, &ctx->owner, &report,
+				   fast_fallback_name(tally->fallback),
+				   settings->slow_values);
+	}
+}
+
+static int on_streamed(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct fast_run *run = down->context;
+
+	if (fast_reply_is_last(ares)) {
+		fast_run_report(run);
+	} else {
+		run->entries += ares->type == LDB_REPLY_ENTRY;
+	}
+	return fast_request_forward(run->req, ares);
+}
+
+static int on_held(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct fast_run *run = down->context;
+	struct fast_replies *held = run->held;
+	struct fast_lock *lock = &run->ctx->lock;
+
+	if (fast_reply_is_last(ares)) {
+		return fast_replies_add(held, down, ares);
+	}
+	run->entries += ares->type == LDB_REPLY_ENTRY;
+	if (held->count == HELD_MAX) {
+		fast_lock_settle(run->ctx);
+	}
+	if (lock->spoiled) {
+		return ldb_request_done(down, LDB_ERR_BUSY);
+	}
+	if (fast_replies_add(held, down, ares) != LDB_SUCCESS) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	if (!lock->deferred && !fast_replies_flush(held, run->req)) {
+		run->held = NULL;
+		return ldb_request_done(down, LDB_ERR_OPERATIONS_ERROR);
+	}
+	return LDB_SUCCESS;
+}
+
+/* ldb's own callback and the LDAP server's only keep what they are given. */
+static bool may_attempt(struct ldb_request *req)
+{
+	const struct ldb_request *caller =
+		talloc_get_type(talloc_parent(req), struct ldb_request);
+
+	return caller != NULL &&
+	       (caller->callback == ldb_search_default_callback ||
+		ldb_req_is_untrusted(req)) &&
+	       fast_controls_are_plain(req->controls);
+}
+
+/* Runs the search under the deferred lock. True if that completed it. */
+static bool attempt(struct fast_run *run)
+{
+	struct fast_context *ctx = run->ctx;
+	struct ldb_request *req = run->req;
+	struct fast_replies *held = talloc_zero(run, struct fast_replies);
+	struct ldb_request *down =
+		held == NULL ? NULL
+			     : fast_request_like(held, ctx->ldb, req,
+						 req->controls, run, on_held);
+
+	if (down == NULL) {
+		return false;
+	}
+	run->held = held;
+	ctx->lock.attempt = true;
+	fast_replies_wait(held, ctx->gate, down);
+	ctx->lock.attempt = false;
+	if (ctx->lock.spoiled) {
+		talloc_free(held);
+		run->entries = 0;
+		ctx->tally = (struct fast_tally){0};
+		ldb_reset_err_string(ctx->ldb);
+		return false;
+	}
+	fast_count(ctx, FAST_UNLOCKED_SEARCHES, ctx->lock.deferred);
+	fast_run_report(run);
+	if (run->held != NULL) {
+		fast_replies_finish(held, req);
+	} else if (ldb_request_get_status(req) == LDB_SUCCESS) {
+		ldb_request_done(req, LDB_ERR_OPERATIONS_ERROR);
+	}
+	return true;
+}
+
+/* Locking afresh lets Samba's modules see the new state, a schema included. */
+static int lock_for_real(struct fast_context *ctx)
+{
+	int ret = LDB_SUCCESS;
+
+	if (!fast_lock_settle(ctx) && ctx->lock.depth == 1) {
+		ldb_next_read_unlock(ctx->gate);
+		ret = ldb_next_read_lock(ctx->gate);
+		ctx->lock.lost = ret != LDB_SUCCESS;
+	}
+	return ret;
+}
+
+static struct fast_run *new_run(struct fast_context *ctx,
+				struct ldb_request *req)
+{
+	const struct fast_settings *settings = ctx->settings;
+	struct fast_run *run = talloc_zero(req, struct fast_run);
+
+	if (run == NULL) {
+		return NULL;
+	}
+	run->ctx = ctx;
+	run->req = req;
+	if ((settings->top || settings->slow_ms > 0) && !ctx->observer &&
+	    !ldb_dn_is_special(req->op.search.base)) {
+		run->started = fast_clock(CLOCK_MONOTONIC);
+	}
+	ctx->tally = (struct fast_tally){0};
+	return run;
+}
+
+static int on_search(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_context *ctx = ldb_module_get_private(module);
+	struct ldb_request *down = NULL;
+	struct fast_run *run = NULL;
+	bool sampled = false;
+	int ret = LDB_SUCCESS;
+
+	if (ctx->lock.depth != 1 || ctx->lock.attempt || ctx->checking) {
+		return ldb_next_request(module, req);
+	}
+	if (ctx->shared != NULL && !ctx->dbs->writing) {
+		run = new_run(ctx, req);
+	}
+	sampled = run != NULL && fast_run_is_sampled(ctx, req);
+	if (run != NULL && !sampled && ctx->lock.deferred &&
+	    !ctx->lock.spoiled && may_attempt(req) && attempt(run)) {
+		return LDB_SUCCESS;
+	}
+	ret = lock_for_real(ctx);
+	if (ret != LDB_SUCCESS || (sampled && fast_run_checked(run))) {
+		return ret;
+	}
+	if (run != NULL && run->started != 0) {
+		down = fast_request_like(run, ctx->ldb, req, req->controls, run,
+					 on_streamed);
+	}
+	return ldb_next_request(module, down != NULL ? down : req);
+}
+
+static int on_lock(struct ldb_module *module)
+{
+	struct fast_context *ctx = ldb_module_get_private(module);
+
+	if (ctx->lock.depth == 0 && !ctx->dbs->writing) {
+		fast_context_refresh(ctx, false);
+		ctx->lock.may_defer = ctx->lock.deferrable &&
+				      !ctx->incomplete &&
+				      fast_context_serves(ctx);
+	}
+	return ldb_next_read_lock(module);
+}
+
+static int on_unlock(struct ldb_module *module)
+{
+	struct fast_context *ctx = ldb_module_get_private(module);
+
+	if (ctx->lock.lost && ctx->lock.depth == 0) {
+		ctx->lock.lost = false;
+		return LDB_SUCCESS;
+	}
+	return ldb_next_read_unlock(module);
+}
+
+static int on_start(struct ldb_module *module)
+{
+	struct fast_context *ctx = ldb_module_get_private(module);
+	int ret = ldb_next_start_trans(module);
+
+	/* After the lock, so that no build can begin unseen. */
+	if (ret == LDB_SUCCESS && ctx->lock.depth == 0) {
+		fast_context_refresh(ctx, ctx->shared == NULL);
+	}
+	return ret;
+}
+
+static int on_init(struct ldb_module *module)
+{
+	int ret = ldb_next_init(module);
+
+	if (ret == LDB_SUCCESS) {
+		fast_stack_arrange(ldb_module_get_private(module));
+	}
+	return ret;
+}
+
+const struct ldb_module_ops fast_gate_ops = {
+	.name = "fast_gate",
+	.init_context = on_init,
+	.search = on_search,
+	.start_transaction = on_start,
+	.read_lock = on_lock,
+	.read_unlock = on_unlock,
+};

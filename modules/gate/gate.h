@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* The ways in which the gate runs a caller's search. Each completes req. */
+#ifndef LDB_FAST_MODULES_GATE_GATE_H
+#define LDB_FAST_MODULES_GATE_GATE_H
+
+#include "ldb-fast/search/replies.h"
+#include "ldb-fast/search/request.h"
+
+/* One search by a caller, as a talloc child of its request. */
+struct fast_run {
+	struct fast_context *ctx;
+	struct ldb_request *req;
+	uint64_t started; /* 0 unless it is being timed */
+	uint64_t entries;
+	struct fast_replies *held; /* NULL if the caller refused a reply */
+};
+
+/* Adds the finished search to top and the slow log. */
+void fast_run_report(const struct fast_run *run);
+
+/* Whether this search should be compared with stock's answer. */
+bool fast_run_is_sampled(struct fast_context *ctx, struct ldb_request *req);
+
+/* Runs it both ways, and gives stock's answer. False if it did not start. */
+bool fast_run_checked(struct fast_run *run);
+
+#endif

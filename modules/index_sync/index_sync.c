@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * The last module before stock. It keeps the store in step with writes, and
+ * makes sure that stock is never reached under a deferred lock.
+ */
+#include "modules/modules.h"
+
+#include "ldb-fast/db/lock.h"
+#include "ldb-fast/db/sync.h"
+#include "ldb-fast/db/view.h"
+#include "ldb-fast/search/search.h"
+
+static struct fast_db *settled(struct ldb_module *module)
+{
+	struct fast_db *db = ldb_module_get_private(module);
+
+	fast_lock_settle(db->ctx);
+	return db;
+}
+
+static int on_search(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_db *db = ldb_module_get_private(module);
+	struct fast_search *search = db->search;
+
+	db->search = NULL;
+	fast_lock_settle(db->ctx);
+	if (search != NULL) {
+		fast_search_account(search);
+		fast_search_free(search);
+	}
+	return ldb_next_request(module, req);
+}
+
+static int on_write(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_db *db = settled(module);
+	_Atomic uint64_t *outer = fast_enter(db->ctx);
+
+	if (req->operation == LDB_ADD) {
+		fast_sync_touch(db, req->op.add.message->dn);
+	} else if (req->operation == LDB_MODIFY) {
+		fast_sync_touch(db, req->op.mod.message->dn);
+	} else if (req->operation == LDB_DELETE) {
+		fast_sync_touch(db, req->op.del.dn);
+	} else {
+		fast_sync_touch(db, req->op.rename.olddn);
+		fast_sync_touch(db, req->op.rename.newdn);
+	}
+	fast_leave(outer);
+	return ldb_next_request(module, req);
+}
+
+static int on_extended(struct ldb_module *module, struct ldb_request *req)
+{
+	settled(module);
+	return ldb_next_request(module, req);
+}
+
+static int on_start(struct ldb_module *module)
+{
+	struct fast_db *db = settled(module);
+	int ret = ldb_next_start_trans(module);
+
+	if (ret == LDB_SUCCESS) {
+		db->writing = true;
+		fast_view_end(db);
+	}
+	return ret;
+}
+
+static void prepare(struct fast_db *db)
+{
+	_Atomic uint64_t *outer = fast_enter(db->ctx);
+
+	fast_sync_prepare(db);
+	fast_leave(outer);
+}
+
+static int finish(struct fast_db *db, int ret, bool committed)
+{
+	_Atomic uint64_t *outer = fast_enter(db->ctx);
+
+	db->writing = false;
+	fast_sync_finish(db, committed);
+	fast_leave(outer);
+	return ret;
+}
+
+/* Stock cancels its transaction when it fails to prepare. */
+static int on_prepare(struct ldb_module *module)
+{
+	struct fast_db *db = ldb_module_get_private(module);
+	int ret = LDB_SUCCESS;
+
+	prepare(db);
+	ret = ldb_next_prepare_commit(module);
+	return ret == LDB_SUCCESS ? ret : finish(db, ret, false);
+}
+
+static int on_commit(struct ldb_module *module)
+{
+	struct fast_db *db = ldb_module_get_private(module);
+	int ret = LDB_SUCCESS;
+
+	prepare(db);
+	ret = ldb_next_end_trans(module);
+	return finish(db, ret, ret == LDB_SUCCESS);
+}
+
+/* The store's lock goes first, so the next writer never waits for it. */
+static int on_cancel(struct ldb_module *module)
+{
+	finish(ldb_module_get_private(module), LDB_SUCCESS, false);
+	return ldb_next_del_trans(module);
+}
+
+static int on_lock(struct ldb_module *module)
+{
+	struct fast_db *db = ldb_module_get_private(module);
+	int ret = ldb_next_read_lock(module);
+
+	db->read_locks += ret == LDB_SUCCESS;
+	return ret;
+}
+
+static int on_unlock(struct ldb_module *module)
+{
+	struct fast_db *db = ldb_module_get_private(module);
+
+	db->read_locks -= db->read_locks > 0;
+	return ldb_next_read_unlock(module);
+}
+
+const struct ldb_module_ops fast_index_sync_ops = {
+	.name = "fast_index_sync",
+	.search = on_search,
+	.add = on_write,
+	.modify = on_write,
+	.del = on_write,
+	.rename = on_write,
+	.extended = on_extended,
+	.start_transaction = on_start,
+	.prepare_commit = on_prepare,
+	.end_transaction = on_commit,
+	.del_transaction = on_cancel,
+	.read_lock = on_lock,
+	.read_unlock = on_unlock,
+};

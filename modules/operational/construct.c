@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "modules/operational/construct.h"
+
+#include "ldb-fast/db/view.h"
+#include "ldb-fast/groups/token.h"
+#include "ldb-fast/store/dn.h"
+
+static bool copy(const struct fast_constructed *attribute,
+		 const struct fast_subject *subject)
+{
+	return ldb_msg_copy_attr(subject->msg, attribute->source,
+				 attribute->name) == LDB_SUCCESS;
+}
+
+/* The schema's Aggregate entry has the time of the last schema change. */
+static bool modify_time(const struct fast_constructed *attribute,
+			const struct fast_subject *subject)
+{
+	static const char name[] = "CN=Aggregate,";
+	const char *dn = ldb_dn_get_linearized(subject->msg->dn);
+
+	return dn != NULL && strncasecmp(dn, name, strlen(name)) != 0 &&
+	       copy(attribute, subject);
+}
+
+static bool canonical_name(const struct fast_constructed *attribute,
+			   const struct fast_subject *subject)
+{
+	char *text = ldb_dn_canonical_string(subject->msg, subject->msg->dn);
+
+	return text != NULL &&
+	       ldb_msg_add_steal_string(subject->msg, attribute->name, text) ==
+		       LDB_SUCCESS;
+}
+
+static bool primary_group_token(const struct fast_constructed *attribute,
+				const struct fast_subject *subject)
+{
+	struct ldb_message *msg = subject->msg;
+	const struct ldb_val *sid = ldb_msg_find_ldb_val(msg, "objectSid");
+	uint32_t rid = 0;
+
+	if (sid == NULL || !fast_classes_have_group(
+				   ldb_msg_find_element(msg, "objectClass"))) {
+		return true;
+	}
+	if (!fast_is_sid(*sid)) {
+		return false;
+	}
+	rid = le32toh(fast_load32(sid->data + sid->length - 4));
+	return rid == 0 || ldb_msg_add_fmt(msg, attribute->name, "%d",
+					   (int)rid) == LDB_SUCCESS;
+}
+
+static bool walk_groups(const struct fast_constructed *attribute,
+			const struct fast_subject *subject,
+			bool global_and_universal)
+{
+	return ldb_msg_find_element(subject->msg, "primaryGroupID") == NULL ||
+	       fast_token_groups(subject->ctx, subject->msg, attribute->name,
+				 global_and_universal);
+}
+
+static bool all_groups(const struct fast_constructed *attribute,
+		       const struct fast_subject *subject)
+{
+	return walk_groups(attribute, subject, false);
+}
+
+static bool wide_groups(const struct fast_constructed *attribute,
+			const struct fast_subject *subject)
+{
+	return walk_groups(attribute, subject, true);
+}
+
+static bool parent_guid(const struct fast_constructed *attribute,
+			const struct fast_subject *subject)
+{
+	const struct fast_row *row = subject->row;
+	struct ldb_val guid = {.length = FAST_GUID_SIZE};
+	struct fast_row parent;
+
+	if (row == NULL || (row->flags & FAST_ROW_NC_HEAD) != 0) {
+		return row != NULL;
+	}
+	if (!fast_view_find(row->db, fast_dn_parent(row->fold), &parent) ||
+	    (parent.flags & FAST_ROW_HAS_GUID) == 0) {
+		return false;
+	}
+	guid.data = talloc_zero_size(subject->msg, FAST_GUID_SIZE + 1);
+	if (guid.data == NULL) {
+		return false;
+	}
+	memcpy(guid.data, parent.guid, FAST_GUID_SIZE);
+	return ldb_msg_add_steal_value(subject->msg, attribute->name, &guid) ==
+	       LDB_SUCCESS;
+}
+
+static const struct fast_constructed constructed[] = {
+	{"canonicalName", NULL, NULL, false, canonical_name},
+	{"createTimeStamp", "whenCreated", NULL, false, copy},
+	{"modifyTimeStamp", "whenChanged", NULL, false, modify_time},
+	{"parentGUID", "objectGUID", NULL, false, parent_guid},
+	{"primaryGroupToken", "objectClass", "objectSid", false,
+	 primary_group_token},
+	{"structuralObjectClass", "objectClass", NULL, false, copy},
+	{"tokenGroups", "primaryGroupID", "objectSid", true, all_groups},
+	{"tokenGroupsGlobalAndUniversal", "primaryGroupID", "objectSid", true,
+	 wide_groups},
+	{"tokenGroupsNoGCAcceptable", "primaryGroupID", "objectSid", true,
+	 all_groups},
+};
+
+const struct fast_constructed *fast_constructed_find(const char *name)
+{
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(constructed); i++) {
+		const char *known = constructed[i].name;
+
+		if ((name[0] | 0x20) == known[0] &&
+		    strcasecmp(name, known) == 0) {
+			return &constructed[i];
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Decides once for each request what to construct and remove, and takes it past
+ * Samba's operational module. A request that needs neither gets no callback.
+ */
+#include "modules/modules.h"
+
+#include "ldb-fast/db/policy.h"
+#include "ldb-fast/entry/message.h"
+#include "ldb-fast/search/link.h"
+#include "ldb-fast/search/request.h"
+#include "modules/operational/construct.h"
+
+struct plan {
+	struct ldb_module *module;
+	struct ldb_request *req;
+	struct fast_link *link;
+	struct fast_attrs unasked; /* what "*" must not bring */
+	struct fast_attrs inputs;  /* read only to construct from */
+	const struct fast_constructed **steps;
+	size_t count;
+};
+
+static const char *const renamed[] = {"createTimeStamp", "modifyTimeStamp",
+				      NULL};
+
+static bool copy_values(struct ldb_message *to, const struct ldb_message *from,
+			const char *name)
+{
+	const struct ldb_message_element *el = ldb_msg_find_element(from, name);
+
+	for (unsigned i = 0; el != NULL && i < el->num_values; i++) {
+		struct ldb_val value = ldb_val_dup(to, &el->values[i]);
+
+		if (value.data == NULL ||
+		    ldb_msg_add_steal_value(to, name, &value) != LDB_SUCCESS) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool ask_samba(const struct plan *plan, struct ldb_message *msg,
+		      const char *name)
+{
+	struct ldb_context *ldb = ldb_module_get_ctx(plan->module);
+	struct ldb_result *result = talloc_zero(plan, struct ldb_result);
+	const char *const attrs[] = {name, NULL};
+	struct ldb_request *req = NULL;
+	bool ok = result != NULL &&
+		  ldb_build_search_req(&req, ldb, result, msg->dn,
+				       LDB_SCOPE_BASE, NULL, attrs, NULL,
+				       result, ldb_search_default_callback,
+				       plan->req) == LDB_SUCCESS &&
+		  ldb_request_add_control(req, LDB_CONTROL_SHOW_RECYCLED_OID,
+					  false, NULL) == LDB_SUCCESS &&
+		  ldb_next_request(plan->module, req) == LDB_SUCCESS &&
+		  ldb_wait(req->handle, LDB_WAIT_ALL) == LDB_SUCCESS &&
+		  result->count == 1 && copy_values(msg, result->msgs[0], name);
+
+	talloc_free(result);
+	return ok;
+}
+
+static bool complete(const struct plan *plan, struct ldb_message *msg)
+{
+	const struct fast_subject subject = {
+		.ctx = ldb_module_get_private(plan->module),
+		.msg = msg,
+		.row = fast_link_row(plan->link, msg),
+	};
+
+	fast_message_drop(msg, &plan->unasked);
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct fast_constructed *step = plan->steps[i];
+
+		if (!step->make(step, &subject) &&
+		    !ask_samba(plan, msg, step->name)) {
+			return false;
+		}
+	}
+	fast_message_drop(msg, &plan->inputs);
+	return true;
+}
+
+static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
+{
+	const struct plan *plan = down->context;
+
+	if (!fast_reply_is_last(ares) && ares->type == LDB_REPLY_ENTRY &&
+	    !complete(plan, ares->message)) {
+		ares = NULL;
+	}
+	return fast_request_forward(plan->req, ares);
+}
+
+static bool add_unless_asked(struct plan *plan, struct fast_attrs *set,
+			     const char *name)
+{
+	return name == NULL ||
+	       ldb_attr_in_list(plan->req->op.search.attrs, name) ||
+	       fast_attrs_add(&plan->link->arena, set, name);
+}
+
+static bool plan_removals(struct plan *plan)
+{
+	struct fast_attrs *set = &plan->unasked;
+	struct fast_arena *arena = &plan->link->arena;
+	bool ok = fast_attrs_add(arena, set, "parentGUID") &&
+		  fast_attrs_add(arena, set, "msDS-KeyVersionNumber") &&
+		  add_unless_asked(plan, set, "replPropertyMetaData");
+
+	if (!ldb_request_get_control(plan->req, LDB_CONTROL_SD_FLAGS_OID)) {
+		ok = ok && add_unless_asked(plan, set, "nTSecurityDescriptor");
+	}
+	for (size_t i = 0; ok && fast_secret_attributes[i] != NULL; i++) {
+		ok = add_unless_asked(plan, set, fast_secret_attributes[i]);
+	}
+	return ok && fast_pblock_set_dropped(plan->link->pb, set);
+}
+
+/* Returns the list to ask the backend for, or NULL on failure. */
+static const char **plan_steps(struct plan *plan, size_t count, bool all)
+{
+	const char *const *asked = plan->req->op.search.attrs;
+	const char **attrs =
+		talloc_zero_array(plan, const char *, (unsigned)count * 2 + 1);
+	size_t end = count;
+
+	plan->steps = talloc_array(plan, const struct fast_constructed *,
+				   (unsigned)count);
+	if (attrs == NULL || plan->steps == NULL) {
+		return NULL;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct fast_constructed *step =
+			fast_constructed_find(asked[i]);
+
+		attrs[i] = step != NULL && step->source != NULL ? step->source
+								: asked[i];
+		if (step == NULL) {
+			continue;
+		}
+		plan->steps[plan->count++] = step;
+		if (step->extra != NULL) {
+			attrs[end++] = step->extra;
+		}
+		if (!all &&
+		    !(add_unless_asked(plan, &plan->inputs, step->source) &&
+		      add_unless_asked(plan, &plan->inputs, step->extra))) {
+			return NULL;
+		}
+	}
+	return attrs;
+}
+
+struct survey {
+	size_t count; /* of the attributes asked for */
+	bool all;
+	bool constructs;
+	bool renames;
+	bool for_samba;
+};
+
+static int note_renamed(struct ldb_parse_tree *tree, void *data)
+{
+	const char *name = fast_tree_attribute(tree);
+	struct survey *s = data;
+
+	s->renames |= name != NULL && ldb_attr_in_list(renamed, name);
+	return LDB_SUCCESS;
+}
+
+static struct survey survey(struct ldb_request *req)
+{
+	const struct ldb_search *asked = &req->op.search;
+	struct survey s = {.all = asked->attrs == NULL};
+
+	for (; asked->attrs != NULL && asked->attrs[s.count]; s.count++) {
+		const struct fast_constructed *step =
+			fast_constructed_find(asked->attrs[s.count]);
+
+		s.all |= strcmp(asked->attrs[s.count], "*") == 0;
+		s.constructs |= step != NULL;
+		s.for_samba |= step != NULL && step->base_only &&
+			       asked->scope != LDB_SCOPE_BASE;
+	}
+	s.for_samba |= fast_asks_samba_to_construct(asked->attrs) ||
+		       ldb_request_get_control(
+			       req, LDB_CONTROL_BYPASS_OPERATIONAL_OID);
+	ldb_parse_tree_walk(asked->tree, note_renamed, &s);
+	return s;
+}
+
+static bool rename_in_filter(struct ldb_request *down)
+{
+	struct ldb_parse_tree *tree =
+		ldb_parse_tree_copy_shallow(down, down->op.search.tree);
+
+	for (size_t i = 0; tree != NULL && renamed[i] != NULL; i++) {
+		ldb_parse_tree_attr_replace(
+			tree, renamed[i],
+			fast_constructed_find(renamed[i])->source);
+	}
+	down->op.search.tree = tree;
+	return tree != NULL;
+}
+
+static struct ldb_request *prepare(struct plan *plan, const struct survey *s)
+{
+	struct ldb_request *req = plan->req;
+	struct ldb_request *down = NULL;
+
+	plan->link = fast_link_new(plan, req, req->controls, false);
+	if (plan->link == NULL || (s->all && !plan_removals(plan))) {
+		return NULL;
+	}
+	down = fast_request_like(plan, ldb_module_get_ctx(plan->module), req,
+				 plan->link->controls, plan, on_reply);
+	if (down == NULL || (s->renames && !rename_in_filter(down))) {
+		return NULL;
+	}
+	if (s->constructs) {
+		down->op.search.attrs = plan_steps(plan, s->count, s->all);
+	}
+	return s->constructs && down->op.search.attrs == NULL ? NULL : down;
+}
+
+static int on_search(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_context *ctx = ldb_module_get_private(module);
+	struct ldb_request *down = req;
+	struct plan *plan = NULL;
+	struct survey s;
+
+	if (!fast_may_take_over(ctx) ||
+	    ldb_dn_is_special(req->op.search.base)) {
+		return ldb_next_request(module, req);
+	}
+	s = survey(req);
+	if (!s.for_samba && (s.all || s.constructs || s.renames)) {
+		plan = talloc_zero(req, struct plan);
+		down = NULL;
+	}
+	if (plan != NULL) {
+		plan->module = module;
+		plan->req = req;
+		down = prepare(plan, &s);
+	}
+	if (s.for_samba || down == NULL) {
+		talloc_free(plan);
+		return ldb_next_request(module, req);
+	}
+	fast_count(ctx, FAST_OPERATIONAL_SEARCHES, 1);
+	return ldb_next_request(ctx->stack.operational, down);
+}
+
+const struct ldb_module_ops fast_operational_ops = {
+	.name = "fast_operational",
+	.search = on_search,
+};

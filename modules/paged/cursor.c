@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "modules/paged/cursor.h"
+
+static void unlist(struct fast_cursor *cursor)
+{
+	struct fast_cursor **link = &cursor->list->newest;
+
+	while (*link != NULL && *link != cursor) {
+		link = &(*link)->older;
+	}
+	if (*link != NULL) {
+		*link = cursor->older;
+	}
+}
+
+static int destroy(struct fast_cursor *cursor)
+{
+	unlist(cursor);
+	return 0;
+}
+
+static void make_newest(struct fast_cursor *cursor)
+{
+	struct fast_cursor *last = cursor;
+
+	unlist(cursor);
+	cursor->older = cursor->list->newest;
+	cursor->list->newest = cursor;
+	for (int i = 0; i < FAST_CURSORS_MAX && last != NULL; i++) {
+		last = last->older;
+	}
+	talloc_free(last);
+}
+
+/* ASQ chooses the entries, so it is not applied to each of them again. */
+static bool is_repeated(const struct ldb_control *control)
+{
+	return control->oid != NULL &&
+	       strcmp(control->oid, LDB_CONTROL_PAGED_RESULTS_OID) != 0 &&
+	       strcmp(control->oid, LDB_CONTROL_ASQ_OID) != 0;
+}
+
+static bool take_controls(struct fast_cursor *cursor,
+			  struct ldb_control **given)
+{
+	unsigned count = 0;
+
+	while (given[count] != NULL) {
+		count++;
+	}
+	cursor->controls =
+		talloc_zero_array(cursor, struct ldb_control *, count + 1);
+	count = 0;
+	for (; cursor->controls != NULL && *given != NULL; given++) {
+		if (is_repeated(*given)) {
+			cursor->controls[count++] =
+				talloc_steal(cursor, *given);
+			talloc_steal(*given, (*given)->data);
+		}
+	}
+	return cursor->controls != NULL;
+}
+
+static bool take_attrs(struct fast_cursor *cursor, const char *const *attrs)
+{
+	cursor->attrs =
+		attrs == NULL ? NULL : ldb_attr_list_copy(cursor, attrs);
+	for (size_t i = 0; cursor->attrs != NULL && attrs[i] != NULL; i++) {
+		cursor->attrs[i] = talloc_strdup(cursor, attrs[i]);
+		if (cursor->attrs[i] == NULL) {
+			return false;
+		}
+	}
+	return attrs == NULL || cursor->attrs != NULL;
+}
+
+struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
+				     struct ldb_request *req)
+{
+	struct fast_cursor *cursor = talloc_zero(list, struct fast_cursor);
+
+	if (cursor == NULL) {
+		return NULL;
+	}
+	cursor->list = list;
+	cursor->guids.owner = cursor;
+	(void)snprintf(cursor->cookie, sizeof(cursor->cookie), "%d",
+		       (int)++list->last_number);
+	cursor->filter = ldb_filter_from_tree(cursor, req->op.search.tree);
+	if (cursor->filter == NULL ||
+	    !take_attrs(cursor, req->op.search.attrs) ||
+	    !take_controls(cursor, req->controls)) {
+		talloc_free(cursor);
+		return NULL;
+	}
+	talloc_set_destructor(cursor, destroy);
+	make_newest(cursor);
+	return cursor;
+}
+
+static bool repeats_controls(const struct fast_cursor *cursor,
+			     struct ldb_request *req)
+{
+	size_t count = 0;
+
+	for (; cursor->controls[count] != NULL; count++) {
+		if (!ldb_request_get_control(req,
+					     cursor->controls[count]->oid)) {
+			return false;
+		}
+	}
+	/* One more for the paging control. */
+	count++;
+	for (struct ldb_control **at = req->controls; *at != NULL; at++) {
+		count -= (*at)->oid != NULL &&
+			 strcmp((*at)->oid, LDB_CONTROL_ASQ_OID) != 0;
+	}
+	return count == 0;
+}
+
+/* A later page may ask for fewer attributes. */
+static bool repeats_attrs(const struct fast_cursor *cursor,
+			  const char *const *attrs)
+{
+	if (attrs == NULL || cursor->attrs == NULL) {
+		return attrs == NULL && cursor->attrs == NULL;
+	}
+	while (*attrs != NULL && ldb_attr_in_list(cursor->attrs, *attrs)) {
+		attrs++;
+	}
+	return *attrs == NULL;
+}
+
+int fast_cursor_resume(struct fast_cursors *list, struct ldb_request *req,
+		       const struct ldb_paged_control *paged,
+		       struct fast_cursor **cursor)
+{
+	struct ldb_val cookie =
+		fast_val(paged->cookie,
+			 strnlen(paged->cookie, (size_t)paged->cookie_len));
+	struct fast_cursor *at = list->newest;
+	const char *filter = NULL;
+
+	while (at != NULL && !fast_same(fast_text(at->cookie), cookie)) {
+		at = at->older;
+	}
+	if (at == NULL) {
+		return LDB_ERR_UNWILLING_TO_PERFORM;
+	}
+	filter = ldb_filter_from_tree(req, req->op.search.tree);
+	if (filter == NULL) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	if (strcmp(filter, at->filter) != 0 || !repeats_controls(at, req) ||
+	    !repeats_attrs(at, req->op.search.attrs)) {
+		return LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION;
+	}
+	make_newest(at);
+	*cursor = at;
+	return LDB_SUCCESS;
+}
+
+bool fast_cursor_add_referral(struct fast_cursor *cursor, char *referral)
+{
+	size_t count = talloc_array_length(cursor->referrals);
+	char **grown = talloc_realloc(cursor, cursor->referrals, char *,
+				      (unsigned)count + 1);
+
+	if (grown != NULL) {
+		cursor->referrals = grown;
+		grown[count] = talloc_steal(grown, referral);
+	}
+	return grown != NULL;
+}
+
+static struct ldb_control *
+paging_control(TALLOC_CTX *mem_ctx, const struct fast_cursor *cursor, bool more)
+{
+	struct ldb_control *control = talloc_zero(mem_ctx, struct ldb_control);
+	struct ldb_paged_control *paged =
+		control == NULL
+			? NULL
+			: talloc_zero(control, struct ldb_paged_control);
+
+	if (paged == NULL) {
+		return NULL;
+	}
+	control->oid = talloc_strdup(control, LDB_CONTROL_PAGED_RESULTS_OID);
+	control->data = paged;
+	if (more) {
+		paged->size = (int)cursor->guids.count;
+		paged->cookie = talloc_strdup(paged, cursor->cookie);
+		paged->cookie_len = (int)strlen(cursor->cookie) + 1;
+	}
+	return control->oid == NULL || (more && paged->cookie == NULL)
+		       ? NULL
+		       : control;
+}
+
+struct ldb_control **fast_cursor_response(TALLOC_CTX *mem_ctx,
+					  const struct fast_cursor *cursor,
+					  bool more)
+{
+	struct ldb_control **controls = NULL;
+	unsigned count = 0;
+
+	while (cursor->response != NULL && cursor->response[count] != NULL) {
+		count++;
+	}
+	controls = talloc_zero_array(mem_ctx, struct ldb_control *, count + 2);
+	for (unsigned i = 0; controls != NULL && i <= count; i++) {
+		controls[i] = i < count
+				      ? talloc_reference(controls,
+							 cursor->response[i])
+				      : paging_control(controls, cursor, more);
+		if (controls[i] == NULL) {
+			TALLOC_FREE(controls);
+		}
+	}
+	return controls;
+}

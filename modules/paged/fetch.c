@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "modules/paged/fetch.h"
+
+#include "ldb-fast/search/link.h"
+#include "ldb-fast/search/replies.h"
+#include "ldb-fast/search/request.h"
+
+/* Small enough that a batch's messages stay in the processor's cache. */
+#define BATCH_MAX 250
+#define FAILED_BATCHES_MAX 2
+
+struct fetch {
+	struct fast_context *ctx;
+	struct ldb_module *under;
+	struct fast_cursor *cursor;
+	struct ldb_request *req;
+
+	/* For batches, which are not sorted again. */
+	struct ldb_control **controls;
+	const char *const *attrs;
+	const char *sort_key; /* if Samba's sort module would remove it */
+};
+
+static const uint8_t *next_guid(const struct fetch *f)
+{
+	return f->cursor->guids.bytes + f->cursor->position * FAST_GUID_SIZE;
+}
+
+/* A base search at the cursor's next entry. NULL when out of memory. */
+static struct ldb_request *request(const struct fetch *f,
+				   struct fast_replies *replies,
+				   struct ldb_control **controls)
+{
+	struct ldb_val guid = fast_val(next_guid(f), FAST_GUID_SIZE);
+	struct ldb_dn *dn = ldb_dn_new(replies, f->ctx->ldb, "");
+	struct ldb_request *req =
+		fast_request_like(replies, f->ctx->ldb, f->req, controls,
+				  replies, fast_replies_callback);
+
+	if (req == NULL || dn == NULL ||
+	    ldb_dn_set_extended_component(dn, "GUID", &guid) != LDB_SUCCESS) {
+		return NULL;
+	}
+	req->op.search.base = dn;
+	req->op.search.scope = LDB_SCOPE_BASE;
+	return req;
+}
+
+static int send_entries(const struct fetch *f, struct fast_replies *replies,
+			const char *without)
+{
+	for (size_t i = 0; i < replies->count; i++) {
+		struct ldb_message *msg = replies->items[i]->message;
+
+		if (replies->items[i]->type != LDB_REPLY_ENTRY) {
+			continue;
+		}
+		if (without != NULL) {
+			ldb_msg_remove_attr(msg, without);
+		}
+		if (ldb_module_send_entry(f->req, msg, NULL) != LDB_SUCCESS) {
+			return FAST_FETCH_REFUSED;
+		}
+	}
+	talloc_free(replies);
+	return LDB_SUCCESS;
+}
+
+static int fetch_one(const struct fetch *f)
+{
+	struct fast_replies *replies = talloc_zero(f->req, struct fast_replies);
+	struct ldb_request *req =
+		replies == NULL ? NULL
+				: request(f, replies, f->cursor->controls);
+	int ret = req == NULL ? LDB_ERR_OPERATIONS_ERROR
+			      : ldb_request(f->ctx->ldb, req);
+
+	f->cursor->position++;
+	if (ret == LDB_SUCCESS) {
+		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
+	}
+	if (ret == LDB_SUCCESS) {
+		return send_entries(f, replies, NULL);
+	}
+	talloc_free(replies);
+	return ret == LDB_ERR_NO_SUCH_OBJECT ? LDB_SUCCESS : ret;
+}
+
+/* A batch that fails in any way takes no entry, and is no error. */
+static int fetch_batch(const struct fetch *f, size_t count)
+{
+	struct fast_page page = {.guids = next_guid(f), .count = count};
+	struct fast_replies *replies = talloc_zero(f->req, struct fast_replies);
+	struct fast_link *link =
+		replies == NULL
+			? NULL
+			: fast_link_new(replies, f->req, f->controls, true);
+	struct ldb_request *req = NULL;
+
+	if (link != NULL && fast_pblock_set_page(link->pb, &page)) {
+		req = request(f, replies, link->controls);
+	}
+	if (req != NULL) {
+		req->op.search.attrs = f->attrs;
+	}
+	if (req == NULL ||
+	    fast_replies_wait(replies, f->under, req) != LDB_SUCCESS ||
+	    page.taken == 0) {
+		ldb_reset_err_string(f->ctx->ldb);
+		talloc_free(replies);
+		return LDB_SUCCESS;
+	}
+	fast_count(f->ctx, FAST_PAGED_BATCHES, 1);
+	f->cursor->position += page.taken;
+	return send_entries(f, replies, f->sort_key);
+}
+
+/* The sort module reads its key too, and removes it unless it was spelt so. */
+static bool imitate_sort(struct fetch *f, const struct ldb_control *control)
+{
+	struct ldb_server_sort_control *const *keys = talloc_get_type(
+		control->data, struct ldb_server_sort_control *);
+	const char *key = keys == NULL || keys[0] == NULL || keys[1] != NULL
+				  ? NULL
+				  : keys[0]->attributeName;
+
+	if (key == NULL || f->attrs == NULL) {
+		return key != NULL;
+	}
+	for (size_t i = 0; f->attrs[i] != NULL; i++) {
+		if (strcmp(f->attrs[i], key) == 0) {
+			return true;
+		}
+		/* A range is cut from the name before the sort module sees it.
+		 */
+		if (strchr(f->attrs[i], ';') != NULL) {
+			return false;
+		}
+	}
+	f->sort_key = key;
+	f->attrs = ldb_attr_list_copy_add(f->req, f->attrs, key);
+	return f->attrs != NULL;
+}
+
+static bool prepare_batches(struct fetch *f)
+{
+	struct ldb_control **all = f->cursor->controls;
+	size_t kept = 0;
+
+	f->attrs = f->req->op.search.attrs;
+	f->controls = talloc_zero_array(f->req, struct ldb_control *,
+					(unsigned)talloc_array_length(all));
+	for (; f->controls != NULL && *all != NULL; all++) {
+		if (strcmp((*all)->oid, LDB_CONTROL_SERVER_SORT_OID) != 0) {
+			f->controls[kept++] = *all;
+		} else if (!imitate_sort(f, *all)) {
+			return false;
+		}
+	}
+	return f->controls != NULL && fast_controls_stay_home(f->controls);
+}
+
+int fast_page_fetch(struct fast_context *ctx, struct ldb_module *under,
+		    struct fast_cursor *cursor, struct ldb_request *req,
+		    size_t count)
+{
+	struct fetch f = {
+		.ctx = ctx, .under = under, .cursor = cursor, .req = req};
+	const size_t end = cursor->position + count;
+	bool batches = fast_may_take_over(ctx) && prepare_batches(&f);
+	unsigned failures = 0;
+	int ret = LDB_SUCCESS;
+
+	while (ret == LDB_SUCCESS && cursor->position < end) {
+		size_t start = cursor->position;
+
+		if (batches && failures < FAILED_BATCHES_MAX) {
+			ret = fetch_batch(&f, FAST_MIN(end - start, BATCH_MAX));
+		}
+		if (ret == LDB_SUCCESS && cursor->position == start) {
+			failures++;
+			ret = fetch_one(&f);
+		} else {
+			failures = 0;
+		}
+	}
+	return ret;
+}

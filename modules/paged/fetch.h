@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Reads a page's entries as they are now. Stock sends one base search by GUID
+ * for each. So do we for any entry that a batch could not take.
+ */
+#ifndef LDB_FAST_MODULES_PAGED_FETCH_H
+#define LDB_FAST_MODULES_PAGED_FETCH_H
+
+#include "ldb-fast/attach/context.h"
+#include "modules/paged/cursor.h"
+
+/* The caller refused an entry, and has dealt with the request. */
+#define FAST_FETCH_REFUSED (-1)
+
+/*
+ * Sends req the entries for the next count of the cursor's GUIDs, or as many of
+ * them as still match. Batches start below the module under.
+ */
+int fast_page_fetch(struct fast_context *ctx, struct ldb_module *under,
+		    struct fast_cursor *cursor, struct ldb_request *req,
+		    size_t count);
+
+#endif

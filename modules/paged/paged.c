@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Paged results, in place of Samba's module and with all of its behaviour. The
+ * first request lists the GUIDs of what matches, and each page then reads them.
+ */
+#include "modules/modules.h"
+
+#include "ldb-fast/search/link.h"
+#include "ldb-fast/search/request.h"
+#include "modules/paged/fetch.h"
+
+struct paging {
+	struct fast_context *ctx;
+	struct ldb_module *samba; /* Samba's own module, which we pass */
+	struct ldb_request *req;
+	struct fast_cursor *cursor;
+	size_t size;
+	struct fast_page listing;
+};
+
+static int send_referrals(const struct paging *p)
+{
+	char **referrals = talloc_move(p->req, &p->cursor->referrals);
+	size_t count = talloc_array_length(referrals);
+
+	for (size_t i = 0; i < count; i++) {
+		if (ldb_module_send_referral(p->req, referrals[i]) != 0) {
+			return FAST_FETCH_REFUSED;
+		}
+	}
+	return LDB_SUCCESS;
+}
+
+/* A page that was filled has a cookie, even if nothing is left. */
+static int send_page(const struct paging *p, struct ldb_extended *response)
+{
+	struct fast_cursor *cursor = p->cursor;
+	size_t left = cursor->guids.count - cursor->position;
+	struct ldb_control **controls = NULL;
+	int ret = fast_page_fetch(p->ctx, p->samba, cursor, p->req,
+				  FAST_MIN(left, p->size));
+
+	if (ret == LDB_SUCCESS) {
+		ret = send_referrals(p);
+	}
+	if (ret == FAST_FETCH_REFUSED) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	if (ret == LDB_SUCCESS) {
+		controls =
+			fast_cursor_response(p->req, cursor, left >= p->size);
+		ret = controls == NULL ? LDB_ERR_OPERATIONS_ERROR : ret;
+	}
+	return ldb_module_done(p->req, controls, response, ret);
+}
+
+static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
+{
+	const struct paging *p = down->context;
+	const struct ldb_val *guid = NULL;
+	bool ok = false;
+
+	if (ares == NULL || ares->error != LDB_SUCCESS) {
+		return fast_request_forward(p->req, ares);
+	}
+	if (ares->type == LDB_REPLY_DONE) {
+		p->cursor->response = talloc_move(p->cursor, &ares->controls);
+		return send_page(p, ares->response);
+	}
+	if (ares->type == LDB_REPLY_REFERRAL) {
+		ok = fast_cursor_add_referral(p->cursor, ares->referral);
+	} else {
+		guid = ldb_dn_get_extended_component(ares->message->dn, "GUID");
+		ok = guid != NULL && guid->length == FAST_GUID_SIZE &&
+		     fast_guids_add(&p->cursor->guids, guid->data);
+	}
+	talloc_free(ares);
+	return ok ? LDB_SUCCESS : fast_request_forward(p->req, NULL);
+}
+
+static bool ask_for_guids(struct ldb_request *down)
+{
+	struct ldb_extended_dn_control *form = NULL;
+
+	if (ldb_request_get_control(down, LDB_CONTROL_EXTENDED_DN_OID)) {
+		return true;
+	}
+	form = talloc_zero(down, struct ldb_extended_dn_control);
+	if (form == NULL) {
+		return false;
+	}
+	form->type = 1;
+	return ldb_request_add_control(down, LDB_CONTROL_EXTENDED_DN_OID, true,
+				       form) == LDB_SUCCESS;
+}
+
+/* With no sort or ASQ below, the backend can list the GUIDs itself. */
+static void offer_list(struct paging *p, struct ldb_request *down)
+{
+	struct fast_link *link = NULL;
+
+	if (fast_may_take_over(p->ctx) &&
+	    fast_controls_stay_home(down->controls)) {
+		link = fast_link_new(p, p->req, down->controls, false);
+	}
+	p->listing.found = &p->cursor->guids;
+	if (link != NULL && fast_pblock_set_page(link->pb, &p->listing)) {
+		down->controls = link->controls;
+	}
+}
+
+static int begin(struct paging *p, struct fast_cursors *list,
+		 struct ldb_control *control)
+{
+	static const char *const no_attrs[] = {NULL};
+	struct ldb_request *down = NULL;
+
+	p->cursor = p->size == 0 ? NULL : fast_cursor_open(list, p->req);
+	if (p->cursor != NULL) {
+		down = fast_request_like(p, p->ctx->ldb, p->req,
+					 p->req->controls, p, on_listed);
+	}
+	if (down == NULL || !ldb_save_controls(control, down, NULL) ||
+	    !ask_for_guids(down)) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	down->op.search.attrs = no_attrs;
+	offer_list(p, down);
+	return ldb_next_request(p->samba, down);
+}
+
+static int on_search(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_context *ctx = ldb_module_get_private(module);
+	struct ldb_control *control =
+		ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID);
+	const struct ldb_paged_control *paged =
+		control == NULL ? NULL
+				: talloc_get_type(control->data,
+						  struct ldb_paged_control);
+	struct paging *p = NULL;
+	int ret = LDB_SUCCESS;
+
+	/* Samba's module refuses a bad control, and one that comes with VLV. */
+	if (paged == NULL ||
+	    ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID) != NULL) {
+		return ldb_next_request(module, req);
+	}
+	if (ctx->cursors == NULL) {
+		ctx->cursors = talloc_zero(ctx, struct fast_cursors);
+	}
+	p = talloc_zero(req, struct paging);
+	if (p == NULL || ctx->cursors == NULL) {
+		return ldb_module_oom(module);
+	}
+	p->ctx = ctx;
+	p->samba = ldb_module_next(module);
+	p->req = req;
+	p->size = paged->size < 0 ? INT32_MAX : (size_t)paged->size;
+	if (paged->cookie_len == 0) {
+		return begin(p, ctx->cursors, control);
+	}
+	ret = fast_cursor_resume(ctx->cursors, req, paged, &p->cursor);
+	if (ret != LDB_SUCCESS) {
+		return ret;
+	}
+	return p->size == 0 ? ldb_module_done(req, NULL, NULL, LDB_SUCCESS)
+			    : send_page(p, NULL);
+}
+
+const struct ldb_module_ops fast_paged_ops = {
+	.name = "fast_paged",
+	.search = on_search,
+};
