@@ -15,7 +15,7 @@ out = "build"
 LIBRARIES = ["ldb", "talloc", "tdb", "tevent", "lmdb", "nettle"]
 PRODUCT_SOURCES = ["lib/ldb-fast/**/*.c", "pblock/**/*.c", "modules/**/*.c"]
 PARTS = {
-    "plugin": "modules/ldb_fast.so",
+    "plugin": "modules-release/ldb_fast.so",
     "python": "the Python extension and the command",
     "testing": "modules-testing/ldb_fast.so, which obeys LDB_FAST_TEST_*",
     "asan": "modules-asan/ldb_fast.so, the same under ASan and UBSan",
@@ -116,7 +116,7 @@ def build(bld):
         bld.fatal(f"{unknown}: no such part; choose from {', '.join(PARTS)}")
 
     if "plugin" in parts:
-        plugin(bld, "release", "modules", install_path="${MODULESDIR}")
+        plugin(bld, "release", "modules-release", install_path="${MODULESDIR}")
     for flavour in sorted(parts & {"testing", "asan", "profile"}):
         plugin(bld, flavour, f"modules-{flavour}")
     if "python" in parts:

@@ -8,8 +8,8 @@ flavour=${1:-}
 [[ $flavour =~ ^(|testing|asan|profile)$ ]] ||
 	die "$flavour: no such flavour; choose testing, asan or profile"
 # libldb will not start when a folder in its path is missing.
-if [[ ! -d $BUILD/modules${flavour:+-$flavour} ]]; then
-	mkdir -p "$BUILD/modules${flavour:+-$flavour}"
+if [[ ! -d $BUILD/modules-${flavour:-release} ]]; then
+	mkdir -p "$BUILD/modules-${flavour:-release}"
 	say "nothing is built yet; run: ./run build ${flavour:-plugin} python"
 fi
 refuse_installed_copy

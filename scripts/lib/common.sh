@@ -57,7 +57,7 @@ copy_source() {
 
 # Prints NAME=VALUE lines that make programs use the build in place.
 build_environment() {
-	local modules=$BUILD/modules${1:+-$1} stock
+	local modules=$BUILD/modules-${1:-release} stock
 	stock=$(pkg-config --variable=modulesdir ldb)
 	echo "LDB_FAST_BUILD=$BUILD"
 	echo "LDB_FAST_COMMAND=$BUILD/bin/ldb-fast"

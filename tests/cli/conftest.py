@@ -106,7 +106,7 @@ def without_plugin():
 @pytest.fixture
 def with_misfit(tmp_path_factory, without_plugin):
     """The environment of a machine whose plug-in was built for another libldb."""
-    build = Path(os.environ["LDB_FAST_BUILD"], "modules", "ldb_fast.so").read_bytes()
+    build = Path(os.environ["LDB_FAST_BUILD"], "modules-release", "ldb_fast.so").read_bytes()
     version = b"\0" + ldb.__version__.encode() + b"\0"
     assert version in build
     folder = tmp_path_factory.mktemp("misfit")

@@ -63,8 +63,8 @@ class Entry:
 
     @classmethod
     def from_message(cls, message):
-        elements = message.elements()
-        attributes = tuple((element.name, tuple(element)) for element in elements)
+        names = message.keys()[1:]  # the first is "dn"
+        attributes = tuple(zip(names, map(tuple, message.elements()), strict=True))
         return cls(message.dn.extended_str(1), attributes)
 
     def values(self, attribute):
