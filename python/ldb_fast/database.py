@@ -146,6 +146,8 @@ def _is_dc(path: Path, backend: str) -> bool:
         probe.connect(f"{backend}://{path}", flags, ["modules:", STOCK])
         return len(probe.search("@PARTITION", ldb.SCOPE_BASE, attrs=["partition"])) > 0
     except ldb.LdbError as error:
+        if error.args[0] == ldb.ERR_NO_SUCH_OBJECT:  # how checkBaseOnSearch says "no hits"
+            return False
         raise Error(
             f"{path}: is in {backend} format, but damaged or not an ldb database; "
             "name a DC's sam.ldb or an ldb file"
