@@ -139,7 +139,7 @@ static const char *switched_off(struct fast_context *ctx)
 	if (ctx->shared == NULL || fast_context_is_on(ctx)) {
 		return NULL;
 	}
-	switch (ctx->shared->control->switched) {
+	switch (atomic_load(&ctx->shared->control->switched)) {
 	case FAST_OFF_CRASHES:
 		return "crashes";
 	case FAST_OFF_MISMATCH:
