@@ -288,8 +288,10 @@ bool fast_context_is_ready(const struct fast_context *ctx)
 		/* Partitions under any other stack are left to stock. */
 		return ctx->dbs != NULL && ctx->dbs->next == NULL;
 	}
+	/* Only the schema gives a link a handler of its own. */
 	return ctx->schema_db != NULL &&
-	       ldb_get_schema_basedn(ctx->ldb) != NULL;
+	       ldb_get_schema_basedn(ctx->ldb) != NULL &&
+	       ldb_schema_attribute_by_name(ctx->ldb, "member")->name != NULL;
 }
 
 bool fast_context_has_own_settings(const struct fast_context *ctx)

@@ -211,7 +211,7 @@ enum fast_state fast_db_judge(struct fast_db *db, const struct fast_meta *meta,
 		return state;
 	}
 	if (!handlers_fit(db, stamp)) {
-		return is_dc ? FAST_STATE_OUTDATED : FAST_STATE_FOREIGN;
+		return FAST_STATE_FOREIGN;
 	}
 	return meta->complete ? FAST_STATE_CURRENT : FAST_STATE_BUILDING;
 }
@@ -235,6 +235,11 @@ void fast_db_report(struct fast_db *db, enum fast_state state)
 	struct fast_context *ctx = db->ctx;
 	struct fast_slot *slot = fast_db_slot(db);
 
+	/* Either this context's schema or the store's is behind: a repair will
+	 * see. */
+	if (state == FAST_STATE_FOREIGN && ctx->is_dc) {
+		fast_repair_request(ctx);
+	}
 	/* The last two say something of this process, not of the store. */
 	if (slot == NULL || ctx->observer || state == FAST_STATE_UNKNOWN ||
 	    state == FAST_STATE_FOREIGN) {
