@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * The input says which bytes of a store's file to spoil, and where to cut it.
- * A scan then gives an error or the right answer. The store is written in one
- * commit, so no old copy of a block is left to be found: see
- * tests/unit/test_store_damage.c.
+ * A scan then gives an error or the right answer, and a write leaves the heap
+ * whole. The store is made in one commit, so no old copy of a block is left to
+ * be found: see tests/unit/test_store_damage.c.
  */
 #include "tests/fuzz/fuzz.h"
 
@@ -41,6 +41,7 @@ static void prepare(const struct scratch *scratch)
 
 static void damage(struct ldb_val input)
 {
+	require(ftruncate(fd, (off_t)image.length) == 0);
 	require(pwrite(fd, image.data, image.length, 0) ==
 		(ssize_t)image.length);
 	for (unsigned i = 0; i < MAX_EDITS && input.length > 0; i++) {
@@ -76,6 +77,18 @@ static bool answers(struct fast_env *env)
 	return right;
 }
 
+static void write_some(struct fast_env *env)
+{
+	struct model changed = model;
+	struct fast_txn *txn = NULL;
+	uint64_t seed = 2;
+
+	if (fast_txn_begin(env, true, &txn) == 0) {
+		model_change(&changed, txn, &seed, 20, 0);
+		fast_txn_commit(txn);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct fast_env *env = NULL;
@@ -89,6 +102,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	__lsan_disable();
 	if (store_open(fuzz_scratch(), &env) == 0) {
 		right = answers(env);
+		write_some(env);
 		fast_env_close(env, true);
 	}
 	__lsan_enable();

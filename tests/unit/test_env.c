@@ -57,6 +57,53 @@ static void test_a_full_map_is_not_damage(void **state)
 	fast_env_close(env, true);
 }
 
+/* The checks of page.c must pass whatever LMDB makes of a tree. */
+static void test_no_sound_page_is_taken_for_damage(void **state)
+{
+	enum {
+		RECORDS = 6000
+	};
+	static const uint8_t bytes[10 * KIB];
+	static size_t lengths[RECORDS]; /* 0 for an absent record */
+	struct fast_env *env = store_create(*state);
+	struct fast_txn *reader = NULL;
+	uint64_t seed = 4;
+
+	for (unsigned round = 0; round < 600; round++) {
+		size_t count = (size_t)1 << random_below(&seed, 11);
+		size_t first = random_below(&seed, RECORDS);
+		bool deleting = random_below(&seed, 4) < 1 + round / 300 * 2;
+		struct fast_txn *txn = store_begin(env, true);
+
+		for (size_t i = 0; i < count; i++) {
+			uint32_t n = (uint32_t)((first + i) % RECORDS);
+			size_t most = i % 50 == 0 ? sizeof(bytes) : 700;
+			struct ldb_val old = {0};
+
+			if (lengths[n] != 0) {
+				assert_true(fast_record_get(txn, n + 1, &old));
+				assert_int_equal(old.length, lengths[n]);
+				assert_true(!deleting ||
+					    fast_record_delete(txn, n + 1));
+			}
+			lengths[n] =
+				deleting ? 0 : 1 + random_below(&seed, most);
+			assert_true(
+				deleting ||
+				fast_record_put(txn, n + 1,
+						fast_val(bytes, lengths[n])));
+		}
+		assert_int_equal(fast_txn_commit(txn), 0);
+		/* An old reader makes the list of free pages a tree too. */
+		if (round % 100 == 0) {
+			fast_txn_end(reader);
+			reader = round % 200 == 0 ? store_begin(env, false)
+						  : NULL;
+		}
+	}
+	fast_env_close(env, true);
+}
+
 static void die_writing(void *scratch)
 {
 	struct fast_env *env = NULL;
@@ -91,6 +138,7 @@ int main(void)
 		scratch_test(test_a_store_is_made_only_on_request),
 		scratch_test(test_a_second_writer_does_not_wait),
 		scratch_test(test_a_full_map_is_not_damage),
+		scratch_test(test_no_sound_page_is_taken_for_damage),
 		scratch_test(test_a_killed_writer_leaves_no_lock),
 	};
 

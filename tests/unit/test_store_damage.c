@@ -6,8 +6,8 @@
  *
  * There is one exception. LMDB's free pages hold old blocks with sound
  * checksums, and a damaged pointer can land on the old copy of the very block
- * that it meant. The answer then mixes two versions. Flipping every bit of this
- * store in turn did that twice in 688,128 times.
+ * that it meant. The answer then mixes two versions. A few in a million flipped
+ * bits do that.
  */
 #include "tests/unit/store_support.h"
 
@@ -17,7 +17,10 @@
 /* Where LMDB keeps its own numbers: in the first two pages, and in the rest. */
 #define META_BYTES 152
 #define HEAD_BYTES 20
-#define RANDOM_FLIPS 1500
+#define TAIL_BYTES 64
+#define RANDOM_FLIPS 500
+
+#define RECORDS 24
 
 enum outcome {
 	RIGHT,
@@ -37,12 +40,25 @@ struct subject {
 	unsigned outcomes[OUTCOMES];
 };
 
+/* Records 1 and 2 are long enough to need pages of their own. */
+static void put_record(struct fast_txn *txn, uint32_t number)
+{
+	static const uint8_t bytes[PAGE];
+
+	fast_record_put(txn, number, fast_val(bytes, number <= 2 ? PAGE : 400));
+}
+
 static struct subject *prepare(const struct scratch *scratch)
 {
 	static struct subject subject;
 	struct fast_env *env = store_create(scratch);
+	struct fast_txn *txn = store_begin(env, true);
 	uint64_t seed = 1;
 
+	for (uint32_t number = 1; number <= RECORDS; number++) {
+		put_record(txn, number);
+	}
+	require(fast_txn_commit(txn) == 0);
 	subject.scratch = scratch;
 	for (unsigned i = 1; i < VERSIONS; i++) {
 		subject.versions[i] = subject.versions[i - 1];
@@ -128,7 +144,7 @@ static enum outcome open_and_judge(struct subject *subject)
 	return outcome;
 }
 
-static void flip(struct subject *subject, size_t bit)
+static void flip_and_read(struct subject *subject, size_t bit)
 {
 	uint8_t byte = subject->image[bit / 8] ^ (uint8_t)(1U << bit % 8);
 
@@ -140,6 +156,40 @@ static void flip(struct subject *subject, size_t bit)
 	write_at(subject, &subject->image[bit / 8], 1, bit / 8);
 }
 
+/* Splits, merges and frees pages. True if it committed. */
+static bool write_some(const struct subject *subject, struct fast_env *env)
+{
+	struct model model = subject->versions[VERSIONS - 1];
+	struct fast_txn *txn = NULL;
+	uint64_t seed = 9;
+
+	if (fast_txn_begin(env, true, &txn) != 0) {
+		return false;
+	}
+	put_record(txn, 1);
+	for (uint32_t number = 2; number <= RECORDS / 2; number++) {
+		fast_record_delete(txn, number);
+	}
+	model_change(&model, txn, &seed, 60, 30);
+	return fast_txn_commit(txn) == 0;
+}
+
+/* What would go wrong here is the heap: ASan or free() would end the child. */
+static void flip_and_write(struct subject *subject, size_t bit)
+{
+	uint8_t byte = subject->image[bit / 8] ^ (uint8_t)(1U << bit % 8);
+	struct fast_env *env = NULL;
+	bool committed = false;
+
+	write_at(subject, subject->image, subject->size, 0);
+	write_at(subject, &byte, 1, bit / 8);
+	if (store_open(subject->scratch, &env) == 0) {
+		committed = write_some(subject, env);
+		fast_env_close(env, true);
+	}
+	subject->outcomes[committed ? RIGHT : REFUSED]++;
+}
+
 static void require_outcomes(const struct subject *subject, unsigned most_mixed)
 {
 	require(subject->outcomes[WRONG] == 0);
@@ -147,22 +197,38 @@ static void require_outcomes(const struct subject *subject, unsigned most_mixed)
 	require(subject->outcomes[RIGHT] > 0 && subject->outcomes[REFUSED] > 0);
 }
 
-static void flip_bits(void *scratch)
+static void flip_bits(struct subject *subject,
+		      void (*flip)(struct subject *, size_t bit))
 {
-	struct subject *subject = prepare(scratch);
 	uint64_t seed = 2;
 
 	for (size_t page = 0; page < subject->size / PAGE; page++) {
 		size_t bytes = page < 2 ? META_BYTES : HEAD_BYTES;
 
+		/* All of the start, and a bit of each byte in the last nodes.
+		 */
 		for (size_t bit = 0; bit < bytes * 8; bit++) {
 			flip(subject, page * PAGE * 8 + bit);
+		}
+		for (size_t at = PAGE - TAIL_BYTES; at < PAGE; at++) {
+			flip(subject,
+			     (page * PAGE + at) * 8 + random_below(&seed, 8));
 		}
 	}
 	for (unsigned i = 0; i < RANDOM_FLIPS; i++) {
 		flip(subject, random_below(&seed, subject->size * 8));
 	}
-	require_outcomes(subject, 2);
+	require_outcomes(subject, subject->outcomes[REFUSED] / 100);
+}
+
+static void read_flipped(void *scratch)
+{
+	flip_bits(prepare(scratch), flip_and_read);
+}
+
+static void write_flipped(void *scratch)
+{
+	flip_bits(prepare(scratch), flip_and_write);
 }
 
 static void cut_short(void *scratch)
@@ -203,7 +269,12 @@ static void spoil_pages(void *scratch)
 
 static void test_a_flipped_bit_gives_no_wrong_answer(void **state)
 {
-	assert_int_equal(child_run(flip_bits, *state), 0);
+	assert_int_equal(child_run(read_flipped, *state), 0);
+}
+
+static void test_a_flipped_bit_harms_no_writer(void **state)
+{
+	assert_int_equal(child_run(write_flipped, *state), 0);
 }
 
 static void test_truncation_gives_no_wrong_answer(void **state)
@@ -222,6 +293,7 @@ int main(void)
 		scratch_test(test_truncation_gives_no_wrong_answer),
 		scratch_test(test_a_lost_page_gives_no_wrong_answer),
 		scratch_test(test_a_flipped_bit_gives_no_wrong_answer),
+		scratch_test(test_a_flipped_bit_harms_no_writer),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

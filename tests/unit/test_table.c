@@ -54,7 +54,7 @@ static void test_items_keep_their_place_and_order(void **state)
 
 		assert_ptr_equal(item->value, values[seen]);
 		assert_ptr_equal(find(&table, seen), values[seen]);
-		assert_int_equal(item->value[0], ~(uint64_t)seen);
+		assert_int_equal(*values[seen], ~(uint64_t)seen);
 		assert_int_equal(item->key_len, make_key(key, seen));
 		assert_memory_equal(item->key, key, item->key_len);
 		assert_int_equal(item->key[item->key_len], '\0');

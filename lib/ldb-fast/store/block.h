@@ -9,8 +9,9 @@
  * The postings are cut into blocks. A block holds all those above its low
  * bound, up to and including its high bound, and each block's low bound is the
  * high bound of the one before. So one checksummed block proves that a posting
- * is absent, as well as that it is present, and no damage can shorten an
- * answer unnoticed.
+ * is absent, as well as that it is present, and a block that is lost or spoilt
+ * is noticed. An old copy of the same block is not: LMDB's free pages hold
+ * such copies, and a damaged pointer can, very seldom, land on one.
  *
  *   LMDB key   the high bound:  key, id (4)
  *   payload    the low bound:   key length (1), key, id (4)

@@ -13,6 +13,7 @@
 #include "ldb-fast/fault/guard.h"
 #include "ldb-fast/fault/inject.h"
 #include "ldb-fast/store/block.h"
+#include "ldb-fast/store/page.h"
 
 #define CHECKSUM_SIZE 8
 #define MAX_READERS 1022
@@ -26,7 +27,10 @@ struct fast_env {
 	struct fast_txn *_Atomic spare; /* a reset reader, cheap to renew */
 	atomic_bool writing;
 	unsigned writes;
+	struct fast_pages pages; /* only the writer uses it */
 };
+
+static const char *const tree_names[FAST_TREES] = {"records", "postings"};
 
 /* The arguments and the result of one guarded call. */
 struct call {
@@ -55,8 +59,10 @@ static void on_assert(MDB_env *env, const char *message)
 
 static int compare_bounds(const MDB_val *a, const MDB_val *b)
 {
-	struct fast_posting x = fast_bound_read(fast_val(a->mv_data, a->mv_size));
-	struct fast_posting y = fast_bound_read(fast_val(b->mv_data, b->mv_size));
+	struct fast_posting x =
+		fast_bound_read(fast_val(a->mv_data, a->mv_size));
+	struct fast_posting y =
+		fast_bound_read(fast_val(b->mv_data, b->mv_size));
 
 	return fast_posting_compare(&x, &y);
 }
@@ -76,10 +82,10 @@ static int open_trees(struct fast_env *env, bool create)
 	if (ret != 0) {
 		return ret;
 	}
-	ret = mdb_dbi_open(txn, "records", flags | MDB_INTEGERKEY,
-			   &trees[FAST_RECORDS]);
+	ret = mdb_dbi_open(txn, tree_names[FAST_RECORDS],
+			   flags | MDB_INTEGERKEY, &trees[FAST_RECORDS]);
 	if (ret == 0) {
-		ret = mdb_dbi_open(txn, "postings", flags,
+		ret = mdb_dbi_open(txn, tree_names[FAST_POSTINGS], flags,
 				   &trees[FAST_POSTINGS]);
 	}
 	if (ret == 0) {
@@ -93,6 +99,29 @@ static int open_trees(struct fast_env *env, bool create)
 	return mdb_txn_commit(txn);
 }
 
+static int find_pages(struct fast_env *env, int fd, size_t limit)
+{
+	MDB_txn *txn = NULL;
+	MDB_envinfo info;
+	struct stat st;
+	int ret = mdb_env_info(env->env, &info);
+
+	/* LMDB maps past the limit if the header says that so much is in use.
+	 */
+	if (ret == 0 && info.me_mapsize > limit && fstat(fd, &st) == 0 &&
+	    info.me_mapsize / 2 > (size_t)st.st_size) {
+		ret = MDB_CORRUPTED;
+	}
+	if (ret == 0) {
+		ret = mdb_txn_begin(env->env, NULL, MDB_RDONLY, &txn);
+	}
+	if (ret == 0) {
+		ret = fast_pages_open(&env->pages, txn);
+		mdb_txn_abort(txn);
+	}
+	return ret;
+}
+
 static void open_call(void *arg)
 {
 	struct call *call = arg;
@@ -102,13 +131,17 @@ static void open_call(void *arg)
 	mdb_env_set_assert(env, on_assert);
 	mdb_env_set_maxdbs(env, FAST_TREES);
 	mdb_env_set_maxreaders(env, MAX_READERS);
-	mdb_env_set_mapsize(env, call->options->limit);
+	/* To LMDB, 0 would mean whatever the file says. */
+	mdb_env_set_mapsize(env, FAST_MAX(call->options->limit, 1));
 	call->ret = mdb_env_open(env, call->path, OPEN_FLAGS, 0600);
 	if (call->ret == 0) {
 		mdb_env_get_fd(env, &fd);
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 		mdb_reader_check(env, NULL);
 		call->ret = open_trees(call->env, call->options->create);
+	}
+	if (call->ret == 0) {
+		call->ret = find_pages(call->env, fd, call->options->limit);
 	}
 }
 
@@ -148,6 +181,7 @@ static void close_env(struct fast_handle *handle)
 
 	discard(call.env->spare);
 	guarded(close_call, &call);
+	fast_pages_close(&call.env->pages);
 	free(call.env);
 }
 
@@ -155,8 +189,8 @@ static void close_env(struct fast_handle *handle)
  * LMDB would make missing files itself, with the wrong owner, and would map
  * a lock file that has no disk space behind it.
  */
-static int prepare_file(const char *path, const struct fast_env_options *options,
-			off_t reserve)
+static int prepare_file(const char *path,
+			const struct fast_env_options *options, off_t reserve)
 {
 	struct stat st;
 	int fd = -1;
@@ -260,6 +294,9 @@ static void begin_call(void *arg)
 	}
 	call->ret = mdb_txn_begin(env->env, NULL,
 				  txn->writable ? 0 : MDB_RDONLY, &txn->txn);
+	if (call->ret == 0 && txn->writable) {
+		call->ret = fast_pages_begin(&env->pages, txn->txn, tree_names);
+	}
 	for (int i = 0; i < FAST_TREES && call->ret == 0; i++) {
 		call->ret = mdb_cursor_open(txn->txn, env->trees[i],
 					    &txn->cursors[i]);
@@ -354,9 +391,9 @@ static void get_call(void *arg)
 	}
 	value = call->value.mv_data;
 	if (call->value.mv_size < CHECKSUM_SIZE ||
-	    fast_load64(value) != checksum(call->key, value + CHECKSUM_SIZE,
-					   call->value.mv_size -
-						   CHECKSUM_SIZE)) {
+	    fast_load64(value) !=
+		    checksum(call->key, value + CHECKSUM_SIZE,
+			     call->value.mv_size - CHECKSUM_SIZE)) {
 		call->ret = MDB_CORRUPTED;
 	}
 }
@@ -381,6 +418,16 @@ bool fast_txn_get(struct fast_txn *txn, enum fast_tree tree, MDB_cursor_op op,
 	return true;
 }
 
+static bool pages_are_sound(struct call *call, bool deleting)
+{
+	struct fast_env *env = call->txn->env;
+
+	call->ret =
+		fast_pages_check(&env->pages, call->txn->txn, call->tree,
+				 env->trees[call->tree], &call->key, deleting);
+	return call->ret == 0;
+}
+
 static void put_call(void *arg)
 {
 	struct call *call = arg;
@@ -388,8 +435,12 @@ static void put_call(void *arg)
 	MDB_val room = {.mv_size = CHECKSUM_SIZE + payload.mv_size};
 	uint64_t sum = checksum(call->key, payload.mv_data, payload.mv_size);
 
-	call->ret = mdb_cursor_put(call->txn->cursors[call->tree], &call->key,
-				   &room, MDB_RESERVE);
+	if (!pages_are_sound(call, false)) {
+		return;
+	}
+	/* Not through the cursor, which might stay on a page not checked. */
+	call->ret = mdb_put(call->txn->txn, call->txn->env->trees[call->tree],
+			    &call->key, &room, MDB_RESERVE);
 	if (call->ret == 0) {
 		fast_put(fast_put64(room.mv_data, sum), payload.mv_data,
 			 payload.mv_size);
@@ -400,8 +451,11 @@ static void delete_call(void *arg)
 {
 	struct call *call = arg;
 
-	call->ret = mdb_del(call->txn->txn, call->txn->env->trees[call->tree],
-			    &call->key, NULL);
+	if (pages_are_sound(call, true)) {
+		call->ret = mdb_del(call->txn->txn,
+				    call->txn->env->trees[call->tree],
+				    &call->key, NULL);
+	}
 }
 
 static bool write_with(void (*fn)(void *), struct fast_txn *txn,
