@@ -20,6 +20,10 @@ struct bypass {
 	struct fast_link *link;
 	struct fast_access *access;
 	bool replied;
+
+	/* The partition module clears these, and a second try needs them. */
+	struct ldb_search_options_control *options;
+	struct ldb_search_options_control options_given;
 };
 
 static bool redact(struct bypass *b, struct ldb_message *msg)
@@ -63,6 +67,9 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 		   ares->error != LDB_ERR_TIME_LIMIT_EXCEEDED) {
 		/* If this fails, it has completed the request. */
 		b->replied = true;
+		if (b->options != NULL) {
+			*b->options = b->options_given;
+		}
 		ldb_reset_err_string(ctx->ldb);
 		ldb_next_request(b->module, b->req);
 		return LDB_SUCCESS;
@@ -84,7 +91,13 @@ static bool is_usual(struct ldb_request *req)
 static struct ldb_request *prepare(struct bypass *b, struct fast_context *ctx)
 {
 	struct ldb_request *req = b->req;
+	const struct ldb_control *options =
+		ldb_request_get_control(req, LDB_CONTROL_SEARCH_OPTIONS_OID);
 
+	if (options != NULL) {
+		b->options = options->data;
+		b->options_given = *b->options;
+	}
 	b->access = fast_access_new(
 		b, ctx, req,
 		ldb_request_get_control(req, LDB_CONTROL_SD_FLAGS_OID));

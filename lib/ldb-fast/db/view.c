@@ -203,7 +203,9 @@ enum fast_fallback fast_view_check(struct fast_db *db)
 		return FAST_NOT_OURS;
 	}
 	if (txn == NULL) {
-		return FAST_FALLBACK_STORE;
+		return db->view.state == FAST_STATE_FOREIGN
+			       ? FAST_FALLBACK_HANDLERS
+			       : FAST_FALLBACK_STORE;
 	}
 	if (txn->error == 0) {
 		return FAST_ANSWERED;

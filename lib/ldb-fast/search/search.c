@@ -39,7 +39,7 @@ static enum fast_fallback admit(const struct fast_search *search)
 	struct fast_context *ctx = search->db->ctx;
 
 	/* What stock makes of these depends on its own plan. */
-	if (req->starttime == 0 || req->timeout == 0 ||
+	if (req->starttime == 0 || req->timeout <= 0 ||
 	    req->op.search.tree == NULL || fast_search_is_late(search)) {
 		return FAST_NOT_OURS;
 	}
@@ -89,7 +89,9 @@ struct fast_search *fast_search_take(struct fast_db *db,
 		return search;
 	}
 	if (db->ctx->shared == NULL || !fast_db_has_store(db) ||
-	    ldb_dn_is_special(req->op.search.base)) {
+	    ldb_dn_is_special(req->op.search.base) ||
+	    (req->op.search.scope == LDB_SCOPE_BASE &&
+	     ldb_dn_is_null(req->op.search.base))) {
 		return NULL;
 	}
 	return start(db, req);
@@ -122,7 +124,8 @@ void fast_search_account(struct fast_search *search)
 		ctx->tally.answered++;
 		ctx->tally.entries_read += search->entries_read;
 	} else if (ctx->shared != NULL) {
-		ctx->shared->control->fallbacks[search->reason]++;
+		ctx->shared->control->fallbacks[search->reason] +=
+			!ctx->observer;
 		ctx->tally.fallback = search->reason;
 	}
 	if (ctx->trace != NULL &&

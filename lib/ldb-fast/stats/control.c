@@ -67,6 +67,9 @@ static const struct {
 	[FAST_FALLBACK_MEMORY] = {"memory", "the process ran out of memory"},
 	[FAST_FALLBACK_MODULE] = {"module", "the module stack or the caller's "
 					    "access check is not a known one"},
+	[FAST_FALLBACK_HANDLERS] = {"handlers",
+				    "this program compares values differently "
+				    "from the one that built the index"},
 };
 
 const char *fast_counter_name(enum fast_counter counter)

@@ -60,6 +60,7 @@ enum fast_fallback {
 	FAST_FALLBACK_ODD_VALUES,
 	FAST_FALLBACK_MEMORY,
 	FAST_FALLBACK_MODULE,
+	FAST_FALLBACK_HANDLERS,
 	FAST_FALLBACKS,
 	/* Not counted: an @ record, or work whose result is thrown away. */
 	FAST_NOT_OURS = FAST_FALLBACKS
