@@ -116,14 +116,10 @@ def _marker_for(found: Database, config_was_given: bool) -> Marker:
 def _take_down(path: Path, found: Database | None) -> None:
     """Removing the marker is what disables. The rest is for speed, and to tidy up."""
     enabled = marker.read(path)
-    db = None
     if enabled is not None and found is not None:
-        with contextlib.suppress(Error):
-            db = connection.open_enabled(found)
+        with contextlib.suppress(Error):  # first: the plug-in finds its folder by the marker
+            plugin.ask(connection.open_enabled(found), "switch-off")
     marker.remove(path)
-    if db is not None:
-        with contextlib.suppress(Error):
-            plugin.ask(db, "switch-off")
     if enabled is not None:
         folder.remove(Path(enabled.directory), path, found)
     if found is not None:

@@ -36,10 +36,6 @@ def connect(
 
 def open_database(found: Database, options: Sequence[str], user: str | None = None) -> ldb.Ldb:
     with database.explained(found.path):
-        if not os.access(found.path, os.R_OK | os.W_OK, effective_ids=True):
-            raise Error(
-                f"{found.path}: no permission to write; run this as root or as the database's owner"
-            )
         if found.is_dc and found.config:
             return _open_dc(found.path, found.config, options, user)
         if user is not None:

@@ -80,6 +80,10 @@ def find(url: Location, configfile: Location = None) -> Database:
     path = real_path(url, configfile)
     with explained(path):
         backend = _backend(path)
+        # Even to read a file, libldb opens it for writing.
+        if not os.access(path, os.W_OK, effective_ids=True):
+            code = errno.EROFS if os.statvfs(path).f_flag & os.ST_RDONLY else errno.EACCES
+            raise OSError(code, os.strerror(code))
         is_dc = _is_dc(path, backend)
         return Database(path, backend, is_dc, _choose_config(path, configfile, is_dc))
 

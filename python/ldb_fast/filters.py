@@ -12,9 +12,10 @@ import re
 from ._native import Error
 
 _SPACE = re.compile(r"\s*")
-_ATTRIBUTE = re.compile(r"[A-Za-z0-9@][A-Za-z0-9_.;-]*")
+_ATTRIBUTE = re.compile(r"[A-Za-z0-9@][A-Za-z0-9.-]*")
 _OPERATOR = re.compile(r"(?:[~<>]|(?::[A-Za-z0-9.-]+){0,2}:)?=")
 _VALUE = re.compile(r"(?:[^()\\\0]|\\[0-9A-Fa-f]{2})*")
+_ONLY_WILDCARDS = re.compile(r"\s*\*{2,}\s*")
 _BARE_VALUE = re.compile(r"(?:[^()&|\\\0]|\\[0-9A-Fa-f]{2})*")
 
 
@@ -42,7 +43,7 @@ def _bracketed(text: str, at: int) -> int:
         at = _expect("(", text, at)
         if text.startswith(("&", "|", "!"), at):
             operators.append(text[at])
-            at = _skip(_SPACE, text, at + 1)
+            at = at + 1 if text[at] == "!" else _skip(_SPACE, text, at + 1)
             continue
         at = _expect(")", text, _term(text, at, _VALUE))
         while operators and (operators[-1] == "!" or not text.startswith("(", at)):
@@ -64,6 +65,8 @@ def _term(text: str, start: int, value: re.Pattern[str]) -> int:
         raise FilterError(text, at, "expected two hex digits after it; a backslash is \\5c")
     if text.startswith("(", at):
         raise FilterError(text, at, "expected ')'; in a value, a bracket is \\28")
+    if operator[0] == "=" and _ONLY_WILDCARDS.fullmatch(text, operator.end(), at):
+        raise FilterError(text, text.index("*", operator.end()) + 1, "one * is enough")
     return at
 
 

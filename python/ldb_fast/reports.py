@@ -105,9 +105,15 @@ class Status(TypedDict):
 
 
 class PlanNode(TypedDict):
+    """`estimated` is what the index lists, or with `cut_off` where the planner stopped reading.
+
+    `actual` counts the candidates that were tested on this term and passed.
+    """
+
     term: str
     method: str
     estimated: int | None
+    cut_off: bool
     actual: int | None
     children: list[PlanNode]
 

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Fixtures that run the real `ldb-fast` command, as an administrator would."""
 
-import hashlib
 import json
 import os
 import subprocess
+import zlib
 from pathlib import Path
 
 import ldb
 import pytest
+from samba.dcerpc import security
+from samba.ndr import ndr_pack
 
 import ldb_fast
 from ldb_fast import plugin
@@ -50,10 +52,13 @@ def cli():
 def contents():
     """`contents(folder)` gives a value that changes when any file under it does."""
 
+    def digest(path):
+        is_cache = path.name.startswith("ldb-fast-")  # large, and never expected to stay the same
+        return path.is_file() and not is_cache and zlib.crc32(path.read_bytes())
+
     def read(folder):
         return {
-            str(path.relative_to(folder)): path.is_file()
-            and hashlib.sha256(path.read_bytes()).hexdigest()
+            str(path.relative_to(folder)): digest(path)
             for path in Path(folder).rglob("*")
             if not path.name.endswith("-lock")  # LMDB's table of readers
         }
@@ -70,7 +75,8 @@ def enabled_file(plain_file):
 @pytest.fixture
 def stale_file(enabled_file):
     """An enabled file that was then written without ldb-fast."""
-    ldb_fast.connect(enabled_file, fast=False).add({"dn": f"CN=late,{BASE_DN}", "mail": "late@x"})
+    late = {"dn": f"CN=late,{BASE_DN}", "mail": "late@x", "objectGUID": b"sixteen bytes..."}
+    ldb_fast.connect(enabled_file, fast=False).add(late)
     return enabled_file
 
 
@@ -80,6 +86,18 @@ def shared_dc(copy_dc_for_module, tdb_template):
     dc = copy_dc_for_module(tdb_template)
     ldb_fast.enable(dc.sam_path)
     return dc
+
+
+@pytest.fixture(scope="module")
+def hidden_ou(shared_dc):
+    """An OU in `shared_dc` whose one child only administrators can see."""
+    dn = f"OU=Hidden,{BASE_DN}"
+    db = ldb_fast.connect(shared_dc.sam_path)
+    sid = security.dom_sid(db.get_domain_sid())
+    descriptor = ndr_pack(security.descriptor.from_sddl("O:DAG:DAD:P(A;;GA;;;DA)", sid))
+    db.add({"dn": dn, "objectClass": "organizationalUnit", "nTSecurityDescriptor": descriptor})
+    db.add({"dn": f"CN=inside,{dn}", "objectClass": "container"})
+    return dn
 
 
 @pytest.fixture(scope="session")

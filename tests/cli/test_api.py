@@ -63,9 +63,9 @@ def test_a_message_outlives_its_result(plain_file):
     assert sys.getrefcount(db) == references
 
 
-def test_untrusted_turns_access_checks_on(shared_dc):
+def test_untrusted_turns_access_checks_on(shared_dc, hidden_ou):
     db = ldb_fast.connect(shared_dc.sam_path, user=READER)
-    request = (f"CN=IP Security,CN=System,{BASE_DN}", ldb.SCOPE_ONELEVEL)
+    request = (hidden_ou, ldb.SCOPE_ONELEVEL)
     assert len(ldb_fast.search(db, *request)) > 0
     assert len(ldb_fast.search(db, *request, untrusted=True)) == 0
 
@@ -110,5 +110,5 @@ def test_looking_at_a_file_keeps_this_processs_locks_on_it(enabled_file):
 def test_the_example_script(dc):
     script = Path(__file__).parents[2] / "examples" / "bench_my_searches.py"
     output = subprocess.check_output([script, dc.sam_path, READER], text=True)
-    assert "memberOf" in output
+    assert "3 searches replayed as reader" in output and "FAILED" not in output
     assert not Path(f"{dc.sam_path}.fast").exists()

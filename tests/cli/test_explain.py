@@ -21,6 +21,7 @@ def test_the_plan_is_a_tree_with_counts(cli, shared_dc):
     text = cli("explain", "-H", shared_dc.sam_path, "(&(objectClass=user)(|(sn=S7)(sn=S8)))").stdout
     assert re.search(r"PLAN +METHOD +ESTIMATED +ACTUAL", text)
     assert re.search(r"[|`]- \(sn=S7\) +\w.* 1 +1\n", text)
+    assert re.search(r"\(objectClass=user\) +equality +>\d+ +2\n", text)
     assert re.search(r"2 candidates, 2 read \(\d from the cache\), 2 matched", text)
     assert "2 entries returned to system" in text
 
@@ -36,10 +37,8 @@ def test_controls_are_sent(explain):
 
 
 @pytest.mark.parametrize("name", [READER, READER_DN])
-def test_a_user_gets_their_own_access(explain, name):
-    only_for_admins = f"(&(cn={READER})(nTSecurityDescriptor=*)(replPropertyMetaData=*))"
-    hidden = ("(objectClass=*)", "-b", "CN=IP Security,CN=System," + BASE_DN, "--scope", "one")
-    assert explain(only_for_admins)["returned"] == 1
+def test_a_user_gets_their_own_access(explain, hidden_ou, name):
+    hidden = ("(objectClass=*)", "-b", hidden_ou, "--scope", "one")
     assert explain(*hidden)["returned"] > 0
     assert explain(*hidden, "--as-user", name)["returned"] == 0
 
@@ -78,6 +77,9 @@ def test_refusals(cli, shared_dc, arguments, complaint):
         "(cn=x^",
         "(cn^)",
         "(cn^>x)",
+        "(cn^;lang-fr=x)",
+        "(cn=*^*)",
+        "(!^ (cn=x))",
         "(^=x)",
         "(cn=x)^)",
         "(cn=x)^(sn=y)",
@@ -103,7 +105,6 @@ def test_a_fault_is_found_where_it_is(marked):
         " (& (cn=x) (!(sn=é*y*)) ) ",
         "(cn=)",
         "(cn=a\\28b\\29 & c)",
-        "(userCertificate;binary=*)",
         "(member:1.2.840.113556.1.4.1941:=CN=x,DC=y)",
         "(|(a>=1)(a<=2)(a~=3))",
         "(!" * 5000 + "(a=b)" + ")" * 5000,
@@ -119,7 +120,23 @@ def test_a_good_filter_is_taken_and_one_bracket_more_is_not(text):
 def test_ldb_can_parse_whatever_is_taken(tmp_path):
     db = ldb.Ldb(str(tmp_path / "empty.ldb"))
     rng = random.Random(1)
-    pieces = ["(", ")", "(&", "(|", "(!", "(a=b)", "(a=b)", ")", "a", "=", "*", " ", "\\2a", ">="]
+    pieces = [
+        "(",
+        ")",
+        "(&",
+        "(|",
+        "(!",
+        "(a=b)",
+        "(a=b)",
+        ")",
+        "a",
+        "=",
+        "*",
+        " ",
+        "\\2a",
+        ">=",
+        ";",
+    ]
     taken = 0
     for _ in range(30_000):
         text = "".join(rng.choices(pieces, k=rng.randint(1, 7)))

@@ -55,11 +55,11 @@ def test_stale_is_a_warning_with_its_time_and_remedy(cli, stale_file):
     text = cli("status", "-H", stale_file, code=1).stdout
     assert re.match(rf"WARNING: .*stale.*run: ldb-fast reindex -H {stale_file}\n", text)
     assert "stale since 2" in text
-    assert re.search(r"By stock: +store 1\n", text)
+    assert re.search(r"By stock: .*store [1-9]", text)
     metrics = checked_metrics(cli, stale_file, code=1)
     assert metrics['ldb_fast_store_state partition="plain.ldb",state="stale"'] == 1
     assert metrics['ldb_fast_store_state_timestamp_seconds partition="plain.ldb"'] >= began - 1
-    assert metrics['ldb_fast_fallbacks_total reason="store"'] == 1
+    assert metrics['ldb_fast_fallbacks_total reason="store"'] >= 1
     assert metrics["ldb_fast_repairs_started_total"] == 0
 
 

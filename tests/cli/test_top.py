@@ -75,7 +75,8 @@ def test_following_the_suggestion_ends_the_scan(
     search(plain_file, expression)
     totals = ldb_fast.top(plain_file)
     assert totals["suggestion"] is None
-    assert [(s["entries_read"], s["fallbacks"]) for s in totals["shapes"]] == [(0, {})]
+    (shape,) = [shape for shape in totals["shapes"] if shape["scope"] == "sub"]
+    assert (shape["entries_read"], shape["fallbacks"]) == (0, {})
 
 
 def test_it_is_live_on_a_terminal_and_gives_the_screen_back(enabled_file):

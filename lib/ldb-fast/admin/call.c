@@ -156,11 +156,12 @@ static void run(struct fast_admin *admin, const struct verb *verb)
 				"transaction; finish it first",
 				ctx->path);
 	} else if (ctx->shared == NULL) {
-		fast_admin_fail(admin,
-				"%s: can't be used; it must be a folder of "
-				"the database's owner, on a disk with room",
-				ctx->directory != NULL ? ctx->directory
-						       : "the index folder");
+		fast_admin_fail(
+			admin,
+			"%s: cannot be used; check its free space, and "
+			"that only the database's owner can write to it",
+			ctx->directory != NULL ? ctx->directory
+					       : "the index folder");
 	} else {
 		verb->run(admin);
 	}

@@ -12,13 +12,15 @@
 /* Builds that a process without ldb-fast may spoil before we give up. */
 #define TRIES 3
 
+/* Of a plain file's contexts, only the command's is given its smb.conf. */
 static bool follows_settings(const struct fast_db *db)
 {
 	const struct fast_context *ctx = db->ctx;
+	bool known =
+		ctx->is_dc ? fast_context_has_own_settings(ctx) : ctx->observer;
 
-	return !ctx->is_dc || !fast_context_has_own_settings(ctx) ||
-	       db->store.catalogue->prints.settings ==
-		       fast_settings_print(ctx->settings);
+	return !known || db->store.catalogue->prints.settings ==
+				 fast_settings_print(ctx->settings);
 }
 
 static bool is_current(struct fast_admin *admin, struct fast_db *db,
@@ -35,19 +37,20 @@ static bool is_current(struct fast_admin *admin, struct fast_db *db,
 	return current;
 }
 
-static const char *cause_of(int error)
+static const char *advice_on(int error)
 {
 	switch (error) {
 	case MDB_MAP_FULL:
-		return "it would pass ldb_fast:store limit; raise that";
+		return "raise ldb_fast:store limit";
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space and try again";
 	case EIO:
-		return "the database could not be read, or the disk is full";
+		return "check the free space, and that ldbsearch can read it";
 	case EROFS:
-		return "the database can't be locked for writing";
-	case ECANCELED:
-		return "it was stopped";
+		return "make the database writable and try again";
 	default:
-		return mdb_strerror(error);
+		return "check that folder and try again";
 	}
 }
 
@@ -67,9 +70,10 @@ static void reindex_file(struct fast_admin *admin, struct fast_db *db)
 			      : fast_build_online(db, admin->call, &entries);
 	}
 	if (ret != 0 && ret != ESTALE) {
-		fast_admin_fail(
-			admin, "%s: could not build the index of %s: %s",
-			admin->ctx->directory, db->backend.path, cause_of(ret));
+		fast_admin_fail(admin,
+				"%s: could not build its index in %s (%s); %s",
+				db->backend.path, admin->ctx->directory,
+				mdb_strerror(ret), advice_on(ret));
 	}
 	(void)snprintf(
 		seconds, sizeof(seconds), "%llue-6",
@@ -95,14 +99,14 @@ void fast_admin_reindex(struct fast_admin *admin)
 	if (!fast_context_is_ready(ctx)) {
 		fast_admin_fail(admin,
 				"%s: has a module stack that ldb-fast does "
-				"not know",
+				"not know; run: ldb-fast disable",
 				ctx->path);
 		return;
 	}
 	lock = fast_repair_lock(ctx, true);
 	if (lock < 0) {
-		fast_admin_fail(admin, "%s: %s", ctx->directory,
-				strerror(errno));
+		fast_admin_fail(admin, "%s: %s; %s", ctx->directory,
+				strerror(errno), advice_on(errno));
 		return;
 	}
 	fast_json_open(&admin->json, "partitions", '[');

@@ -3,6 +3,8 @@
 
 #include "ldb-fast/plan/plan.h"
 
+#define NOT_COUNTED UINT64_MAX
+
 const char *fast_scope_name(enum ldb_scope scope)
 {
 	if (scope == LDB_SCOPE_BASE) {
@@ -11,33 +13,30 @@ const char *fast_scope_name(enum ldb_scope scope)
 	return scope == LDB_SCOPE_ONELEVEL ? "one" : "sub";
 }
 
-static void count_or_null(struct fast_json *json, const char *key, bool known,
-			  uint64_t count)
+static void add_count(struct fast_json *json, const char *key, uint64_t count)
 {
-	if (known) {
-		fast_json_number(json, key, count);
-	} else {
+	if (count == NOT_COUNTED) {
 		fast_json_string(json, key, NULL);
+	} else {
+		fast_json_number(json, key, count);
 	}
 }
 
-/* Leaves the node and its children open. A count that was cut off is a floor.
- */
+/* Leaves the node and its list of children open. */
 static void open_node(struct fast_json *json, const char *key, const char *term,
 		      const char *method, const struct fast_lookup *lookup,
 		      uint64_t actual)
 {
 	bool whole = lookup != NULL && lookup->complete;
+	bool cut_off = lookup != NULL && !whole && lookup->exceeds > 0;
+	uint64_t estimated = cut_off ? lookup->exceeds : NOT_COUNTED;
 
 	fast_json_open(json, key, '{');
 	fast_json_string(json, "term", term);
 	fast_json_string(json, "method", method);
-	count_or_null(json, "estimated",
-		      whole || (lookup != NULL && lookup->exceeds > 0),
-		      whole	       ? lookup->ids.count
-		      : lookup != NULL ? lookup->exceeds
-				       : 0);
-	fast_json_number(json, "actual", actual);
+	add_count(json, "estimated", whole ? lookup->ids.count : estimated);
+	fast_json_bool(json, "cut_off", cut_off);
+	add_count(json, "actual", actual);
 	fast_json_open(json, "children", '[');
 }
 
@@ -58,7 +57,28 @@ static const char *method_of(const struct fast_node *node)
 	return node->op == FAST_OP_TERM ? "no index" : "each candidate";
 }
 
-static void add_node(struct fast_json *json, const struct fast_node *node)
+static bool is_settled(const struct fast_node *node)
+{
+	return node->exact && node->lookup->complete;
+}
+
+/* For a node that was never tested, since its parent's set was the answer. */
+static uint64_t hits_listed(const struct fast_plan *plan,
+			    const struct fast_node *node)
+{
+	uint64_t count = 0;
+
+	if (!is_settled(node)) {
+		return NOT_COUNTED;
+	}
+	for (const struct fast_hit *hit = plan->hits; hit; hit = hit->next) {
+		count += fast_ids_has(&node->lookup->ids, hit->row.id);
+	}
+	return count;
+}
+
+static void add_node(struct fast_json *json, const struct fast_plan *plan,
+		     const struct fast_node *node, bool tested)
 {
 	static const char *const names[] = {[FAST_OP_AND] = "AND",
 					    [FAST_OP_OR] = "OR",
@@ -67,10 +87,12 @@ static void add_node(struct fast_json *json, const struct fast_node *node)
 	char *text = branch ? NULL : fast_shape_text(NULL, node->tree, true);
 
 	open_node(json, NULL, branch ? names[node->op] : text, method_of(node),
-		  node->lookup, node->passed);
+		  node->lookup,
+		  tested ? node->passed : hits_listed(plan, node));
 	talloc_free(text);
 	for (uint32_t i = 0; i < node->count; i++) {
-		add_node(json, &node->children[i]);
+		add_node(json, plan, &node->children[i],
+			 tested && !is_settled(node));
 	}
 	close_node(json);
 }
@@ -85,8 +107,27 @@ static void add_plan(struct fast_json *json, const struct fast_plan *plan)
 		  scope->lookup == NULL ? "by name" : scope->lookup->method,
 		  scope->lookup, plan->in_scope);
 	close_node(json);
-	add_node(json, &plan->filter);
+	add_node(json, plan, &plan->filter, true);
 	close_node(json);
+}
+
+/* The matcher has judged whether the missing index cost anything. */
+static void add_hint(struct fast_json *json, const struct fast_search *search,
+		     const struct fast_plan *plan)
+{
+	char *hint = NULL;
+
+	if (plan == NULL || plan->unindexed == NULL ||
+	    search->db->ctx->tally.unindexed[0] == '\0') {
+		fast_json_string(json, "hint",
+				 fast_fallback_hint(search->reason));
+		return;
+	}
+	hint = talloc_asprintf(
+		NULL, "%s has no index; add it to ldb_fast:index in smb.conf",
+		plan->unindexed);
+	fast_json_string(json, "hint", hint);
+	talloc_free(hint);
 }
 
 void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
@@ -105,7 +146,7 @@ void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
 	fast_json_string(json, "scope", fast_scope_name(asked->scope));
 	fast_json_string(json, "fallback", fast_fallback_name(search->reason));
 	fast_json_string(json, "detail", search->detail);
-	fast_json_string(json, "hint", fast_fallback_hint(search->reason));
+	add_hint(json, search, plan);
 	fast_json_number(json, "candidates",
 			 plan == NULL ? 0 : plan->candidates.count);
 	fast_json_number(json, "entries_read", search->entries_read);

@@ -90,8 +90,10 @@ def _search(search: BackendSearch) -> Iterator[str]:
 
 
 def _tree(node: PlanNode, branch: str = "", indent: str = "") -> Iterator[list[str]]:
-    counts = ["-" if n is None else f"{n:,}" for n in (node["estimated"], node["actual"])]
-    yield [branch + node["term"], node["method"], *counts]
+    estimated, actual = (
+        "-" if n is None else f"{n:,}" for n in (node["estimated"], node["actual"])
+    )
+    yield [branch + node["term"], node["method"], ">" * node["cut_off"] + estimated, actual]
     for number, child in enumerate(node["children"], 1):
         fork, stem = ("`- ", "   ") if number == len(node["children"]) else ("|- ", "|  ")
         yield from _tree(child, indent + fork, indent + stem)

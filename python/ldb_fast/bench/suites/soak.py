@@ -77,7 +77,8 @@ def _soak(fast: bool, preload: str, rounds: int) -> list[float]:
         if fast:
             ldb_fast.enable(path)
         command = [sys.executable, "-m", __name__, path, str(rounds), "fast" if fast else "stock"]
-        env = {**os.environ, "LD_PRELOAD": preload}
+        # With deep binding, libldb's modules would pass a preloaded malloc by.
+        env = {**os.environ, "LD_PRELOAD": preload, "LDB_MODULES_DISABLE_DEEPBIND": "1"}
         done = subprocess.run(command, env=env, capture_output=True, text=True)
     if done.returncode != 0:
         raise BenchError(f"the soak ended with status {done.returncode}: {last_line(done.stderr)}")
