@@ -143,22 +143,38 @@ static bool time_matches(struct fast_db *db, const struct fast_meta *meta,
 	return db->time_checked;
 }
 
-/* A DC's handlers change only when it loads a schema, at a new address. */
+/*
+ * A DC's handlers change only when it loads a schema, at a new address. Each
+ * LDAP bind makes a context, and those of one process share their schema, so
+ * the last match of kinds is remembered for them all.
+ */
 static bool handlers_fit(struct fast_db *db, const struct fast_stamp *stamp)
 {
+	static _Atomic uint64_t last_matched;
+	const struct fast_catalogue *catalogue = db->store.catalogue;
 	struct fast_context *ctx = db->ctx;
 	const uint64_t names[] = {
 		(uintptr_t)ldb_schema_attribute_by_name(ctx->ldb, "cn"),
-		ctx->is_dc ? ctx->schema_db->stamp.sequence : stamp->sequence,
-		db->store.epoch,
+		fast_hash(ctx->is_dc ? &ctx->schema_db->stamp : stamp,
+			  sizeof(*stamp), 0),
+		catalogue->hash,
 	};
 	uint64_t name = fast_hash(names, sizeof(names), 0);
 
-	if (db->fitted != name &&
-	    fast_catalogue_fits(db->store.catalogue, &ctx->syntaxes)) {
-		db->fitted = name;
+	if (db->fitted == name) {
+		return true;
 	}
-	return db->fitted == name;
+	if (ctx->is_dc && last_matched == name
+		    ? catalogue->prints.folding !=
+			      fast_syntaxes_probe(&ctx->syntaxes)
+		    : !fast_catalogue_fits(catalogue, &ctx->syntaxes)) {
+		return false;
+	}
+	if (ctx->is_dc && !db->writing) {
+		last_matched = name;
+	}
+	db->fitted = name;
+	return true;
 }
 
 static enum fast_state judge_schema(struct fast_db *db)

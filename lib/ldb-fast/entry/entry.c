@@ -125,7 +125,8 @@ static bool stored_descriptor(const struct fast_row *row, struct ldb_val *value)
 
 /* False if the record is not enough. */
 static bool count_in_record(struct fast_entry *entry,
-			    const struct fast_attrs *wanted, unsigned *count)
+			    const struct fast_attrs *wanted, unsigned *count,
+			    uint32_t *first)
 {
 	struct fast_field field;
 	struct ldb_val descriptor;
@@ -140,30 +141,35 @@ static bool count_in_record(struct fast_entry *entry,
 		     !stored_descriptor(&entry->row, &descriptor))) {
 			break;
 		}
-		++*count;
+		if (++*count == 1) {
+			*first = position - 1;
+		}
 	}
 	return false;
 }
 
 bool fast_entry_prepare(struct fast_entry *entry,
-			const struct fast_attrs *wanted, unsigned *count)
+			const struct fast_attrs *wanted, unsigned *count,
+			uint32_t *position)
 {
 	struct ldb_message_element el;
-	uint32_t position = 0;
+	uint32_t at = 0;
 
 	*count = 0;
+	*position = 0;
 	if (!load(entry)) {
 		return false;
 	}
-	if (entry->whole == NULL && count_in_record(entry, wanted, count)) {
+	if (entry->whole == NULL &&
+	    count_in_record(entry, wanted, count, position)) {
 		return true;
 	}
 	if (entry->whole == NULL && !load_whole(entry)) {
 		return false;
 	}
 	*count = 0;
-	while (fast_entry_next(entry, wanted, &position, &el) &&
-	       el.name != NULL) {
+	*position = 0;
+	while (fast_entry_next(entry, wanted, &at, &el) && el.name != NULL) {
 		++*count;
 	}
 	return true;

@@ -36,13 +36,15 @@ void fast_entry_select(struct fast_entry *entry, const struct fast_row *row);
 
 /*
  * Loads enough that fast_entry_next() can give these attributes, or all if
- * wanted is NULL, and counts them. Like those below, false on any failure.
+ * wanted is NULL. Counts them, and gives the position to start from. Like those
+ * below, false on any failure.
  */
 bool fast_entry_prepare(struct fast_entry *entry,
-			const struct fast_attrs *wanted, unsigned *count);
+			const struct fast_attrs *wanted, unsigned *count,
+			uint32_t *position);
 
 /*
- * Gives the next wanted attribute from *position, which starts at 0; el->name
+ * Gives the next wanted attribute from *position; el->name
  * is NULL after the last. It is borrowed, until the next call on this entry.
  */
 bool fast_entry_next(struct fast_entry *entry, const struct fast_attrs *wanted,

@@ -6,7 +6,7 @@
  * them is freed. So one stolen value pins this much at most.
  */
 #define POOL_MAX 4096U
-#define TALLOC_HEADER 112U
+#define TALLOC_HEADER 96U
 /* An attribute is an element, a name, an array of values and a value. */
 #define ATTRIBUTE_BYTES (3 * TALLOC_HEADER + 96U)
 #define MESSAGE_BYTES (3 * TALLOC_HEADER + 80U)
@@ -41,10 +41,10 @@ static bool append(struct ldb_message *msg,
 }
 
 static bool fill(struct ldb_message *msg, struct fast_entry *entry,
-		 const struct fast_attrs *wanted, unsigned count, bool with_dn)
+		 const struct fast_attrs *wanted, uint32_t position,
+		 unsigned count, bool with_dn)
 {
 	struct ldb_message_element el = {0};
-	uint32_t position = 0;
 
 	msg->dn = ldb_dn_from_ldb_val(msg, entry->row.db->ctx->ldb,
 				      &entry->row.dn);
@@ -70,18 +70,29 @@ static bool fill(struct ldb_message *msg, struct fast_entry *entry,
 	return append(msg, &el);
 }
 
+static bool wants_dn(const struct fast_attrs *wanted)
+{
+	static _Atomic uint32_t hash;
+
+	if (hash == 0) {
+		hash = fast_name(dn_attribute).hash;
+	}
+	return wanted == NULL ||
+	       fast_attrs_has(wanted, (struct fast_name){dn_attribute, hash});
+}
+
 struct ldb_message *fast_entry_message(TALLOC_CTX *mem_ctx,
 				       struct fast_entry *entry,
 				       const struct fast_attrs *wanted)
 {
 	bool nothing = wanted != NULL && !wanted->all && wanted->count == 0;
-	bool with_dn = wanted == NULL ||
-		       fast_attrs_has(wanted, fast_name(dn_attribute));
+	bool with_dn = wants_dn(wanted);
 	struct ldb_message *msg = NULL;
+	uint32_t position = 0;
 	unsigned count = 0;
 	size_t pool = 0;
 
-	if (!nothing && !fast_entry_prepare(entry, wanted, &count)) {
+	if (!nothing && !fast_entry_prepare(entry, wanted, &count, &position)) {
 		return NULL;
 	}
 	pool = MESSAGE_BYTES + entry->row.dn.length +
@@ -92,7 +103,7 @@ struct ldb_message *fast_entry_message(TALLOC_CTX *mem_ctx,
 		return NULL;
 	}
 	*msg = (struct ldb_message){0};
-	if (!fill(msg, entry, wanted, count, with_dn)) {
+	if (!fill(msg, entry, wanted, position, count, with_dn)) {
 		TALLOC_FREE(msg);
 	}
 	return msg;

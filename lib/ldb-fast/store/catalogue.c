@@ -6,8 +6,9 @@ static bool read_attrs(struct fast_catalogue *c, const uint8_t *at,
 {
 	while (at < end) {
 		const uint8_t *nul =
-			end - at < 4 ? NULL
-				     : memchr(at + 2, 0, (size_t)(end - at) - 2);
+			end - at < 4
+				? NULL
+				: memchr(at + 2, 0, (size_t)(end - at) - 2);
 
 		if (nul == NULL || nul == at + 2 ||
 		    c->count == FAST_CATALOGUE_MAX) {
@@ -38,13 +39,15 @@ struct fast_catalogue *fast_catalogue_parse(TALLOC_CTX *mem_ctx,
 	if (c != NULL && payload.length >= head) {
 		copy = talloc_memdup(c, payload.data, payload.length);
 	}
-	if (copy == NULL || !read_attrs(c, copy + head, copy + payload.length)) {
+	if (copy == NULL ||
+	    !read_attrs(c, copy + head, copy + payload.length)) {
 		goto fail;
 	}
 	while (size < c->count * 2) {
 		size *= 2;
 	}
 	memcpy(&c->prints, copy, head);
+	c->hash = fast_hash(copy, payload.length, 0);
 	c->attrs = talloc_array(c, struct fast_attr, (unsigned)c->count);
 	c->places = talloc_zero_array(c, uint16_t, size);
 	c->mask = size - 1;
@@ -69,7 +72,8 @@ fail:
 
 struct ldb_val fast_catalogue_format(TALLOC_CTX *mem_ctx,
 				     const struct fast_prints *prints,
-				     const struct fast_attr *attrs, size_t count)
+				     const struct fast_attr *attrs,
+				     size_t count)
 {
 	size_t size = sizeof(*prints);
 	uint8_t *out = NULL;
@@ -116,7 +120,8 @@ bool fast_catalogue_fits(const struct fast_catalogue *c,
 		const struct fast_attr *attr = &c->attrs[i];
 
 		if ((attr->flags & FAST_ATTR_INDEXED) != 0 &&
-		    attr->kind != fast_kind_by_name(syntaxes, attr->name.text)) {
+		    attr->kind !=
+			    fast_kind_by_name(syntaxes, attr->name.text)) {
 			return false;
 		}
 	}

@@ -36,6 +36,7 @@ struct fast_attr {
 
 struct fast_catalogue {
 	struct fast_prints prints;
+	uint64_t hash; /* of all its bytes */
 	struct fast_attr *attrs;
 	size_t count;
 	uint16_t *places; /* slot + 1, by the name's hash */

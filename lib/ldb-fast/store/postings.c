@@ -73,8 +73,9 @@ bool fast_scan_next(struct fast_scan *scan, struct fast_group *group)
 
 	while (!scan->done) {
 		if (fast_block_next(block, group)) {
-			scan->started = scan->started ||
-					compare_keys(group->key, scan->from) >= 0;
+			scan->started =
+				scan->started ||
+				compare_keys(group->key, scan->from) >= 0;
 			if (!scan->started) {
 				continue;
 			}
@@ -231,7 +232,8 @@ static bool detach(struct fast_txn *txn, struct fast_arena *scratch,
 {
 	size_t size = (size_t)(block->end - block->next);
 
-	block->low.key = fast_arena_dup(scratch, block->low.key, block->low.len);
+	block->low.key =
+		fast_arena_dup(scratch, block->low.key, block->low.len);
 	block->high.key =
 		fast_arena_dup(scratch, block->high.key, block->high.len);
 	block->next = fast_arena_dup(scratch, block->next, size);
@@ -250,9 +252,10 @@ static struct fast_posting *merge(struct fast_txn *txn,
 				  const struct fast_posting *change,
 				  const struct fast_posting *end, size_t *count)
 {
-	size_t room = (size_t)(block->end - block->next) / 4 +
-		      (size_t)(end - change);
-	struct fast_posting *out = fast_arena_alloc(scratch, room * sizeof(*out));
+	size_t room =
+		(size_t)(block->end - block->next) / 4 + (size_t)(end - change);
+	struct fast_posting *out =
+		fast_arena_alloc(scratch, room * sizeof(*out));
 	struct fast_group group;
 	size_t n = 0;
 
@@ -305,10 +308,9 @@ static bool put_blocks(struct fast_txn *txn, struct fast_arena *scratch,
 		size_t n = 0;
 
 		/* Equal postings stay together: a bound can't part them. */
-		while (n < count &&
-		       (bytes < share || fast_posting_compare(
-						 &postings[n - 1],
-						 &postings[n]) == 0)) {
+		while (n < count && (bytes < share ||
+				     fast_posting_compare(&postings[n - 1],
+							  &postings[n]) == 0)) {
 			bytes += fast_block_cost(postings, n++);
 		}
 		bounds[1] = n < count ? postings[n - 1] : block->high;
@@ -334,8 +336,7 @@ static bool drop_block(struct fast_txn *txn, struct fast_arena *scratch,
 	if (!step(txn, &next) || !detach(txn, scratch, &next)) {
 		return false;
 	}
-	postings = merge(txn, scratch, &next, &lowest,
-			 &lowest, &count);
+	postings = merge(txn, scratch, &next, &lowest, &lowest, &count);
 	next.low = empty->low;
 	return postings != NULL &&
 	       fast_txn_delete(txn, FAST_POSTINGS,
@@ -359,7 +360,8 @@ static size_t apply_some(struct fast_txn *txn, struct fast_arena *scratch,
 	       fast_posting_compare(&changes[taken], &block.high) <= 0) {
 		taken++;
 	}
-	postings = merge(txn, scratch, &block, changes, changes + taken, &count);
+	postings =
+		merge(txn, scratch, &block, changes, changes + taken, &count);
 	if (postings == NULL) {
 		return left;
 	}

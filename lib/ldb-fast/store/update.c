@@ -68,7 +68,8 @@ static struct ldb_val descriptor_key(struct fast_key *key, struct ldb_val bytes)
 {
 	uint64_t hash = fast_hash(bytes.data, bytes.length, 0);
 
-	return fast_key(key, FAST_TAG_DESCRIPTOR, fast_val(&hash, sizeof(hash)));
+	return fast_key(key, FAST_TAG_DESCRIPTOR,
+			fast_val(&hash, sizeof(hash)));
 }
 
 static struct ldb_val users_key(struct fast_key *key, uint32_t descriptor)
@@ -266,7 +267,8 @@ static int abandon(struct fast_update *update)
 
 int fast_update_begin(TALLOC_CTX *mem_ctx, const struct fast_store *store,
 		      const struct fast_backend *backend,
-		      struct fast_syntaxes *syntaxes, struct fast_update **update)
+		      struct fast_syntaxes *syntaxes,
+		      struct fast_update **update)
 {
 	struct fast_update *u = talloc_zero(mem_ctx, struct fast_update);
 	int ret = ENOMEM;
