@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * Making and freeing a backend's pblock for a base search, against one flat
- * block of 712 bytes that has room for every field a server might want. The
- * flat block is also taken from the magazines, to show how much of the gain is
- * theirs.
+ * Making and freeing a backend's pblock for a base search, and the larger one
+ * that an LDAP client's search has above it, against one flat block of 712
+ * bytes that has room for every field a server might want. The flat block is
+ * also taken from the magazines, to show how much of the gain is theirs.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +29,24 @@ static struct fast_pblock *make_pblock(void *value)
 	return pb;
 }
 
+static struct fast_pblock *make_upper(void *value)
+{
+	struct fast_pblock *pb = fast_pblock_new(value);
+
+	bench_check(pb != NULL && fast_pblock_set_access(pb, value) &&
+			    fast_pblock_set_sent_row(pb, value),
+		    "out of memory");
+	return pb;
+}
+
+static size_t bytes_of(struct fast_pblock *pb)
+{
+	size_t bytes = fast_pblock_bytes(pb);
+
+	fast_pblock_free(pb);
+	return bytes;
+}
+
 static struct flat_block *fill_flat(struct flat_block *block, void *value)
 {
 	bench_check(block != NULL, "out of memory");
@@ -41,6 +59,17 @@ static unsigned use_pblock(void *arg, uint64_t *seed)
 {
 	for (unsigned i = 0; i < BATCH; i++) {
 		struct fast_pblock *pb = make_pblock(seed);
+
+		bench_use(pb);
+		fast_pblock_free(pb);
+	}
+	return BATCH;
+}
+
+static unsigned use_upper(void *arg, uint64_t *seed)
+{
+	for (unsigned i = 0; i < BATCH; i++) {
+		struct fast_pblock *pb = make_upper(seed);
 
 		bench_use(pb);
 		fast_pblock_free(pb);
@@ -81,18 +110,19 @@ static unsigned use_magazine(void *arg, uint64_t *seed)
 static const struct {
 	const char *name;
 	unsigned (*step)(void *arg, uint64_t *seed);
+	struct fast_pblock *(*make)(void *value);
 } variants[] = {
-	{"pblock", use_pblock},
-	{"flat, from calloc", use_calloc},
-	{"flat, from talloc", use_talloc},
-	{"flat, from the magazines", use_magazine},
+	{"pblock", use_pblock, make_pblock},
+	{"pblock with a part", use_upper, make_upper},
+	{"flat, from calloc", use_calloc, NULL},
+	{"flat, from talloc", use_talloc, NULL},
+	{"flat, from the magazines", use_magazine, NULL},
 };
 #define VARIANTS FAST_ARRAY_SIZE(variants)
 
 int main(int argc, char **argv)
 {
 	unsigned rounds = bench_begin(argc, argv, "The pblock: make and free");
-	struct fast_pblock *pb = make_pblock(&rounds);
 	struct samples times[VARIANTS] = {0};
 
 	for (unsigned i = 0; i < rounds * VARIANTS; i++) {
@@ -107,11 +137,12 @@ int main(int argc, char **argv)
 		struct samples ratio = samples_ratio(&times[i], &times[0]);
 
 		printf("%-28s%6zu", variants[i].name,
-		       i == 0 ? fast_pblock_bytes(pb) : FLAT_BYTES);
+		       variants[i].make != NULL
+			       ? bytes_of(variants[i].make(&rounds))
+			       : FLAT_BYTES);
 		samples_print(&times[i]);
 		samples_print(&ratio);
 		putchar('\n');
 	}
-	fast_pblock_free(pb);
 	return 0;
 }

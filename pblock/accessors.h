@@ -8,7 +8,23 @@
 #include "ldb-fast/memory/magazine.h"
 #include "pblock/profile.h"
 
-#define FAST_PBLOCK_ACCESSORS(part, name, type)                                \
+#define FAST_PBLOCK_HEAD_ACCESSORS(part, name, type)                      \
+	static inline type fast_pblock_get_##name(                        \
+		const struct fast_pblock *pb)                             \
+	{                                                                 \
+		FAST_PBLOCK_COUNT(pb, name, false);                       \
+		return pb == NULL ? NULL : pb->name;                      \
+	}                                                                 \
+                                                                          \
+	static inline bool fast_pblock_set_##name(struct fast_pblock *pb, \
+						  type value)             \
+	{                                                                 \
+		FAST_PBLOCK_COUNT(pb, name, true);                        \
+		pb->name = value;                                         \
+		return true;                                              \
+	}
+
+#define FAST_PBLOCK_PART_ACCESSORS(part, name, type)                           \
 	static inline type fast_pblock_get_##name(                             \
 		const struct fast_pblock *pb)                                  \
 	{                                                                      \
@@ -19,7 +35,6 @@
 	static inline bool fast_pblock_set_##name(struct fast_pblock *pb,      \
 						  type value)                  \
 	{                                                                      \
-		FAST_PBLOCK_COUNT(pb, name, true);                             \
 		if (pb->part == NULL) {                                        \
 			if (value == NULL) {                                   \
 				return true;                                   \
@@ -30,10 +45,12 @@
 			}                                                      \
 			memset(pb->part, 0, sizeof(*pb->part));                \
 		}                                                              \
+		FAST_PBLOCK_COUNT(pb, name, true);                             \
 		pb->part->name = value;                                        \
 		return true;                                                   \
 	}
 
-FAST_PBLOCK_FIELDS(FAST_PBLOCK_ACCESSORS)
+FAST_PBLOCK_HEAD_FIELDS(FAST_PBLOCK_HEAD_ACCESSORS)
+FAST_PBLOCK_PART_FIELDS(FAST_PBLOCK_PART_ACCESSORS)
 
 #endif

@@ -35,17 +35,13 @@ void fast_pblock_free(struct fast_pblock *pb)
 #ifdef LDB_FAST_PBLOCK_PROFILE
 	fast_pblock_profile_end(pb);
 #endif
-	free_part(pb->search, sizeof(*pb->search));
 	free_part(pb->explain, sizeof(*pb->explain));
 	free_part(pb->caller, sizeof(*pb->caller));
-	free_part(pb->sent, sizeof(*pb->sent));
 	fast_block_put(pb, sizeof(*pb));
 }
 
 size_t fast_pblock_bytes(const struct fast_pblock *pb)
 {
-	return sizeof(*pb) + (pb->search != NULL ? sizeof(*pb->search) : 0) +
-	       (pb->explain != NULL ? sizeof(*pb->explain) : 0) +
-	       (pb->caller != NULL ? sizeof(*pb->caller) : 0) +
-	       (pb->sent != NULL ? sizeof(*pb->sent) : 0);
+	return sizeof(*pb) + (pb->caller != NULL ? sizeof(*pb->caller) : 0) +
+	       (pb->explain != NULL ? sizeof(*pb->explain) : 0);
 }

@@ -28,21 +28,35 @@ struct fast_trace;
 struct ldb_message;
 struct ldb_request;
 
-/* Fields that are used together share a part: see docs/cache.md. */
-#define FAST_PBLOCK_FIELDS(FIELD)                             \
-	FIELD(search, wanted, const struct fast_attrs *)      \
-	FIELD(search, plan, struct fast_plan *)               \
-	FIELD(explain, trace, struct fast_trace *)            \
-	FIELD(caller, dropped, const struct fast_attrs *)     \
-	FIELD(caller, access, struct fast_access *)           \
-	FIELD(caller, page, struct fast_page *)               \
-	FIELD(sent, sent_message, const struct ldb_message *) \
-	FIELD(sent, sent_row, const struct fast_row *)
+/*
+ * What most blocks use is in the head, and other fields that are used together
+ * share a part: docs/cache.md has the profile.
+ */
+#define FAST_PBLOCK_HEAD_FIELDS(FIELD)                 \
+	FIELD(head, wanted, const struct fast_attrs *) \
+	FIELD(head, plan, struct fast_plan *)
 
-/* In a backend's block: what to build, and from which entries. */
-struct fast_pblock_search {
-	const struct fast_attrs *wanted;
-	struct fast_plan *plan;
+#define FAST_PBLOCK_PART_FIELDS(FIELD)                          \
+	FIELD(caller, sent_message, const struct ldb_message *) \
+	FIELD(caller, sent_row, const struct fast_row *)        \
+	FIELD(caller, access, struct fast_access *)             \
+	FIELD(caller, page, struct fast_page *)                 \
+	FIELD(caller, dropped, const struct fast_attrs *)       \
+	FIELD(explain, trace, struct fast_trace *)
+
+#define FAST_PBLOCK_FIELDS(FIELD) \
+	FAST_PBLOCK_HEAD_FIELDS(FIELD) FAST_PBLOCK_PART_FIELDS(FIELD)
+
+/*
+ * In an upper block: the entry that the backend is sending up, and what the
+ * modules above Samba's know of the caller.
+ */
+struct fast_pblock_caller {
+	const struct ldb_message *sent_message;
+	const struct fast_row *sent_row;
+	struct fast_access *access;
+	struct fast_page *page;
+	const struct fast_attrs *dropped;
 };
 
 /* In a backend's block, only while a search is being explained. */
@@ -50,28 +64,15 @@ struct fast_pblock_explain {
 	struct fast_trace *trace;
 };
 
-/* In an upper block: what the modules above Samba's know of the caller. */
-struct fast_pblock_caller {
-	const struct fast_attrs *dropped;
-	struct fast_access *access;
-	struct fast_page *page;
-};
-
-/* In an upper block: the entry that the backend is sending up. */
-struct fast_pblock_sent {
-	const struct ldb_message *sent_message;
-	const struct fast_row *sent_row;
-};
-
 struct fast_pblock {
 	struct ldb_request *req;
 	struct fast_pblock *upper; /* of the request that caused this one */
 
 	/* Private: use the accessors. */
-	struct fast_pblock_search *search;
-	struct fast_pblock_explain *explain;
+	const struct fast_attrs *wanted; /* what the backend is to build */
+	struct fast_plan *plan;		 /* and from which entries */
 	struct fast_pblock_caller *caller;
-	struct fast_pblock_sent *sent;
+	struct fast_pblock_explain *explain;
 #ifdef LDB_FAST_PBLOCK_PROFILE
 	struct fast_pblock_profile *profile;
 #endif

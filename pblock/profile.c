@@ -42,7 +42,8 @@ void fast_pblock_profile_count(const struct fast_pblock *pb, const char *name,
 static void append_line(const struct fast_pblock *pb, const char *path)
 {
 	char line[(FIELDS + 1) * FIELD_TEXT];
-	int length = snprintf(line, FIELD_TEXT, "%zu", fast_pblock_bytes(pb));
+	size_t bytes = fast_pblock_bytes(pb) - sizeof(pb->profile);
+	int length = snprintf(line, FIELD_TEXT, "%zu", bytes);
 	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 
 	for (size_t i = 0; i < FIELDS; i++) {

@@ -3,7 +3,8 @@
  * With -DLDB_FAST_PBLOCK_PROFILE, each block counts the gets and sets of its
  * fields. When it is freed it appends a line to the file that the environment
  * variable LDB_FAST_PBLOCK_PROFILE names: its bytes, then name:gets:sets for
- * each field. pblock/report.py reads that file.
+ * each field. Setting NULL in a part that is absent does nothing, and is not
+ * counted. pblock/report.py reads that file.
  */
 #ifndef LDB_FAST_PBLOCK_PROFILE_H
 #define LDB_FAST_PBLOCK_PROFILE_H

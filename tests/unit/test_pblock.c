@@ -41,6 +41,7 @@ static void test_parts_are_made_on_first_use(void **state)
 
 	FAST_PBLOCK_FIELDS(IS_UNSET)
 	FAST_PBLOCK_FIELDS(UNSET)
+	FAST_PBLOCK_HEAD_FIELDS(SET)
 	assert_int_equal(fast_pblock_bytes(pb), sizeof(*pb));
 
 	FAST_PBLOCK_FIELDS(SET)
@@ -59,7 +60,7 @@ static void test_out_of_memory_leaves_the_field_unset(void **state)
 
 	inject("alloc", 2);
 	pb = fast_pblock_new(NULL);
-	assert_false(fast_pblock_set_plan(pb, (struct fast_plan *)&mark_plan));
+	assert_false(fast_pblock_set_page(pb, (struct fast_page *)&mark_page));
 	FAST_PBLOCK_FIELDS(IS_UNSET)
 	fast_pblock_free(pb);
 	inject(NULL, 0);
