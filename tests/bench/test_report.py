@@ -50,7 +50,7 @@ def test_each_row_shows_its_ratio_and_verdict(run):
     lines = [re.split(r"\s\s+", line) for line in api.render(run.tables[1]).splitlines()[3:]]
     assert lines[0] == ["scope", "ldap", "300", "2.00", "150x", "140 to 160", "20", "100x", "met"]
     assert (lines[1][4], lines[1][-1]) == ("no difference shown", "missed")
-    assert lines[2][0] == "<script>$x$?[2J"
+    assert lines[2][0] == r"<script>$x$\x1b[2J"
     assert lines[3][-2:] == ["FAILED", "wrong answer: CN=a is missing"]
     assert run.failed
 

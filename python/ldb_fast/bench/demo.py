@@ -7,8 +7,10 @@ import argparse
 import sys
 
 from ldb_fast import Error
+from ldb_fast.signals import unwind_on_signals
+from ldb_fast.terminal import show_doing, show_loading
 
-from . import api, console
+from . import api
 from .rows import LDAP
 
 # Stock needs too long for nested-members, which `ldb-fast bench` has.
@@ -23,12 +25,12 @@ def demonstrate(users: int) -> int:
     print(
         f"Provisioning a throwaway DC, loading {users:,} users and enabling ldb-fast.", flush=True
     )
-    with api.generated(api.Directory(users), progress=console.show_loading) as bed:
-        console.show("")
+    with api.generated(api.Directory(users), progress=show_loading) as bed:
+        show_doing("")
         print("Starting two samba servers on its files: one stock, one with ldb-fast.", flush=True)
-        plan = api.Plan(_ROWS, (LDAP,), budget=_BUDGET, notify=console.show)
+        plan = api.Plan(_ROWS, (LDAP,), budget=_BUDGET, notify=show_doing)
         run = api.Run(list(api.suites(bed, ["targets"], plan)))
-    console.show("")
+    show_doing("")
     print(f"\n{api.render(run.tables[0])}")
     if run.failed:
         print("Some rows FAILED their checks; their notes say why.", file=sys.stderr)
@@ -42,14 +44,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./run demo", description=__doc__)
     parser.add_argument("--users", type=int, default=api.Directory.users, help="default: 10000")
     users = parser.parse_args().users
-    console.unwind_on_signals()
+    unwind_on_signals()
     try:
         return demonstrate(users)
     except KeyboardInterrupt:
         print("\nStopped. The DC has been removed.", file=sys.stderr)
         return 130
     except Error as error:
-        console.show("")
+        show_doing("")
         print(f"demo: {error}", file=sys.stderr)
         return 1
 

@@ -14,8 +14,9 @@ from pathlib import Path
 
 from ldb_fast.lab import kept, slapd
 from ldb_fast.lab.directory import Directory
+from ldb_fast.terminal import show_doing, show_loading
 
-from . import api, console, report
+from . import api, report
 from .plan import Plan
 from .results import BenchError, Run, Table
 from .rows import BY_NAME, LDAP, LOCAL, LOCAL_USER
@@ -34,20 +35,19 @@ def run(args: argparse.Namespace) -> int:
             print(textwrap.fill(f"{suite:<12} {' '.join(rows)}", 100, subsequent_indent=" " * 13))
         return 0
     _check_outputs(args)
-    console.unwind_on_signals()
     results = Run()
     runs = [Run.load(path) for path in args.load] if args.load else [results]
     tables = (table for each in runs for table in each.tables) if args.load else _measure(args)
     try:
         for table in tables:
-            console.show("")
+            show_doing("")
             results.tables.append(table)
             if not args.json:
                 print(api.render(table), flush=True)
             if args.save:  # After each suite, so that an interrupted run keeps what it found.
                 _write(args.save, results.to_json() + "\n")
     finally:
-        console.show("")
+        show_doing("")
     if args.json:
         print(results.to_json())
     if args.report:
@@ -63,7 +63,7 @@ def _measure(args: argparse.Namespace) -> Iterator[Table]:
     _check_names("way", args.way, (LDAP, LOCAL, LOCAL_USER))
     _check_names("module", args.without, MODULE_ROWS)
     plan = Plan(
-        args.rows, args.way, args.without, args.samples, args.budget, args.seed, console.show
+        args.rows, args.way, args.without, args.samples, args.budget, args.seed, show_doing
     )
     if args.url or args.configfile or args.replay or args.as_user:
         yield _on_own_database(args, plan)
@@ -86,8 +86,8 @@ def _measure(args: argparse.Namespace) -> Iterator[Table]:
 def _generated(
     directory: Directory, keep: str | None, args: argparse.Namespace
 ) -> contextlib.AbstractContextManager[Testbed]:
-    console.show("preparing the DC")
-    return api.generated(directory, keep, args.backend or "tdb", console.show_loading)
+    show_doing("preparing the DC")
+    return api.generated(directory, keep, args.backend or "tdb", show_loading)
 
 
 def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
@@ -95,7 +95,7 @@ def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
         if getattr(args, option):
             raise BenchError(f"--{option}: is for a generated directory, not your own; drop it")
     _check_names("row", args.rows, BY_NAME)
-    console.show("copying the database")
+    show_doing("copying the database")
     if args.replay:
         return api.replayed(args.url, args.replay, args.configfile, args.as_user, plan)
     return api.own_rows(args.url, args.configfile, args.as_user, plan)

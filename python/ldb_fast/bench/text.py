@@ -6,6 +6,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from ldb_fast.terminal import printable
+
 from .results import Comparison, Figure, Table
 
 _WIDEST_NAME = 60
@@ -26,11 +28,6 @@ class Grid:
 
     def is_numeric(self, column: int) -> bool:
         return self.header[column] not in _WORDY_COLUMNS
-
-
-def printable(text: str) -> str:
-    """Filters and DNs come from clients, and must not bring terminal escapes with them."""
-    return "".join(c if c.isprintable() else "?" for c in text)
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -12,9 +12,10 @@ from typing import NoReturn
 
 import ldb_fast
 from ldb_fast.bench import command as bench
+from ldb_fast.signals import unwind_on_signals
+from ldb_fast.terminal import printable
 
 from . import explain, manage, status, top
-from .text import printable
 
 AddArguments = Callable[[argparse.ArgumentParser], None]
 Run = Callable[[argparse.Namespace], int]
@@ -73,10 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         unknown = [word for word in unknown if word.startswith("-")]
     if unknown:
         args.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
-    # Being told to stop unwinds as Ctrl-C does, so that a half-done enable is taken back.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    unwind_on_signals()
     try:
         code = int(args.run(args))
         sys.stdout.flush()

@@ -4,18 +4,13 @@
 from __future__ import annotations
 
 import contextlib
-import shutil
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from ldb_fast.plugin import Progress
-
-from .text import printable
-
-_BAR = 24
-_ERASE_LINE = "\r\x1b[K"
+from ldb_fast.terminal import bar, printable, show_doing
 
 
 @contextlib.contextmanager
@@ -31,12 +26,11 @@ def showing_progress() -> Iterator[Progress]:
         due = time.monotonic() + pause
         line = f"{fraction:4.0%} {entries:,} entries of {printable(Path(path).name)}"
         if terminal:
-            line = f"[{'#' * round(fraction * _BAR):{_BAR}}] {line}"
-            line = _ERASE_LINE + line[: shutil.get_terminal_size().columns - 1]
-        print(line, end="" if terminal else "\n", file=sys.stderr, flush=True)
+            show_doing(f"{bar(fraction)} {line}")
+        else:
+            print(line, file=sys.stderr, flush=True)
 
     try:
         yield report
     finally:
-        if terminal:
-            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+        show_doing("")

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from ldb_fast import Health
 from ldb_fast.reports import Partition, State, Status
-
-from .text import printable
+from ldb_fast.terminal import printable
 
 Sample = tuple[dict[str, str], int]
 

@@ -6,10 +6,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 
-
-def printable(text: str) -> str:
-    """Escapes line breaks, terminal controls and bytes that are not UTF-8."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+from ldb_fast.terminal import printable
 
 
 def show(lines: Iterable[str]) -> None:
