@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/db/repair.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -50,6 +51,21 @@ static bool take_turn(struct fast_control *control)
 	return true;
 }
 
+/*
+ * libldb loads us with RTLD_DEEPBIND, which binds `environ` to libc's own
+ * variable. That stays NULL in a program that has a copy of it, as Python does.
+ */
+static char **environment(void)
+{
+	void *program = dlopen(NULL, RTLD_LAZY);
+	char ***found = program == NULL ? NULL : dlsym(program, "environ");
+
+	if (program != NULL) {
+		dlclose(program);
+	}
+	return found == NULL ? environ : *found;
+}
+
 /* The shell leaves the command running, so the caller is left no child. */
 static int spawn(const struct fast_context *ctx, const char *command)
 {
@@ -91,7 +107,7 @@ static int spawn(const struct fast_context *ctx, const char *command)
 	posix_spawnattr_setsigdefault(&attributes, &signals);
 	if (ret == 0) {
 		ret = posix_spawn(&pid, "/bin/sh", &files, &attributes,
-				  (char *const *)argv, environ);
+				  (char *const *)argv, environment());
 	}
 	while (ret == 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR) {
 	}
