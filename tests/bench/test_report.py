@@ -55,6 +55,12 @@ def test_each_row_shows_its_ratio_and_verdict(run):
     assert run.failed
 
 
+def test_a_gain_that_was_not_shown_meets_no_target():
+    assert row("base", 1.5, 1.1, 2.4, 1.3).met
+    assert not row("base", 1.5, 0.5, 2.4, 1.3).met
+    assert row("base", 1.5, 0.5, 2.4, 1).met
+
+
 def test_the_page_is_self_contained_and_shows_the_latest_run(run):
     earlier = Run([Table("targets", "Searches", comparisons=[row("outdated", 2, 1, 3, None)])])
     page = api.page([earlier, run])

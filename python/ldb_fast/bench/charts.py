@@ -14,7 +14,7 @@ from .results import Comparison, Table
 from .text import number, short_name
 
 # Told apart with any kind of colour vision.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
 _INK = "#333333"
 _WIDTH = 9.0
 _MOST_NAMES = 30
@@ -59,7 +59,8 @@ def draw(table: Table, *, titled: bool = False) -> str | None:
 def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
     """Draws a bar from 1 to each ratio, with its interval and its goal. Returns the height."""
     names = list(dict.fromkeys(row.name for row in rows))[:_MOST_NAMES]
-    ways = list(dict.fromkeys(row.way for row in rows))
+    # A way has the same colour in every chart.
+    ways = list(dict.fromkeys([*_WAYS, *(row.way for row in rows)]))
     gains = any(row.kind == "gain" for row in rows)
     labelled: set[str] = set()
 
@@ -78,16 +79,17 @@ def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
             label = once(_WAYS.get(row.way, row.way))
             axes.barh(y, ratio.value - 1, 0.85, left=1, color=colour, label=label)
             axes.plot([ratio.low, ratio.high], [y, y], color=_INK, linewidth=1)
-            if row.goal is not None:
+            if row.goal not in (None, 1):
                 label = once("target" if gains else "bound")
                 axes.plot(row.goal, y, "d", color=_INK, mfc="white", markersize=5, label=label)
             axes.annotate(
                 f"{number(ratio.value)}x" if ratio.differs else "no difference shown",
-                (max(ratio.high, row.goal or 1, 1), y),
+                (1, y),  # in a column: beside a goal's mark, it would read as the goal
+                xycoords=axes.get_yaxis_transform(),
                 xytext=(6, 0),
                 textcoords="offset points",
                 va="center",
-                fontsize=8.5,
+                fontsize=9,
             )
             y += 1
         ticks.append((top + y - 1) / 2)
@@ -100,15 +102,15 @@ def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
     low, high = axes.dataLim.intervalx
     if high / low > 10:
         axes.set_xscale("log")
-        axes.set_xlim(min(low, 1), high * (high / low) ** 0.12)
+        axes.set_xlim(min(low, 1), high * 1.1)
         axes.xaxis.set_minor_formatter(ticker.NullFormatter())
     else:
         span = max(high, 1) - min(low, 1)
-        axes.set_xlim(min(low, 1) - span * 0.02, max(high, 1) + span * 0.28)
+        axes.set_xlim(min(low, 1) - span * 0.02, max(high, 1) + span * 0.02)
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}x"))
     over, under = (table.baseline, table.ours) if gains else (table.ours, table.baseline)
-    better = "more" if gains else "less"
-    axes.set_xlabel(f"time ({over}) / time ({under}), with 95% interval; {better} is faster")
+    better = f"; {'more' if gains else 'less'} is faster" if rows[0].kind != "same" else ""
+    axes.set_xlabel(f"time ({over}) / time ({under}), with 95% interval{better}")
     return 1.3 + 0.17 * y
 
 

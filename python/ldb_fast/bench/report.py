@@ -12,7 +12,7 @@ from .text import Grid, grids
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
-       max-width: 66rem; margin: 2rem auto; padding: 0 1rem; }
+       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin: 3rem 0 0; }
 svg { max-width: 100%; height: auto; }
 .scroll { overflow-x: auto; margin: 1rem 0; }
@@ -20,6 +20,7 @@ table { border-collapse: collapse; font-size: 13px; }
 th, td { padding: .15rem .5rem; border-bottom: 1px solid #e5e5e5; text-align: left; }
 td:first-child { overflow-wrap: anywhere; min-width: 9rem; }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
+.way { white-space: nowrap; }
 .met { color: #00694d; }
 .missed, .FAILED { color: #b3261e; font-weight: bold; }
 .aside { color: #666; margin: .2rem 0; }
@@ -91,8 +92,9 @@ def _table(grid: Grid) -> str:
     def row(cells: list[str], tag: str) -> str:
         written = []
         for column, cell in enumerate(cells):
-            style = "number" if grid.is_numeric(column) else ""
-            if grid.header[column] == "verdict":
+            heading = grid.header[column]
+            style = "number" if grid.is_numeric(column) else heading
+            if heading == "verdict":
                 style = cell
             written.append(f'<{tag} class="{escape(style)}">{escape(cell)}</{tag}>')
         return f"<tr>{''.join(written)}</tr>\n"

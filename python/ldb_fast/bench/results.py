@@ -73,7 +73,9 @@ class Comparison:
             return None
         if self.goal == 1 and not ratio.differs:
             return True
-        return ratio.value >= self.goal if self.kind == "gain" else ratio.value <= self.goal
+        if self.kind == "gain":
+            return ratio.differs and ratio.value >= self.goal
+        return ratio.value <= self.goal
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from ldb_fast.lab.directory import PLAIN_ENTRIES, write_plain
+from ldb_fast.lab.directory import PLAIN_ENTRIES, Directory, write_plain
 
 from ..measure import Pair, compare
 from ..plan import SKIP_MODULES, Plan
@@ -33,7 +33,10 @@ MODULE_ROWS = {
 
 def targets(bed: Testbed, plan: Plan) -> Table:
     rows = list(compare_rows(bed, plan, TARGETS, _TARGET_BUDGET))
-    return Table("targets", f"Searches on {bed.title}", comparisons=rows, notes=_left_out(plan))
+    table = Table("targets", f"Searches on {bed.title}", comparisons=rows, notes=_left_out(plan))
+    if bed.directory.users != Directory.users:
+        table.notes.append(f"The targets are for {Directory.users:,} users; gains grow with size.")
+    return table
 
 
 def clients(bed: Testbed, plan: Plan) -> Table:
