@@ -27,6 +27,11 @@ static bool refuse(const struct term *t)
 				  t->node->name.text);
 }
 
+static bool is_string(enum fast_kind kind)
+{
+	return kind == FAST_KIND_TEXT || kind == FAST_KIND_BYTES;
+}
+
 static bool form_of(struct term *t, struct ldb_val value,
 		    struct fast_form *form)
 {
@@ -37,7 +42,7 @@ static bool form_of(struct term *t, struct ldb_val value,
 		return fast_search_refuse(t->search, FAST_FALLBACK_MEMORY,
 					  NULL);
 	}
-	return (value.length > 0 &&
+	return ((value.length > 0 || is_string(t->kind)) &&
 		fast_form_of(t->scratch, &t->search->db->ctx->syntaxes,
 			     t->handler, value, false,
 			     form) == FAST_FORM_GOOD) ||
@@ -114,11 +119,11 @@ static bool plan_equality(struct term *t)
 		return false;
 	}
 	/* Stock's own index goes by a link's text, and its scan by the GUID. */
-	if (form.extended && (!form.has_guid || (t->handler->flags &
-						 LDB_ATTR_FLAG_INDEXED) != 0)) {
+	if (form.extended && (t->handler->flags & LDB_ATTR_FLAG_INDEXED) != 0) {
 		return refuse(t);
 	}
-	if (t->indexed == NULL) {
+	/* No index lists links by SID. */
+	if (t->indexed == NULL || (form.extended && !form.has_guid)) {
 		return true;
 	}
 	if (!form.has_guid) {
@@ -222,7 +227,7 @@ static bool plan_substring(struct term *t)
 	    t->kind == FAST_KIND_CATEGORY) {
 		return refuse(t);
 	}
-	if (t->kind != FAST_KIND_TEXT && t->kind != FAST_KIND_BYTES) {
+	if (!is_string(t->kind)) {
 		return true;
 	}
 	/* The forms of these two kinds never point into the struct. */
@@ -232,9 +237,6 @@ static bool plan_substring(struct term *t)
 		if (!form_of(t, *chunks[count], &form)) {
 			return false;
 		}
-		if (form.text.length == 0) {
-			return refuse(t);
-		}
 		if (count == 0 && !tree->u.substring.start_with_wildcard) {
 			prefix = form.text;
 		}
@@ -242,7 +244,8 @@ static bool plan_substring(struct term *t)
 			longest = form.text;
 		}
 	}
-	return t->indexed == NULL ||
+	/* A chunk of spaces folds to nothing, which no index can look up. */
+	return t->indexed == NULL || longest.length == 0 ||
 	       choose_substring(t, prefix, longest,
 				count == 1 &&
 					tree->u.substring.end_with_wildcard);

@@ -139,17 +139,17 @@ static bool has_nul(struct ldb_val value)
 	return value.length > 0 && memchr(value.data, 0, value.length) != NULL;
 }
 
-static enum fast_verdict canonical_form(TALLOC_CTX *mem_ctx,
-					struct ldb_context *ldb,
-					const struct ldb_schema_attribute *a,
-					enum fast_kind kind, struct ldb_val value,
-					bool stored, struct fast_form *form)
+static enum fast_verdict
+canonical_form(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
+	       const struct ldb_schema_attribute *a, enum fast_kind kind,
+	       struct ldb_val value, bool stored, struct fast_form *form)
 {
 	bool binary = kind == FAST_KIND_SID || kind == FAST_KIND_GUID;
 	uint64_t bits = 0;
 
 	if ((!binary && has_nul(value)) ||
-	    a->syntax->canonicalise_fn(ldb, mem_ctx, &value, &form->text) != 0) {
+	    a->syntax->canonicalise_fn(ldb, mem_ctx, &value, &form->text) !=
+		    0) {
 		return FAST_FORM_MALFORMED;
 	}
 	if (kind == FAST_KIND_TEXT || kind == FAST_KIND_CATEGORY) {
