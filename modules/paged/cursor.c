@@ -197,6 +197,18 @@ paging_control(TALLOC_CTX *mem_ctx, const struct fast_cursor *cursor, bool more)
 		       : control;
 }
 
+/* The caller may steal and free what it gets, and later pages need it too. */
+static struct ldb_control *lend(TALLOC_CTX *mem_ctx, struct ldb_control *kept)
+{
+	struct ldb_control *copy = talloc(mem_ctx, struct ldb_control);
+
+	if (copy == NULL || talloc_reference(copy, kept) == NULL) {
+		return NULL;
+	}
+	*copy = *kept;
+	return copy;
+}
+
 struct ldb_control **fast_cursor_response(TALLOC_CTX *mem_ctx,
 					  const struct fast_cursor *cursor,
 					  bool more)
@@ -210,8 +222,7 @@ struct ldb_control **fast_cursor_response(TALLOC_CTX *mem_ctx,
 	controls = talloc_zero_array(mem_ctx, struct ldb_control *, count + 2);
 	for (unsigned i = 0; controls != NULL && i <= count; i++) {
 		controls[i] = i < count
-				      ? talloc_reference(controls,
-							 cursor->response[i])
+				      ? lend(controls, cursor->response[i])
 				      : paging_control(controls, cursor, more);
 		if (controls[i] == NULL) {
 			TALLOC_FREE(controls);
