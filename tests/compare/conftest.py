@@ -5,6 +5,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
+
 from support import awkward, seeds
 from support.pair import both_servers, enabled
 
@@ -31,7 +32,9 @@ def awkward_template(templates):
 @pytest.fixture
 def own_dc(copy_dc, awkward_template):
     """`own_dc(backend, settings)` gives an enabled awkward DC that the test may write to."""
-    return lambda backend="tdb", settings=None: enabled(copy_dc(awkward_template(backend), settings))
+    return lambda backend="tdb", settings=None: enabled(
+        copy_dc(awkward_template(backend), settings)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,8 @@
 """Constructed attributes, and the stored ones that Samba shows only when asked."""
 
 import pytest
+
+from ldb_fast.lab.dc import BASE_DN
 from support import awkward, seeds
 from support.answers import BASE, ONE, SUB, Search
 from support.awkward import RESTRICTED, nested
@@ -10,14 +12,12 @@ from support.dc_writes import write_at_random
 from support.filters import recase
 from support.pair import dc_pair
 
-from ldb_fast.lab.dc import BASE_DN
-
 USERS = [nested(name) for name in ("ann", "bob", "cy", "dee", "eve")]
 SUBJECTS = (
     *USERS,
     *(nested("middle"), nested("ring1"), awkward.user_dn("Administrator"), BASE_DN),
     *(f"CN=Aggregate,{awkward.SCHEMA_DN}", awkward.CONFIG_DN, awkward.SITE_DN),
-    *(f"CN=DC,OU=Domain Controllers,{BASE_DN}", f"CN=Zoë Müller,{awkward.ODD_OU}"),
+    *(f"CN=DC,OU=Domain Controllers,{BASE_DN}", f"CN=日本 太郎,{awkward.ODD_OU}"),
     *(f"CN=guarded2,{awkward.DENIED_OU}", f"CN=Print Operators,CN=Builtin,{BASE_DN}"),
 )
 
@@ -29,11 +29,22 @@ def pair(request, shared_dc):
 
 @pytest.mark.parametrize("name", [*PLANNED, *TOKENS])
 def test_each_alone_and_with_its_sources(name, pair):
-    counters = ("operational_searches", "token_walks") if name in TOKENS else ("operational_searches",)
-    found = pair.check(Search(nested("middle" if name == "primaryGroupToken" else "ann"), BASE, attrs=(name,)), *counters)
+    counters = (
+        ("operational_searches", "token_walks") if name in TOKENS else ("operational_searches",)
+    )
+    found = pair.check(
+        Search(nested("middle" if name == "primaryGroupToken" else "ann"), BASE, attrs=(name,)),
+        *counters,
+    )
     assert pair.fast.untrusted or found.entries[0].values(name)
     for dn in SUBJECTS:
-        for attrs in ((name,), (name, name.upper()), ("*", name), (*SOURCES, name), (name, *SOURCES)):
+        for attrs in (
+            (name,),
+            (name, name.upper()),
+            ("*", name),
+            (*SOURCES, name),
+            (name, *SOURCES),
+        ):
             pair.check(Search(dn, BASE, attrs=attrs))
     # Outside a base search, stock refuses the token forms.
     for scope in (ONE, SUB):
@@ -43,18 +54,31 @@ def test_each_alone_and_with_its_sources(name, pair):
 
 
 def test_random_mixtures(pair, rng):
-    kinds = (PLANNED, PLANNED, TOKENS, SOURCES, SOURCES, LEFT_TO_SAMBA, SECRETS, ("*", "+", "1.1", "cn"))
+    kinds = (
+        PLANNED,
+        PLANNED,
+        TOKENS,
+        SOURCES,
+        SOURCES,
+        LEFT_TO_SAMBA,
+        SECRETS,
+        ("*", "+", "1.1", "cn"),
+    )
     controls = ((), (), (), ("sd_flags:1:4",), ("extended_dn:1:1",), ("bypassoperational:0",))
     with pair.counting() as grown:
         for _ in seeds.rounds(400):
             attrs = [recase(rng, rng.choice(rng.choice(kinds))) for _ in range(rng.randint(1, 6))]
-            pair.check(Search(rng.choice(SUBJECTS), BASE, attrs=attrs, controls=rng.choice(controls)))
+            pair.check(
+                Search(rng.choice(SUBJECTS), BASE, attrs=attrs, controls=rng.choice(controls))
+            )
     assert grown["operational_searches"] > 100 and grown["token_walks"] > 5
 
 
 def test_the_whole_domain(pair):
     for controls in ((), ("show_deleted:1",), ("extended_dn:1:1",)):
-        found = pair.check(Search(BASE_DN, attrs=PLANNED, controls=controls), "operational_searches")
+        found = pair.check(
+            Search(BASE_DN, attrs=PLANNED, controls=controls), "operational_searches"
+        )
         assert len(found.entries) > 300
     effective = ("allowedAttributesEffective", "allowedChildClassesEffective", *LEFT_TO_SAMBA)
     pair.check(Search(awkward.DENIED_OU, attrs=(*PLANNED, *effective)))

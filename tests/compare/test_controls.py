@@ -3,16 +3,17 @@
 
 import base64
 
+import ldb
 import pytest
+
+from ldb_fast.lab.dc import BASE_DN
 from support import awkward
 from support.answers import BASE, ONE, SUB, Search
 from support.awkward import RESTRICTED, nested
-from support.callers import samba_client
+from support.callers import OpenLdapCaller, samba_client
 from support.dc_searches import PHANTOM_ROOT
 from support.filters import equals
 from support.pair import dc_pair, ldap_pair
-
-from ldb_fast.lab.dc import BASE_DN
 
 STAFF = awkward.PEOPLE.big_group.dn
 
@@ -49,9 +50,15 @@ def test_descriptor_flags(pair):
 
 
 def test_attribute_scoped_queries(pair):
-    for group in (STAFF, nested("right"), nested("left"), nested("former"), nested("both ways")):
+    with_hidden_members = (nested("right"), nested("both ways"))
+    for group in (STAFF, nested("left"), nested("former"), *with_hidden_members):
         for expression in ("(objectClass=*)", "(mail=*)", "(!(uidNumber>=901))"):
-            pair.check(Search(group, BASE, expression, ("cn", "mail"), ("asq:1:member",)))
+            search = Search(group, BASE, expression, ("cn", "mail"), ("asq:1:member",))
+            if pair.fast.untrusted and group in with_hidden_members:
+                # Stock gives this error twice, which makes libldb abort.
+                assert pair.fast.ask(search).code == ldb.ERR_NO_SUCH_OBJECT
+            else:
+                pair.check(search)
     assert len(pair.check(Search(STAFF, BASE, attrs=("cn",), controls=("asq:1:member",))).dns) == 30
     for control in ("asq:1:memberOf", "asq:1:noSuchAttribute"):
         pair.check(Search(nested("ann"), BASE, attrs=("cn",), controls=(control,)))
@@ -75,7 +82,9 @@ def test_virtual_list_view(pair):
             assert found.entries
         # Both sides count their views alike, so the context id fits both.
         context = next(control for control in found.controls if "vlv" in control).split(":")[-1]
-        assert pair.check(people.but(controls=(sort, f"vlv:1:1:1:9:0:{context}"), scope=BASE)).entries
+        assert pair.check(
+            people.but(controls=(sort, f"vlv:1:1:1:9:0:{context}"), scope=BASE)
+        ).entries
     pair.check(people.but(controls=("vlv:1:0:4:1:0",)))
 
 
@@ -83,7 +92,9 @@ def test_sorting(pair):
     for key in ("sAMAccountName", "uidNumber", "mail", "noSuchAttribute"):
         for reverse in (0, 1):
             control = f"server_sort:1:{reverse}:{key}"
-            assert pair.check(Search(BASE_DN, SUB, "(objectClass=user)", (key,), (control,))).entries
+            assert pair.check(
+                Search(BASE_DN, SUB, "(objectClass=user)", (key,), (control,))
+            ).entries
     unasked = Search(BASE_DN, SUB, "(mail=*)", ("sn",), ("server_sort:1:0:sAMAccountName",))
     assert pair.check(unasked).dns == pair.fast.ask(unasked).dns
 
@@ -92,8 +103,12 @@ def test_referrals_and_other_partitions(pair):
     for controls in ((), ("domain_scope:1",), ("search_options:1:1",), (PHANTOM_ROOT,)):
         for base in (BASE_DN, awkward.CONFIG_DN, "DC=example,DC=com", ""):
             for scope in (ONE, SUB):
-                search = Search(base, scope, "(|(cn=Sites)(cn=Users)(cn=Schema))", ("cn",), controls)
+                search = Search(
+                    base, scope, "(|(cn=Sites)(cn=Users)(cn=Schema))", ("cn",), controls
+                )
                 pair.check(search.but(for_stock=not base.endswith(BASE_DN)))
+                # Samba uses up the search options, and a fallback needs them again.
+                pair.check(search.but(filter="(whenChanged<=yesterday)", for_stock=True))
     assert pair.check(Search(BASE_DN, SUB, "(cn=Users)")).referrals
     everywhere = Search(BASE_DN, SUB, "(|(cn=Sites)(cn=ann))", controls=(PHANTOM_ROOT,))
     assert len(pair.check(everywhere).entries) == 2
@@ -120,7 +135,14 @@ def test_dirsync(pair):
     assert not pair.check(first.but(controls=(f"dirsync:1:1:0:{cookie}",))).entries
 
 
-def test_unknown_controls(pair):
+@pytest.mark.parametrize("wire", [False, True], ids=["system", "LDAP"])
+def test_unknown_controls(wire, shared_dc, shared_servers):
+    """Samba's own client cannot send one."""
+    pair = (
+        ldap_pair(shared_dc, shared_servers, OpenLdapCaller, RESTRICTED)
+        if wire
+        else dc_pair(shared_dc)
+    )
     for scope in (BASE, SUB):
         search = Search(awkward.NEST_OU, scope, attrs=("cn",))
         assert pair.check(search.but(controls=("local_oid:1.3.6.1.4.1.99999.1:0",))).entries

@@ -4,6 +4,11 @@
 import json
 
 import pytest
+
+import ldb_fast
+from ldb_fast import _native
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
 from support import awkward, seeds
 from support.answers import BASE, ONE, SUB, Search
 from support.awkward import RESTRICTED
@@ -12,11 +17,6 @@ from support.dc_writes import write_at_random
 from support.filters import all_of, any_of, equals
 from support.health import assert_sound, cache_total
 from support.pair import NO_REPAIR, dc_pair
-
-import ldb_fast
-from ldb_fast import _native
-from ldb_fast.lab.dc import BASE_DN
-from ldb_fast.lab.directory import READER
 
 # What shows that a module is at work, where it has a counter of its own.
 MODULES = {
@@ -38,7 +38,9 @@ def searches_of(dc, rng, **arguments):
 def test_random_searches(user, shared_dc, rng):
     pair = dc_pair(shared_dc, user)
     searches = searches_of(shared_dc, rng)
-    pair.check_all(searches.search() for _ in seeds.rounds(400 if user in (None, RESTRICTED) else 100))
+    pair.check_all(
+        searches.search() for _ in seeds.rounds(400 if user in (None, RESTRICTED) else 100)
+    )
     pair.assert_meaningful()
     assert all(pair.grown[name] for name in ("operational_searches", "paged_batches"))
     assert bool(pair.grown["acl_memo_searches"]) == (user is not None)
@@ -116,17 +118,20 @@ def test_a_warm_cache_is_used(shared_dc):
 @pytest.mark.parametrize("module", MODULES)
 def test_each_module_can_be_left_out(module, shared_dc, rng):
     options = [f"ldb_fast:skip modules={module}"]
+    hits = cache_total(shared_dc, "hits")
     searches = searches_of(shared_dc, rng)
     for user in (None, RESTRICTED):
         pair = dc_pair(shared_dc, user, options)
         drawn = [searches.search() for _ in seeds.rounds(25)]
         drawn.append(Search(BASE_DN, SUB, "(mail=*)", ("canonicalName",), page_size=30))
-        # With nothing to build the entries, stock's backend answers.
-        pair.check_all(s.but(for_stock=s.for_stock or module == "entry_cache") for s in drawn)
+        pair.check_all(drawn)
     for name, counter in MODULES.items():
-        if counter is not None and module != "entry_cache":
+        if counter is not None:
             assert bool(pair.grown[counter]) == (name != module), (name, pair.grown)
-    if MODULES[module] is None:
+    # Without its cache, entry_cache stays in the chain and reads each entry through stock.
+    # The few hits left are those of the context that asks for the figure.
+    assert (cache_total(shared_dc, "hits") - hits < 30) == (module == "entry_cache")
+    if module in ("attr_prune", "scope_filter"):
         chain = json.loads(_native.call(pair.fast.db, "status"))["modules"]
         assert chain and not any(module in name for name in chain)
 
@@ -158,7 +163,11 @@ def test_a_selective_search_reads_few_entries(shared_dc):
     pair = dc_pair(shared_dc)
     person = awkward.PEOPLE.people[17]
     expressions = (
-        *(f"(mail={person.mailbox}*)", f"(mail=*.{person.number}@example.com)", "(displayName=*S17*)"),
+        *(
+            f"(mail={person.mailbox}*)",
+            f"(mail=*.{person.number}@example.com)",
+            "(displayName=*S17*)",
+        ),
         *(f"(uidNumber={person.uid_number})", "(uidNumber>=2000000000)", "(anr=S17)"),
         *(equals("member", person.dn), equals("memberOf", awkward.nested("middle"))),
         "(|(cn=user17)(cn=user18)(sn=S19))",
@@ -173,7 +182,9 @@ def test_a_selective_search_reads_few_entries(shared_dc):
 def test_filters_past_the_size_limits(shared_dc):
     pair = dc_pair(shared_dc)
     wide = any_of(*(f"(cn=user{number})" for number in range(5000)))
-    assert pair.check_falls_back(Search(awkward.PEOPLE.people[1].dn, SUB, str(wide)), "filter_size").entries
+    assert pair.check_falls_back(
+        Search(awkward.PEOPLE.people[1].dn, SUB, str(wide)), "filter_size"
+    ).entries
     pair.check(Search(BASE_DN, SUB, str(any_of(*wide.parts[:4000])), ("cn",)))
 
 

@@ -2,6 +2,9 @@
 """A stock samba and an ldb-fast one on the same files, asked over LDAP."""
 
 import pytest
+
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
 from support import awkward, seeds
 from support.answers import BASE, SUB, Search
 from support.awkward import RESTRICTED, nested
@@ -11,9 +14,6 @@ from support.dc_writes import write_at_random
 from support.filters import BIT_AND, BIT_OR, any_of, equals, in_chain
 from support.health import assert_sound
 from support.pair import both_servers, ldap_pair
-
-from ldb_fast.lab.dc import BASE_DN
-from ldb_fast.lab.directory import READER
 
 ENABLED = f"(!(userAccountControl:{BIT_AND}:=2))"
 SSSD_ATTRS = (
@@ -26,7 +26,11 @@ SSSD_ATTRS = (
 
 def client_searches(db):
     """What well-known applications send, each aimed at something that exists."""
-    person, team, staff = awkward.PEOPLE.people[50], awkward.PEOPLE.teams[1], awkward.PEOPLE.big_group
+    person, team, staff = (
+        awkward.PEOPLE.people[50],
+        awkward.PEOPLE.teams[1],
+        awkward.PEOPLE.big_group,
+    )
     user, group = (db.search(dn, BASE)[0] for dn in (person.dn, team.dn))
     name, mail, usn, changed = person.name, person.mail, user["uSNCreated"], user["whenChanged"]
     names = ("cn", "mail", "displayName")
@@ -44,7 +48,9 @@ def client_searches(db):
                 f"(&(uidNumber={person.uid_number})(objectclass=user)(uidNumber=*)(!(uidNumber=0)))",
                 SSSD_ATTRS,
             ),
-            everywhere(f"(&{equals('objectSID', group['objectSid'][0])}(objectClass=group)(name=*))"),
+            everywhere(
+                f"(&{equals('objectSID', group['objectSid'][0])}(objectClass=group)(name=*))"
+            ),
             Search(person.dn, BASE, attrs=("tokenGroups",)),
             Search(team.dn, BASE, attrs=SSSD_ATTRS, controls=("asq:1:member",)),
             everywhere(

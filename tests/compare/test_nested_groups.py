@@ -2,23 +2,26 @@
 """LDAP_MATCHING_RULE_IN_CHAIN, in both directions."""
 
 import pytest
-from support import awkward, seeds
-from support.answers import BASE, SUB, Search
-from support.awkward import HIDDEN_OU, NEST_OU, RESTRICTED, SITE_DN, nested
-from support.chains import Chain, Oracle
-from support.dc_searches import PHANTOM_ROOT
-from support.filters import all_of, any_of, in_chain, negation
-from support.health import assert_sound
-from support.pair import dc_pair
 
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER
+from support import awkward, seeds
+from support.answers import BASE, ONE, SUB, Search
+from support.awkward import HIDDEN_OU, NEST_OU, RESTRICTED, SITE_DN, nested
+from support.chains import Chain, Oracle
+from support.dc_searches import PHANTOM_ROOT, Searches, paged
+from support.filters import all_of, any_of, in_chain, negation, random_tree
+from support.health import assert_sound
+from support.pair import dc_pair
 
 SECRET = f"CN=secret,{HIDDEN_OU}"
 CHAINS = [
     *(Chain("member", nested(name)) for name in ("ann", "cy", "dee", "eve", "left", "ring0")),
     *(Chain("memberOf", nested(name)) for name in ("local", "ring1", "narcissus", "former")),
-    *(Chain("memberOf", nested(name)) for name in ("emptied", "beyond", "beyond mute", "both ways")),
+    *(
+        Chain("memberOf", nested(name))
+        for name in ("emptied", "beyond", "beyond mute", "both ways")
+    ),
     *(Chain("member", SITE_DN), Chain("member", SECRET), Chain("memberOf", SECRET)),
     *(Chain("manager", nested("ann")), Chain("directReports", nested("dee"))),
     *(Chain("managedBy", nested("dee")), Chain("managedObjects", SITE_DN)),
@@ -42,6 +45,24 @@ def test_with_nothing_hidden_the_answer_is_stocks(user, shared_dc):
     pair.assert_meaningful()
 
 
+@pytest.mark.parametrize("user", [None, READER])
+def test_among_random_terms_and_controls(user, shared_dc, rng):
+    pair = dc_pair(shared_dc, user)
+    searches = Searches(rng, shared_dc.open())
+
+    def term():
+        return rng.choice(CHAINS) if rng.random() < 0.4 else searches.term()
+
+    for _ in seeds.rounds(40):
+        tree = rng.choice((all_of, any_of))(random_tree(rng, term, 2), rng.choice(CHAINS))
+        search = searches.search().but(base=NEST_OU, scope=rng.choice((ONE, SUB)), filter=tree)
+        # Stock fails on a deleted entry's first hop, and ldb-fast leaves that to it.
+        deleted = any(control.startswith(("show_del", "show_rec")) for control in search.controls)
+        pair.check(paged(search, rng.choice((None, None, 5))).but(for_stock=deleted))
+    pair.assert_meaningful()
+    assert pair.grown["chain_walks"] >= pair.asked // 2
+
+
 def test_other_spellings_and_targets(shared_dc):
     pair = dc_pair(shared_dc, READER)
     ann = nested("ann")
@@ -50,7 +71,10 @@ def test_other_spellings_and_targets(shared_dc):
     for spelling in (ann.upper(), ann.replace(",", ", "), guid, sid):
         assert pair.check(Search(NEST_OU, SUB, in_chain("MEMBER", spelling), ()), "chain_walks").dns
     nothing = (
-        *(in_chain("member", target) for target in (nested("nobody"), nested("gone"), "nonsense", "")),
+        *(
+            in_chain("member", target)
+            for target in (nested("nobody"), nested("gone"), "nonsense", "")
+        ),
         *(in_chain(attribute, nested("bob")) for attribute in ("seeAlso", "cn", "noSuchAttribute")),
         in_chain("member", nested("before move")),
     )
@@ -138,7 +162,10 @@ def test_random_graphs(own_dc, rng):
 
         oracle = Oracle(restricted)
         for _ in range(4):
-            up, down = Chain("member", rng.choice(groups + users)), Chain("memberOf", rng.choice(groups))
+            up, down = (
+                Chain("member", rng.choice(groups + users)),
+                Chain("memberOf", rng.choice(groups)),
+            )
             tree = rng.choice((up, down, negation(up), negation(down), all_of(up, negation(down))))
             search = Search(root, SUB, tree, ("cn",))
             system.check(search, "chain_walks")

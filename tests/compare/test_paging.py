@@ -1,20 +1,22 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Paged searches: the protocol's corners, and what happens between two pages."""
 
+import collections
+
 import ldb
 import pytest
-from support import awkward, seeds
-from support.answers import BASE, ONE, SUB, Search
-from support.awkward import RESTRICTED
-from support.callers import OpenLdapCaller
-from support.cursors import Cursors
-from support.dc_searches import PHANTOM_ROOT, Searches
-from support.dc_writes import connect_and_change, write_at_random
-from support.pair import NO_REPAIR, both_servers, dc_pair, ldap_pair
 
 import ldb_fast
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER
+from support import awkward, seeds
+from support.answers import BASE, ONE, SUB, Search, entries_difference
+from support.awkward import RESTRICTED
+from support.callers import OpenLdapCaller
+from support.cursors import Cursors
+from support.dc_searches import CN_OID, PHANTOM_ROOT, Searches, paged
+from support.dc_writes import connect_and_change, write_at_random
+from support.pair import NO_REPAIR, both_servers, dc_pair, ldap_pair
 
 BY_NAME = "server_sort:1:0:sAMAccountName"
 PEOPLE = Search(BASE_DN, SUB, "(&(objectClass=user)(sn=S*)(cn=user*))", ("sAMAccountName", "mail"))
@@ -37,7 +39,9 @@ def connect(request, shared_dc):
 def test_page_sizes(search, connect):
     """A last page that is exactly full is followed by an empty one."""
     pair = connect()
-    for size in (1, 7, COUNT // 2, COUNT - 1, COUNT, COUNT + 1, 2**31 - 1, -1):
+    # ldb's notation has no way to ask for a negative size.
+    largest = (2**31 - 1, -1) if isinstance(pair.fast, OpenLdapCaller) else (2**31 - 1,)
+    for size in (1, 7, COUNT // 2, COUNT - 1, COUNT, COUNT + 1, *largest):
         found = Cursors(pair, search, size).finish()
         assert len(found.entries) == COUNT and found.referrals
     assert not Cursors(pair, search.but(filter="(cn=nobody)"), 5).finish().entries
@@ -122,11 +126,28 @@ def test_with_other_controls(connect):
     tokens = Search(awkward.NEST_OU, SUB, "(objectClass=user)", ("tokenGroups",), page_size=2)
     assert pair.check(tokens).entries
 
-    for group in (awkward.PEOPLE.big_group.dn, awkward.nested("right"), awkward.nested("left")):
+    for group in (awkward.PEOPLE.big_group.dn, awkward.nested("former"), awkward.nested("left")):
         for controls in (("asq:1:member",), ("asq:1:member", BY_NAME)):
             pair.check(Search(group, BASE, attrs=SORTED.attrs, controls=controls, page_size=4))
     both = SORTED.but(controls=(BY_NAME, "vlv:1:0:4:1:0"), page_size=4)
     assert pair.check(both).code == ldb.ERR_UNSUPPORTED_CRITICAL_EXTENSION
+
+
+def test_a_caller_may_free_the_response_controls(shared_dc):
+    """Stock crashes on this, so it gives its answer to a caller that keeps them."""
+    pair = dc_pair(shared_dc)
+    pair.fast.kept = collections.deque(maxlen=0)
+    staff = Search(awkward.PEOPLE.big_group.dn, BASE, attrs=("cn",), controls=("asq:1:member",))
+    assert len(pair.check(staff.but(page_size=2), "paged_batches").controls) > 10
+
+
+def test_attributes_named_by_oid(connect):
+    """Stock can give these in one page only: see `paged`."""
+    pair = connect()
+    search = PEOPLE.but(filter=f"({CN_OID}=*ser1*)", attrs=(CN_OID,))
+    expected = pair.check(search.but(page_size=1000), "paged_batches")
+    got = pair.fast.ask(search.but(page_size=2))
+    assert len(got.pages) > 5 and entries_difference(expected.entries, got.entries) is None
 
 
 def test_across_partitions(shared_dc):
@@ -140,7 +161,7 @@ def test_random_paged_searches(user, shared_dc, rng):
     pair = dc_pair(shared_dc, user)
     searches = Searches(rng, shared_dc.open())
     for _ in seeds.rounds(40):
-        pair.check(searches.search().but(page_size=rng.choice((2, 9, 50))))
+        pair.check(paged(searches.search(), rng.choice((2, 9, 50))))
     pair.assert_meaningful()
     assert pair.grown["paged_batches"] >= pair.with_entries // 2
 
@@ -202,7 +223,9 @@ def test_a_cursor_outlives_its_store(search, own_dc, other_process):
     cursors.turn()
 
     # Another process could not commit if a lock were held between pages.
-    other_process(connect_and_change, dc.sam_path, dc.configfile, awkward.nested("ann"), "mail", "a")
+    other_process(
+        connect_and_change, dc.sam_path, dc.configfile, awkward.nested("ann"), "mail", "a"
+    )
     cursors.turn()
     ldb_fast.reindex(dc.sam_path, dc.configfile)
     cursors.turn()

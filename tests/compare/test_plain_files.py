@@ -2,20 +2,22 @@
 """Plain ldb files: random searches between random writes."""
 
 import shutil
+import time
 
 import ldb
 import pytest
+
+import ldb_fast
 from support import plain, seeds
 from support.answers import BASE, ONE, SUB, Entry, Search, difference, entries_difference
 from support.callers import LdbCaller
 from support.filters import equals
 from support.health import assert_sound, states
-from support.pair import NO_REPAIR, plain_pair
+from support.pair import NO_REPAIR, fallbacks, plain_pair
 from support.plain import ROOT, Layout
 from support.plain_searches import random_search
 
-import ldb_fast
-
+# Stock refuses to add to an mdb file that is keyed by DN.
 LAYOUTS = {
     "tdb-dn-bare": Layout("tdb", "dn"),
     "tdb-dn-indexed": Layout("tdb", "dn", indexes=True, attributes=True),
@@ -25,7 +27,6 @@ LAYOUTS = {
     "tdb-guid-ldb-url": Layout("tdb", "guid", indexes=True, scheme="ldb"),
     "mdb-guid-indexed": Layout("mdb", "guid", True, True, True, "server_sort"),
     "mdb-guid-ldb-url": Layout("mdb", "guid", attributes=True, scheme="ldb"),
-    "mdb-dn-bare": Layout("mdb", "dn"),
 }
 USUAL = LAYOUTS["tdb-guid-indexed"]
 ENDINGS = ("none", "none", "commit", "commit", "prepare", "cancel", "prepare-cancel")
@@ -90,12 +91,23 @@ def test_batch_mode_rolls_back_after_a_failed_write(name, tmp_path, rng):
     for turn in seeds.rounds(12):
         guid = {"objectGUID": [rng.randbytes(16)]}
         writes = [("add", f"cn=batch{turn},{ROOT}", {"mail": [b"batch"], **guid})]
-        writes += [("delete", f"cn=nobody,{ROOT}")] * (turn % 2)
+        writes += [("add", ROOT, {"objectGUID": [rng.randbytes(16)]})] * (turn % 2)
         plain.transact(pair.fast.db, writes, rng.choice(("commit", "prepare")))
         found = pair.check(Search(ROOT, SUB, "(mail=batch)", ["mail"]))
         outcomes.add(writes[0][1] in found.dns)
         search_a_while(pair, rng, LAYOUTS[name], 5)
     assert outcomes == {True, False}
+    assert_sound(url)
+
+
+@each_backend
+@pytest.mark.parametrize("ending", ["cancel", "prepare-cancel"])
+def test_a_cancelled_transaction_leaves_the_store_current(name, ending, tmp_path, rng):
+    url = enabled_file(tmp_path, LAYOUTS[name], rng)
+    time.sleep(0.02)  # so that the file's time can change
+    write = ("modify", ROOT, [("mail", ldb.FLAG_MOD_REPLACE, [b"never"])])
+    assert plain.connect_and_transact(url, [write], ending) == [ldb.SUCCESS]
+    assert not plain_pair(url).check(Search(ROOT, SUB, "(mail=never)")).entries
     assert_sound(url)
 
 
@@ -107,7 +119,9 @@ def test_a_transaction_sees_its_own_writes(name, tmp_path, rng):
     ldb_fast.enable(url)
     pair = plain_pair(url)
     on_same_file = pair.stock
-    twin = LdbCaller(ldb_fast.connect(plain.create(tmp_path / "twin.ldb", layout, seed), fast=False))
+    twin = LdbCaller(
+        ldb_fast.connect(plain.create(tmp_path / "twin.ldb", layout, seed), fast=False)
+    )
 
     for turn in seeds.rounds(6):
         writes = random_writes(rng, twin.db)
@@ -156,6 +170,8 @@ def test_a_write_without_the_plug_in_is_noticed(name, tmp_path, rng):
 def test_a_changed_syntax_applies_to_the_next_search(name, tmp_path, rng):
     url = enabled_file(tmp_path, LAYOUTS[name], rng)
     pair = plain_pair(url)
+    value = [("description", ldb.FLAG_MOD_REPLACE, [b"Matthew"])]
+    assert plain.apply(pair.fast.db, ("modify", ROOT, value)) == ldb.SUCCESS
     search = Search(ROOT, SUB, "(description=MATTHEW)", ["description"])
     assert not pair.check(search).entries
 
@@ -174,7 +190,9 @@ def test_a_dn_whose_text_ends_in_another(name, tmp_path, rng):
     base = f"ou=tail,{ROOT}"
     for dn in (base, f"cn=in,{base}", f"x{base}", f"cn=in,x{base}", f"cn=a\\,{base}"):
         values = {"objectClass": [b"tail"], "objectGUID": [rng.randbytes(16)]}
-        assert plain.apply(pair.fast.db, ("add", dn, values)) == ldb.SUCCESS
+        code = plain.apply(pair.fast.db, ("add", dn, values))
+        # Samba 4.17 refuses a bare "=" in a value.
+        assert code == ldb.SUCCESS or ("\\" in dn and code == ldb.ERR_INVALID_DN_SYNTAX)
     for spelling in (base, base.upper()):
         for scope in (ONE, SUB):
             for expression in ("(objectClass=tail)", "(objectClass=*)"):
@@ -183,11 +201,42 @@ def test_a_dn_whose_text_ends_in_another(name, tmp_path, rng):
     pair.check(Search(ROOT, SUB, "(objectClass=tail)"))
 
 
+@each_backend
+def test_two_spellings_of_one_value(name, tmp_path, rng):
+    """They make stock's index repeat some entries and lose others, so its scan is the oracle."""
+    url = enabled_file(tmp_path, LAYOUTS[name], rng)
+    pair = plain_pair(url)
+    twins = Search(ROOT, SUB, "(mail=twin)", ("mail",))
+    dns = plain.all_dns(pair.stock.db)[:8]
+    steps = (
+        (ldb.FLAG_MOD_REPLACE, [b"twin", b"TWIN"], 8),
+        (ldb.FLAG_MOD_REPLACE, [b"TWIN", b"other"], 8),
+        (ldb.FLAG_MOD_ADD, [b" twin "], 8),
+        (ldb.FLAG_MOD_DELETE, [], 0),
+    )
+    for flag, values, count in steps:
+        writes = [("modify", dn, [("mail", flag, values)]) for dn in dns]
+        assert not any(plain.transact(pair.fast.db, writes, "commit"))
+        scanned = pair.check(twins.but(filter="(!(!(mail=twin)))"))
+        assert len(scanned.entries) == count
+        assert difference(scanned, pair.fast.ask(twins)) is None
+    assert not fallbacks(pair.grown)
+    assert_sound(url)
+
+
+def test_a_pattern_with_a_blank_part(tmp_path, rng):
+    pair = plain_pair(enabled_file(tmp_path, USUAL, rng))
+    for name in ("mail", "description"):
+        for pattern in ("_*", "*_", "*_*", "van*_*Berg", "_*der*", "van_*", "*_der_*"):
+            term = f"({name}={pattern})".replace("_", "\\20")
+            pair.check_all(Search(ROOT, SUB, shape, ()) for shape in (term, f"(!{term})"))
+
+
 def test_every_stored_value_finds_its_entries(tmp_path, rng):
     pair = plain_pair(enabled_file(tmp_path, USUAL, rng))
     for attribute, values in plain.VALUES.items():
         for value in values:
-            odd = attribute in plain.ODD_ATTRIBUTES or b"\0" in value or not value
+            odd = attribute in plain.ODD_ATTRIBUTES or b"\0" in value
             pair.check(Search(ROOT, SUB, equals(attribute, value), (attribute,), for_stock=odd))
     assert pair.with_entries > pair.asked * 0.7
 

@@ -1,21 +1,20 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Searches skip the database locks while nothing changes. Here things change all the time."""
 
-import itertools
-import multiprocessing
 import time
 
 import pytest
+
+from ldb_fast import _native
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
 from support import awkward, races, seeds
 from support.answers import BASE, SUB, Search
 from support.callers import samba_client
-from support.dc_searches import PHANTOM_ROOT
-from support.filters import in_chain
+from support.dc_searches import PHANTOM_ROOT, Searches
+from support.filters import all_of, in_chain
 from support.health import assert_sound
-from support.pair import dc_pair, fallbacks
-
-from ldb_fast.lab.dc import BASE_DN
-from ldb_fast.lab.directory import READER
+from support.pair import both_servers, dc_pair, fallbacks, ldap_pair
 
 ATTRS = ("displayName", "member", "memberOf")
 ALL = Search(BASE_DN, SUB, "(displayName=generation*)", ATTRS, (PHANTOM_ROOT,))
@@ -58,7 +57,9 @@ def read_by_value(caller, at_least):
 
 
 def read_one_entry(caller, at_least):
-    return generation_of(caller.ask(Search(races.WITNESSES[at_least % 7], BASE, attrs=ATTRS)), at_least)
+    return generation_of(
+        caller.ask(Search(races.WITNESSES[at_least % 7], BASE, attrs=ATTRS)), at_least
+    )
 
 
 def read_by_chain(caller, at_least):
@@ -80,44 +81,51 @@ def read_a_token(caller, at_least):
 READS = (read_everything, read_one_entry, read_by_value, read_by_chain, read_one_page, read_a_token)
 
 
-@pytest.mark.parametrize(("backend", "commits"), [("tdb", 80), ("mdb", 50)])
+@pytest.mark.parametrize(("backend", "commits"), [("tdb", 120), ("mdb", 80)])
 def test_no_answer_mixes_two_states_or_misses_a_commit(backend, commits, own_dc, rng):
     dc = own_dc(backend, {"prefork children": "2"})
     system = dc_pair(dc)
     races.prepare(system.fast.db)
-    spawn = multiprocessing.get_context("spawn")
-    finished = spawn.Value("i", 0)
-    each = commits * seeds.FACTOR
-    writers = [
-        spawn.Process(target=races.write, args=(dc.sam_path, dc.configfile, each, finished, rng.random()))
-        for _ in range(2)
-    ]
     seen = set()
+    reads = newest = 0
     with dc.serve(model="prefork") as server, system.counting() as grown:
         callers = [system.fast, dc_pair(dc, awkward.RESTRICTED).fast]
         callers += [samba_client(dc, server, user) for user in (READER, "Administrator")]
-        deadline = time.monotonic() + 120 * seeds.FACTOR
-        newest = 0
-        try:
-            for writer in writers:
-                writer.start()
-            for reads in itertools.count():
-                if not any(writer.is_alive() for writer in writers):
-                    break
-                assert time.monotonic() < deadline, "the writers are stuck"
-                newest = rng.choice(READS)(rng.choice(callers), max(newest, finished.value))
+        with races.Writers(dc, rng) as writers:
+            while newest < commits * seeds.FACTOR or len(seen) < commits // 4:
+                newest = rng.choice(READS)(rng.choice(callers), max(newest, writers.finished))
                 seen.add(newest)
-        finally:
-            for writer in writers:
-                writer.kill()
-                writer.join()
+                reads += 1
         for caller in callers:
-            assert read_everything(caller, 0) == 2 * each
+            assert read_everything(caller, 0) == writers.finished
 
-    assert [writer.exitcode for writer in writers] == [0, 0]
-    assert len(seen) > 10, "the readers did not run among the writers"
-    assert grown["unlocked_searches"] and grown["scoped_searches"]
+    assert grown["scoped_searches"]
+    assert bool(grown["unlocked_searches"]) == (backend == "tdb"), "only tdb can skip the locks"
     # The writers' own searches, inside their transactions, are stock's.
     del grown["fallback:transaction"]
     assert sum(fallbacks(grown).values()) <= reads // 10, grown
+    assert_sound(dc.sam_path, dc.configfile)
+
+
+@pytest.mark.parametrize("cache", ["warm", "cold", "tiny"])
+def test_a_prefork_server_among_writers(cache, own_dc, rng):
+    """The filters leave out the entries being written, so both servers owe the same answer."""
+    size = {"ldb_fast:cache size": "128K"} if cache == "tiny" else {}
+    dc = own_dc(settings={"prefork children": "2", **size})
+    searches = Searches(rng, dc.open(), wire=True)
+    with both_servers(dc, model="prefork") as servers:
+        pair = ldap_pair(dc, servers, samba_client, awkward.RESTRICTED)
+        races.prepare(pair.meter)
+        with races.Writers(dc, rng) as writers:
+            while not writers.finished:
+                time.sleep(0.02)
+            while pair.asked < 40 * seeds.FACTOR or writers.finished < 20:
+                if cache == "cold":
+                    _native.call(pair.meter, "drop-cache")
+                search = searches.search()
+                steady = all_of(search.filter, "(!(displayName=generation*))")
+                # The writers' fallbacks are in the counters too, so the path is checked below.
+                pair.check(search.but(filter=steady, for_stock=True))
+    pair.assert_meaningful()
+    assert pair.grown["acl_memo_searches"] >= pair.asked // 2, pair.grown
     assert_sound(dc.sam_path, dc.configfile)

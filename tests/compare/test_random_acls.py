@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import ldb_fast
 from support import acls, seeds
 from support.callers import samba_client
 from support.health import assert_sound
 from support.pair import NO_REPAIR, both_servers, enabled, ldap_pair
-
-import ldb_fast
 
 MEMO_INPUTS = ("token", "descriptor", "class", "attribute", "self", "sd_flags", "parent", "state")
 
@@ -35,7 +35,9 @@ def test_rules_over_ldap(rules_dc, rng):
     editor = ldb_fast.connect(rules_dc.sam_path, rules_dc.configfile, options=[NO_REPAIR])
     rules = acls.Rules(rng, editor)
     with both_servers(rules_dc) as servers:
-        pairs = [ldap_pair(rules_dc, servers, samba_client, user) for user in ("alice", "bob", None)]
+        pairs = [
+            ldap_pair(rules_dc, servers, samba_client, user) for user in ("alice", "bob", None)
+        ]
         for _ in seeds.rounds(15):
             rules.edit()
             for pair in pairs:

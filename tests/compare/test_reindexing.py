@@ -7,14 +7,14 @@ from pathlib import Path
 
 import ldb
 import pytest
+
+import ldb_fast
+from ldb_fast.lab.dc import BASE_DN
 from support import awkward, seeds
 from support.answers import SUB, Search
 from support.dc_searches import Searches
 from support.health import assert_sound, states, status
 from support.pair import dc_pair
-
-import ldb_fast
-from ldb_fast.lab.dc import BASE_DN
 
 UNSEEN = Search(BASE_DN, SUB, "(mail=unseen)", ("mail",))
 
@@ -30,13 +30,23 @@ def search_a_while(dc, rng):
 def test_dbcheck_reindex_builds_the_derived_data(backend, state, own_dc, rng):
     dc = own_dc(backend)
     awkward.change(dc.open(), awkward.nested("ann"), "mail", "unseen")
+    if backend == "mdb":
+        # Stock cannot reindex DNs that share a truncated key.
+        dc.open().delete(awkward.DEEP_OU, ["tree_delete:1"])
     if state == "missing":
         shutil.rmtree(status(dc)["directory"])
     assert state in states(dc.sam_path, dc.configfile)
 
-    command = ["samba-tool", "dbcheck", "--reindex", "-H", dc.sam_path, f"--configfile={dc.configfile}"]
+    command = [
+        "samba-tool",
+        "dbcheck",
+        "--reindex",
+        "-H",
+        dc.sam_path,
+        f"--configfile={dc.configfile}",
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0 and "re-index OK" in done.stdout, done.stdout + done.stderr
     assert states(dc.sam_path, dc.configfile) == {"current"}
     assert dc_pair(dc).check(UNSEEN).entries
     search_a_while(dc, rng)
@@ -48,6 +58,7 @@ def test_a_new_stock_index_leaves_the_store_current(own_dc, rng):
     db = pair.fast.db
     awkward.change(db, awkward.nested("ann"), "carLicense", "AB 123")
     awkward.change(db, str(awkward.schema_entry(db, "carLicense").dn), "searchFlags", "1")
+    db.set_schema_update_now()
     assert pair.check(Search(BASE_DN, SUB, "(carLicense=ab  123)")).entries
     search_a_while(dc, rng)
 

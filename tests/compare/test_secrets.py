@@ -5,6 +5,9 @@ from pathlib import Path
 
 import ldb
 import pytest
+
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
 from support import awkward
 from support.answers import BASE, ONE, SUB, Search
 from support.awkward import CONFIDENTIAL, DENIED_OU, HIDDEN_OU, KEYHOLDER, RESTRICTED
@@ -12,9 +15,6 @@ from support.dc_searches import SECRETS
 from support.filters import BIT_AND, all_of, any_of, equals, negation
 from support.health import assert_sound, derived_folders, files_holding, indexed, status
 from support.pair import dc_pair
-
-from ldb_fast.lab.dc import BASE_DN
-from ldb_fast.lab.directory import READER
 
 GUESSES = (
     *("(mail=guarded2@example.com)", "(mail=guarded*)", "(mail=*ded2@*)", "(mail=*)", "(mail>=g)"),
@@ -36,7 +36,9 @@ def test_a_denied_attribute_matches_nothing(shared_dc):
         )
         for shape in shapes:
             for page_size in (None, 7):
-                restricted.check(search.but(base=BASE_DN, scope=SUB, filter=shape, page_size=page_size))
+                restricted.check(
+                    search.but(base=BASE_DN, scope=SUB, filter=shape, page_size=page_size)
+                )
     # Stock lets bit tests through on attributes that the caller cannot read.
     for term in (f"(userAccountControl:{BIT_AND}:=2)", "(userAccountControl=546)"):
         restricted.check_all(Search(DENIED_OU, ONE, shape) for shape in (term, negation(term)))
@@ -82,7 +84,7 @@ def test_no_derived_file_holds_a_secret(own_dc, other_process):
     # The partition holds the passwords encrypted, and that form must stay out too.
     partition = Path(dc.sam_path + ".d") / f"{BASE_DN.upper()}.ldb"
     raw = ldb.Ldb(str(partition), options=["modules:", "ldb_fast:mode=off"])
-    secrets += [m["unicodePwd"][0] for m in raw.search(BASE_DN, SUB, "(unicodePwd=*)")]
+    secrets += [bytes(m["unicodePwd"][0]) for m in raw.search(BASE_DN, SUB, "(unicodePwd=*)")]
     assert len(secrets) > 20
 
     folders = derived_folders(dc)
@@ -102,7 +104,9 @@ def test_an_attribute_that_becomes_confidential(own_dc, other_process):
     folders = derived_folders(dc)
 
     def shown():
-        return any(entry.values(name) for entry in reader.check(listing, "acl_memo_searches").entries)
+        return any(
+            entry.values(name) for entry in reader.check(listing, "acl_memo_searches").entries
+        )
 
     def set_flags(flags):
         awkward.change(db, str(awkward.schema_entry(db, name).dn), "searchFlags", str(flags))

@@ -50,6 +50,9 @@ def fill(dc):
     db = dc.open()
     for dn in (ROOT, *UNITS):
         awkward.add_ou(db, dn)
+    # So that anonymous callers start with something to see. Over LDAP they are not in Everyone.
+    awkward.add_aces(db, BASE_DN, "(A;;LC;;;AN)")
+    awkward.add_aces(db, ROOT, "(A;CI;RPLC;;;AN)")
     for at, unit in enumerate(UNITS):
         for kind in CLASSES:
             db.add({"dn": f"CN={kind}{at},{unit}", "objectClass": kind})
@@ -102,6 +105,7 @@ class Rules:
         rng = self.rng
         rights = rng.choice(("RPLCLORC", "RPLCLORC", "RPLORC", "RP"))
         grant = f"(A;{rng.choice(('', 'CI'))};{rights};;;{rng.choice(('WD', 'AU'))})"
+        grant += rng.choice(("", "(A;CI;RPLC;;;AN)"))
         return self._descriptor(rng.choice(("P", "P", "")), self._aces(0, 3, inherit=True) + grant)
 
     def _descriptor(self, flags, aces):

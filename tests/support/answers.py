@@ -64,7 +64,8 @@ class Entry:
     @classmethod
     def from_message(cls, message):
         names = message.keys()[1:]  # the first is "dn"
-        attributes = tuple(zip(names, map(tuple, message.elements()), strict=True))
+        values = (tuple(map(bytes, element)) for element in message.elements())
+        attributes = tuple(zip(names, values, strict=True))
         return cls(message.dn.extended_str(1), attributes)
 
     def values(self, attribute):

@@ -20,6 +20,8 @@ SITE_DN = f"CN=Default-First-Site-Name,CN=Sites,{CONFIG_DN}"
 DIRECTORY_SERVICE_DN = f"CN=Directory Service,CN=Windows NT,CN=Services,{CONFIG_DN}"
 
 ODD_OU = f"OU=Ödd Ünits,{BASE_DN}"
+DEEP_OU = f"OU=0{'long' * 15},{ODD_OU}"
+"""DNs below it outgrow an LMDB key."""
 NEST_OU = f"OU=Nest,{BASE_DN}"
 HIDDEN_OU = f"OU=Hidden,{BASE_DN}"
 """RESTRICTED may not list its children. Its grandchildren still show."""
@@ -115,8 +117,8 @@ def fill(dc):
 
 def _add_odd_names(db):
     add_ou(db, ODD_OU)
-    deep = ODD_OU
-    for level in range(9):
+    deep = add_ou(db, DEEP_OU)
+    for level in range(1, 9):
         deep = add_ou(db, f"OU={level}{'long' * 15},{deep}")
     names = (
         *("Zoë Müller", "ΣΊΣΥΦΟΣ", "日本 太郎", "Straße", "Smith\\, John", "a\\+b", "\\#hash"),
@@ -136,7 +138,9 @@ def _add_odd_names(db):
             "uidNumber": str((0, -5, 2**31 - 1, 7)[number % 4]),
             "thumbnailPhoto": b"\0\xff" * (number * 400 + 1),
         }
-        add_user(db, f"CN={name},{deep if number % 3 == 0 else ODD_OU}", f"odd{number}", **attributes)
+        add_user(
+            db, f"CN={name},{deep if number % 3 == 0 else ODD_OU}", f"odd{number}", **attributes
+        )
     db.add({"dn": f"CN=A contact,{ODD_OU}", "objectClass": "contact", "mail": "c@example.com"})
     db.add({"dn": f"CN=inet,{ODD_OU}", "objectClass": "inetOrgPerson", "sAMAccountName": "inet"})
     db.newcomputer("station", computerou=ODD_OU.removesuffix(f",{BASE_DN}"))
@@ -178,7 +182,9 @@ def _add_groups(db):
         **dict.fromkeys(("PasswordHistoryLength", "LockoutThreshold", "MinimumPasswordAge"), 0),
         **dict.fromkeys(("MaximumPasswordAge", "LockoutDuration"), -(10**14)),
         "LockoutObservationWindow": -(10**10),
-        **dict.fromkeys(("PasswordComplexityEnabled", "PasswordReversibleEncryptionEnabled"), "FALSE"),
+        **dict.fromkeys(
+            ("PasswordComplexityEnabled", "PasswordReversibleEncryptionEnabled"), "FALSE"
+        ),
         "PSOAppliesTo": middle,
     }
     settings = {f"msDS-{name}": str(value) for name, value in numbers.items()}

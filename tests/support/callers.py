@@ -38,6 +38,8 @@ class LdbCaller(Caller):
     def __init__(self, db, untrusted=False):
         self.db = db
         self.untrusted = untrusted
+        self.kept = []
+        """Stock reads a page's response controls again for the next, even if Python freed them."""
 
     def page(self, search, size, cookie=b""):
         controls = list(search.controls)
@@ -53,6 +55,8 @@ class LdbCaller(Caller):
                 result = self.db.search(*arguments)
         except ldb.LdbError as error:
             return Answer(code=error.args[0])
+        if size is not None:
+            self.kept.append(result.controls)
         answer = Answer(0, list(map(Entry.from_message, result.msgs)), list(result.referals or ()))
         for control in map(str, result.controls or ()):
             name, _critical, *fields = control.split(":")
@@ -148,6 +152,8 @@ def _encode(control):
     match name:
         case "show_deleted":
             oid, value = "1.2.840.113556.1.4.417", None
+        case "local_oid":
+            oid, critical, value = critical, fields[0], None
         case "extended_dn":
             oid, value = "1.2.840.113556.1.4.529", tagged(0x30, number(fields[0]))
         case "asq":

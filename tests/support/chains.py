@@ -10,7 +10,7 @@ that stock shows to this caller.
 from dataclasses import dataclass
 
 from . import filters
-from .answers import BASE, entries_difference, Search
+from .answers import BASE, Search, entries_difference
 from .filters import Branch
 from .pair import DifferentAnswer, fallbacks
 
@@ -47,7 +47,9 @@ class Oracle:
         for entry in stock.ask(search.but(filter="(objectClass=*)", page_size=None)).entries:
             alone = stock.ask(Search(entry.dn, BASE, search.filter, (), search.controls))
             self.undecided += alone.code != 0
-            allowed = alone.code != 0 and entry.dn in got.dns and self._holds(search.filter, entry.dn)
+            allowed = (
+                alone.code != 0 and entry.dn in got.dns and self._holds(search.filter, entry.dn)
+            )
             if alone.entries or allowed:
                 expected.append(entry)
         found = f"result code {got.code}" if got.code else entries_difference(expected, got.entries)

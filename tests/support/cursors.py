@@ -50,7 +50,12 @@ class Cursors:
 
     def _report(self, found, where, search):
         if found is not None:
-            lines = (found, f"in {where}, as {self.pair.label}:", str(search), seeds.rerun_command())
+            lines = (
+                found,
+                f"in {where}, as {self.pair.label}:",
+                str(search),
+                seeds.rerun_command(),
+            )
             raise DifferentAnswer("\n  ".join(lines))
 
 

@@ -4,7 +4,7 @@
 import uuid
 
 from samba.dcerpc import security
-from samba.ndr import ndr_unpack
+from samba.ndr import ndr_pack, ndr_unpack
 
 from ldb_fast.lab.dc import BASE_DN
 
@@ -45,8 +45,9 @@ SOURCES = (
     *("instanceType", "nTSecurityDescriptor", "replPropertyMetaData"),
 )
 SECRETS = ("unicodePwd", "supplementalCredentials", "ntPwdHistory", awkward.CONFIDENTIAL)
+CN_OID, GROUP_OID = "2.5.4.3", "1.2.840.113556.1.5.8"
 _UNUSUAL = (
-    *("*", "*", "+", "1.1", "dn", "distinguishedName", "noSuchAttribute", "2.5.4.3"),
+    *("*", "*", "+", "1.1", "dn", "distinguishedName", "noSuchAttribute", CN_OID),
     *("userCertificate;binary", "thumbnailPhoto", "member;range=0-1", "member;range=1-*"),
     *("wellKnownObjects", "memberOf;range=0-0"),
 )
@@ -91,7 +92,7 @@ class Searches:
         if rng.random() < 0.08:
             search = self.sorted(search)
         if rng.random() < 0.08:
-            search = search.but(page_size=rng.choice((3, 20, 1000)))
+            search = paged(search, rng.choice((3, 20, 1000)))
         return search
 
     def base(self, scope):
@@ -107,7 +108,11 @@ class Searches:
         if roll < 0.95:
             return self._spelling(entry), "\\" in entry.dn
         others = (
-            *(f"CN=nobody,{entry.dn}", entry.dn.replace(",DC", ", DC"), f"<GUID={uuid.UUID(int=1)}>"),
+            *(
+                f"CN=nobody,{entry.dn}",
+                entry.dn.replace(",DC", ", DC"),
+                f"<GUID={uuid.UUID(int=1)}>",
+            ),
             *(rng.choice(self.entries).dn, f"CN=Deleted Objects,{BASE_DN}", "DC=elsewhere"),
         )
         return rng.choice(others), True
@@ -199,7 +204,7 @@ class Searches:
 
     def identity_term(self):
         name = self.rng.choice(("objectGUID", "objectSid"))
-        value = self._value(name, b"")
+        value = self._value(name, ndr_pack(security.dom_sid("S-1-5-32-544")))
         as_text = _guid(value) if name == "objectGUID" else _sid(value)
         return Term(equals(name, self.rng.choice((value, as_text))))
 
@@ -214,8 +219,13 @@ class Searches:
         names = ("noSuchAttribute", "distinguishedName", "objectGUID", "name", "objectSid")
         terms = (
             *(f"({name}=*)" for name in (*names, "userCertificate", "nTSecurityDescriptor")),
-            *("(noSuchAttribute=1)", "(wellKnownObjects=*)", "(2.5.4.3=user1*)", "(canonicalName=*)"),
-            "(objectClass=1.2.840.113556.1.5.8)",
+            *(
+                "(noSuchAttribute=1)",
+                "(wellKnownObjects=*)",
+                f"({CN_OID}=user1*)",
+                "(canonicalName=*)",
+            ),
+            f"(objectClass={GROUP_OID})",
         )
         return Term(self.rng.choice(terms))
 
@@ -257,6 +267,12 @@ class Searches:
         forms.append(f"<GUID={_guid(entry.values('objectGUID')[0])}>")
         forms += [f"<SID={_sid(sid)}>" for sid in entry.values("objectSid")]
         return self.rng.choice(forms)
+
+
+def paged(search, size):
+    """After a search that names anything by OID, stock's second page reads freed memory."""
+    by_oid = any(oid in str(search) for oid in (CN_OID, GROUP_OID))
+    return search.but(page_size=100_000 if size and by_oid else size)
 
 
 def _parent(dn):

@@ -141,7 +141,7 @@ def dc_pair(dc, user=None, options=(), untrusted=True):
 
 def ldap_pair(dc, servers, client, user, **arguments):
     """Binds to the stock and the ldb-fast server with `client(dc, server, user)`."""
-    # A user's first bind writes lastLogonTimestamp, which the stock server must not be the one to do.
+    # A user's first bind writes lastLogonTimestamp. On stock, that would make the store stale.
     fast, stock = (client(dc, server, user, **arguments) for server in reversed(servers))
     meter = ldb_fast.connect(dc.sam_path, dc.configfile, options=[NO_REPAIR])
     return Pair(stock, fast, meter, f"{user} over LDAP", _dc_keeper(dc, user))

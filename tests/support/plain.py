@@ -30,16 +30,39 @@ VALUES = {
     **dict.fromkeys(TEXT_ATTRIBUTES, _TEXT),
     **dict.fromkeys(NUMBER_ATTRIBUTES, _INTEGERS),
     "objectClass": (b"top", b"person", b"user", b"USER", b"group"),
-    BINARY_ATTRIBUTE: (b"", b"\0", b"a", b"a\0b", b"a\0c", b"\xff\xfe", b"\xff" * 700, b"AB ", b"ab"),
+    BINARY_ATTRIBUTE: (
+        b"",
+        b"\0",
+        b"a",
+        b"a\0b",
+        b"a\0c",
+        b"\xff\xfe",
+        b"\xff" * 700,
+        b"AB ",
+        b"ab",
+    ),
     "givenName": (b"", b"a\0b", b"a\0c", b"a", b"\xff\xfe", b"ok\xc3", b"plain", b"  "),
     "gidNumber": (b"", b"12abc", b"12", b"0x10", b"010", b"16", b" 5", b"+5", b"9" * 70, b"five"),
 }
+STOCK_INDEXED = ("objectClass", "cn", "mail", "uidNumber", "uSNChanged", BINARY_ATTRIBUTE)
+"""No entry gets two spellings of one value in these, since that breaks stock's own index."""
 
 _RDNS = (
-    *("ou=a", "ou=b", "OU=People", "cn=a", "cn=ab", "cn=Zoë", "cn=ΣΊΣΥΦΟΣ", "cn=日本語", "uid=Case"),
+    *(
+        "ou=a",
+        "ou=b",
+        "OU=People",
+        "cn=a",
+        "cn=ab",
+        "cn=Zoë",
+        "cn=ΣΊΣΥΦΟΣ",
+        "cn=日本語",
+        "uid=Case",
+    ),
     *("uid=case", "cn=two  spaces", "cn=Smith\\, J", "cn=a\\+b", "cn=\\#hash", "cn=back\\\\slash"),
     *("cn=line\\0Afeed", "cn=" + "n" * 300, "ou=" + "o" * 254 + "1", "ou=" + "o" * 254 + "2"),
-    # The text of these DNs ends in a sibling's DN, though they are not below it.
+    # The text of these DNs ends in a sibling's DN, though they are not below it. Samba 4.17
+    # refuses the last two.
     *("xou=a", "cn=x\\,ou=a", "ou=cn\\=a"),
 )
 
@@ -58,10 +81,11 @@ class Layout:
         return f"{self.scheme or self.backend}://{path}"
 
     def records(self):
-        indexes = {"@IDXGUID": "objectGUID", "@IDX_DN_GUID": "GUID"} if self.keyed_by == "guid" else {}
+        indexes = (
+            {"@IDXGUID": "objectGUID", "@IDX_DN_GUID": "GUID"} if self.keyed_by == "guid" else {}
+        )
         if self.indexes:
-            indexed = ["objectClass", "cn", "mail", "uidNumber", "uSNChanged", BINARY_ATTRIBUTE]
-            indexes |= {"@IDXATTR": indexed, "@IDXONE": "1"}
+            indexes |= {"@IDXATTR": list(STOCK_INDEXED), "@IDXONE": "1"}
         if indexes:
             yield {"dn": "@INDEXLIST", **indexes}
         if self.attributes:
@@ -85,7 +109,7 @@ def create(path, layout, seed, entries=70):
         db.add(record)
     dns = [ROOT]
     db.transaction_start()
-    apply(db, ("add", ROOT, _random_attributes(rng)))
+    assert apply(db, ("add", ROOT, _random_attributes(rng))) == ldb.SUCCESS
     while len(dns) < entries:
         operation = ("add", _new_dn(rng, dns), _random_attributes(rng))
         if apply(db, operation) == ldb.SUCCESS:
@@ -105,12 +129,8 @@ def random_operation(rng, dns):
     if roll < 0.3:
         return ("add", _new_dn(rng, dns), _random_attributes(rng))
     if roll < 0.7:
-        flags = (ldb.FLAG_MOD_REPLACE, ldb.FLAG_MOD_REPLACE, ldb.FLAG_MOD_ADD, ldb.FLAG_MOD_DELETE)
-        changes = [
-            (name, rng.choice(flags), _random_values(rng, name) if rng.random() < 0.75 else [])
-            for name in rng.sample(sorted(VALUES), rng.randint(1, 3))
-        ]
-        return ("modify", dn, changes)
+        names = rng.sample(sorted(VALUES), rng.randint(1, 3))
+        return ("modify", dn, [_random_change(rng, name) for name in names])
     if roll < 0.82:
         return ("delete", dn)
     if roll < 0.86:
@@ -184,5 +204,19 @@ def _random_attributes(rng):
     return {name: _random_values(rng, name) for name in names} | {"objectGUID": [rng.randbytes(16)]}
 
 
+def _random_change(rng, name):
+    flags = [ldb.FLAG_MOD_REPLACE, ldb.FLAG_MOD_REPLACE, ldb.FLAG_MOD_DELETE]
+    if not _is_indexed_text(name):
+        flags.append(ldb.FLAG_MOD_ADD)
+    return name, rng.choice(flags), _random_values(rng, name) if rng.random() < 0.75 else []
+
+
 def _random_values(rng, name):
-    return rng.sample(VALUES[name], rng.choice((1, 1, 1, 2, 4)))
+    values = rng.sample(VALUES[name], rng.choice((1, 1, 1, 2, 4)))
+    if _is_indexed_text(name):
+        return list({tuple(value.decode().upper().split()): value for value in values}.values())
+    return values
+
+
+def _is_indexed_text(name):
+    return name in STOCK_INDEXED and name in (*TEXT_ATTRIBUTES, "objectClass")

@@ -10,6 +10,7 @@ _ASKED = (*plain.VALUES, "objectGUID", "distinguishedName", "dn", "name", "absen
 
 def random_search(rng, layout, dns):
     base, for_stock = _base(rng, dns)
+    for_stock |= any(_ends_like(dn, base) for dn in dns)
     scope = rng.choice((BASE, ONE, ONE, SUB, SUB, SUB, SUB))
     tree = filters.random_tree(rng, lambda: _term(rng, layout, dns), 1 if scope == BASE else 3)
     attrs = None
@@ -35,10 +36,17 @@ def _base(rng, dns):
     if roll < 0.85:
         return dn, "\\" in dn
     if roll < 0.92:
-        # uid has no case-insensitive syntax, so in another case it names another entry.
-        return recase(rng, dn), "\\" in dn or "uid=" in dn.lower() or not dn.isascii()
+        # These have no case-insensitive syntax, so in another case they name another entry.
+        exact = any(name in dn.lower() for name in ("uid=", "xou="))
+        return recase(rng, dn), exact or "\\" in dn or not dn.isascii()
     others = (f"cn=nobody,{dn}", dn.partition(",")[2], dn.replace(",", ", "), "", "dc=com")
     return rng.choice((*others, "@BASEINFO", "@ATTRIBUTES")), True
+
+
+def _ends_like(dn, base):
+    """Stock may count such a DN as within the base, though it is not."""
+    head = dn.lower().removesuffix(base.lower())
+    return 0 < len(head) < len(dn) and (not head.endswith(",") or head.endswith("\\,"))
 
 
 def _term(rng, layout, dns):
@@ -69,7 +77,7 @@ def _term(rng, layout, dns):
 
 def _bytes_term(rng, name, for_stock):
     value = rng.choice(plain.VALUES[name])
-    for_stock |= b"\0" in value or not value
+    for_stock |= b"\0" in value
     if value and rng.random() < 0.4:
         return Term(filters.substring_term(rng, name, value), for_stock)
     operator = rng.choice(("=", "=", "=", ">=", "<="))
