@@ -64,8 +64,12 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 		}
 		b->replied = true;
 	} else if (!b->replied && ares != NULL &&
-		   ares->error != LDB_ERR_TIME_LIMIT_EXCEEDED) {
-		/* If this fails, it has completed the request. */
+		   ares->error == LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION) {
+		/*
+		 * Stock refused the link. After any other error the backend
+		 * may still be sending. If the second try fails, it has
+		 * completed the request.
+		 */
 		b->replied = true;
 		if (b->options != NULL) {
 			*b->options = b->options_given;

@@ -74,9 +74,7 @@ static int connect_either(struct ldb_context *ldb, const char *url,
 }
 
 /* An error from here would make ldb_init() fail in every program. */
-__attribute__((visibility("default"))) int ldb_init_module(const char *version);
-
-int ldb_init_module(const char *version)
+__attribute__((visibility("default"))) int ldb_init_module(const char *version)
 {
 	if (fast_stock_load(version) != NULL) {
 		return LDB_SUCCESS;

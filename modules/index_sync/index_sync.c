@@ -7,7 +7,6 @@
 
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/db/sync.h"
-#include "ldb-fast/db/view.h"
 #include "ldb-fast/search/search.h"
 
 static struct fast_db *settled(struct ldb_module *module)
@@ -64,7 +63,7 @@ static int on_start(struct ldb_module *module)
 
 	if (ret == LDB_SUCCESS) {
 		db->writing = true;
-		fast_view_end(db);
+		db->stamped_count = -1;
 	}
 	return ret;
 }
@@ -108,11 +107,11 @@ static int on_commit(struct ldb_module *module)
 	return finish(db, ret, ret == LDB_SUCCESS);
 }
 
-/* The store's lock goes first, so the next writer never waits for it. */
 static int on_cancel(struct ldb_module *module)
 {
-	finish(ldb_module_get_private(module), LDB_SUCCESS, false);
-	return ldb_next_del_trans(module);
+	int ret = ldb_next_del_trans(module);
+
+	return finish(ldb_module_get_private(module), ret, false);
 }
 
 static int on_lock(struct ldb_module *module)

@@ -37,6 +37,8 @@ def read(database: Path) -> Marker | None:
         return None
     if not stat.S_ISREG(found.st_mode) or found.st_uid not in (0, database.stat().st_uid):
         return None
+    if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        return None
     with path.open("rb") as file:
         text = os.fsdecode(file.read(_LONGEST))
     fields = dict(re.findall(r"^(\w+)[ =]+(/[^\r\n]*)", text, re.MULTILINE))
@@ -46,7 +48,7 @@ def read(database: Path) -> Marker | None:
 
 
 def write(marker: Marker) -> None:
-    """Puts the marker in place in one step, with the database's owner and mode."""
+    """Puts the marker in place in one step, with the database's owner. Only that owner may write it."""
     database = Path(marker.database)
     model = database.stat()
     text = "".join(f"{name} = {value}\n" for name, value in asdict(marker).items() if value)
@@ -56,7 +58,7 @@ def write(marker: Marker) -> None:
             file.write(os.fsencode(text))
             file.flush()
             os.fchown(descriptor, model.st_uid, model.st_gid)
-            os.fchmod(descriptor, model.st_mode & 0o666)
+            os.fchmod(descriptor, model.st_mode & 0o644)
             os.fsync(descriptor)
         os.replace(draft, path_of(database))
     finally:

@@ -211,8 +211,14 @@ bool fast_context_start(struct fast_context *ctx, const char *path)
 		return false;
 	}
 	ctx->path = talloc_strdup(ctx, real);
+	/* The cache lies outside the folders that protect the database. */
 	ctx->owner = (struct fast_owner){
-		.uid = st.st_uid, .gid = st.st_gid, .mode = st.st_mode & 0666};
+		.uid = st.st_uid, .gid = st.st_gid, .mode = st.st_mode & 0600};
+	/* Nobody maps files that another user can change, unless they ask to.
+	 */
+	if (geteuid() != st.st_uid && !ctx->forced && !ctx->observer) {
+		return false;
+	}
 	if (ctx->path == NULL || !find_folder(ctx)) {
 		return false;
 	}

@@ -26,7 +26,8 @@ struct fast_lock {
 	bool deferred;
 	bool attempt; /* the search under way can be run again */
 	bool spoiled;
-	bool lost; /* locking again failed, so there is nothing to release */
+	bool hollow; /* taken in a transaction, so stock locked nothing */
+	bool lost;   /* locking again failed, so there is nothing to release */
 };
 
 /* What the backends did for the caller's current search. */

@@ -65,7 +65,7 @@ struct fast_marker *fast_marker_read(TALLOC_CTX *mem_ctx, const char *database)
 		return NULL;
 	}
 	if (fstat(fd, &own) == 0 && stat(database, &db) == 0 &&
-	    S_ISREG(own.st_mode) &&
+	    S_ISREG(own.st_mode) && (own.st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
 	    (own.st_uid == db.st_uid || own.st_uid == 0)) {
 		len = read(fd, text, sizeof(text));
 	}

@@ -145,8 +145,10 @@ static uint64_t read_size(struct reader *reader, const char *name,
 		return otherwise;
 	}
 	if (parse_number(text, &number, &unit)) {
-		const char *letter = memchr(units, fast_upper((uint8_t)*unit),
-					    strlen(units));
+		const char *letter =
+			*unit == '\0'
+				? NULL
+				: strchr(units, fast_upper((uint8_t)*unit));
 		unsigned shift = letter == NULL
 					 ? 0
 					 : (unsigned)(letter - units + 1) * 10;

@@ -24,6 +24,11 @@ static int lock_stock(struct fast_context *ctx, bool *unchanged)
 	for (struct fast_db *db = ctx->dbs; db != NULL; db = db->next) {
 		db->locked_count =
 			ctx->lock.held ? fast_db_change_count(db) : -1;
+		if (db->writing ||
+		    (db->backend.tdb != NULL && db->locked_count == -1)) {
+			ctx->lock.hollow = true;
+			db->stamped_count = -1;
+		}
 	}
 	return ret;
 }
@@ -59,6 +64,7 @@ int fast_lock_release(struct fast_context *ctx)
 	lock->held = false;
 	lock->deferred = false;
 	lock->spoiled = false;
+	lock->hollow = false;
 	return held ? ldb_next_read_unlock(lock->module) : LDB_SUCCESS;
 }
 

@@ -327,6 +327,8 @@ void fast_sync_prepare(struct fast_db *db)
 			new_schema && sync->state == FAST_STATE_OUTDATED;
 	}
 	if (sync->rebuild) {
+		talloc_free(open_update(db));
+		sync->update = NULL;
 		ret = fast_build_for_writer(db, &sync->update);
 		sync->epoch = db->store.epoch;
 		sync->state = FAST_STATE_CURRENT;
@@ -343,6 +345,24 @@ void fast_sync_prepare(struct fast_db *db)
 	forget_entries(sync);
 	mark_commit(db, true);
 	fast_inject(FAST_INJECT_KILL);
+}
+
+/* Preparing writes to a tdb file, so a cancel leaves it with a new time. */
+static void note_new_time(struct fast_db *db)
+{
+	struct fast_update *update = NULL;
+
+	if (fast_update_begin(db->store.catalogue, &db->store, &db->backend,
+			      &db->ctx->syntaxes, &update) != 0) {
+		return;
+	}
+	if (memcmp(&update->meta.stamp, &db->sync->stamp,
+		   sizeof(db->sync->stamp)) != 0) {
+		talloc_free(update);
+		return;
+	}
+	update->meta.modified = fast_backend_modified(&db->backend);
+	fast_update_commit(update);
 }
 
 void fast_sync_finish(struct fast_db *db, bool committed)
@@ -364,6 +384,9 @@ void fast_sync_finish(struct fast_db *db, bool committed)
 		fast_inject(FAST_INJECT_KILL);
 	} else {
 		talloc_free(update);
+	}
+	if (update != NULL && !committed && !sync->rebuild) {
+		note_new_time(db);
 	}
 	if (update != NULL) {
 		mark_commit(db, false);

@@ -179,7 +179,8 @@ enum fast_fallback fast_view_begin(struct fast_db *db)
 		return FAST_NOT_OURS;
 	}
 	/* Contexts in one process share a tdb handle, and its transaction. */
-	if (db->writing || (tdb != NULL && tdb_transaction_active(tdb))) {
+	if (db->writing || ctx->lock.hollow ||
+	    (tdb != NULL && tdb_transaction_active(tdb))) {
 		return FAST_FALLBACK_TRANSACTION;
 	}
 	if (view->state == FAST_STATE_UNKNOWN) {

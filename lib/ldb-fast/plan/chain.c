@@ -160,10 +160,11 @@ static bool list_sources(const struct fast_chain *chain, struct walk *walk,
 	walk->sources.count = 0;
 	fast_scan_start(&scan, chain->dbs[file]->view.txn, key, key);
 	while (fast_scan_next(&scan, &group)) {
-		if (group.count > walk->left) {
+		/* Hidden links must not count: see sieve.h. */
+		if (chain->access == NULL &&
+		    walk->sources.count + group.count > walk->left) {
 			return false;
 		}
-		walk->left -= group.count;
 		if (!fast_ids_append(&walk->seen.arena, &walk->sources,
 				     group.ids, group.count)) {
 			return fail(chain, FAST_FALLBACK_MEMORY);
@@ -189,6 +190,10 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 		if (!may_follow(chain, &row)) {
 			continue;
 		}
+		if (walk->left == 0) {
+			return false;
+		}
+		walk->left--;
 		if (db == search->db &&
 		    !fast_ids_append(&search->arena, walk->matches, &row.id,
 				     1)) {

@@ -18,7 +18,7 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 
 /*
  * Walks back from the target, and appends the matches in the search's own file.
- * False if it meets more than limit links.
+ * False if it would follow more than limit links.
  */
 bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
 			struct fast_ids *ids);

@@ -3,6 +3,7 @@
 #include "ldb-fast/plan/plan.h"
 
 #include "ldb-fast/access/redact.h"
+#include "ldb-fast/plan/sieve.h"
 #include "ldb-fast/search/link.h"
 #include "ldb-fast/search/request.h"
 
@@ -39,9 +40,9 @@ static bool is_in_schema(struct ldb_context *ldb, const char *name)
 	return found != NULL && strcasecmp(found, name) == 0;
 }
 
-static bool note_attribute(const struct compiler *c, struct fast_node *node)
+static bool note_attribute(struct fast_plan *plan, struct fast_node *node,
+			   bool checked)
 {
-	struct fast_plan *plan = c->plan;
 	const char *name = node->name.text;
 
 	node->bits = fast_plan_bit(plan, node->name);
@@ -53,8 +54,7 @@ static bool note_attribute(const struct compiler *c, struct fast_node *node)
 		node->bits = UINT64_C(1) << plan->attr_count;
 		plan->attrs[plan->attr_count++] = node->name;
 	}
-	if (!c->restricted || (plan->checked & node->bits) != 0 ||
-	    is_exempt(node->tree, name)) {
+	if (!checked || (plan->checked & node->bits) != 0) {
 		return true;
 	}
 	if (ldb_attr_dn(name) != 0 &&
@@ -69,6 +69,7 @@ static bool note_attribute(const struct compiler *c, struct fast_node *node)
 static bool compile_leaf(const struct compiler *c, struct fast_node *node)
 {
 	const char *name = fast_tree_attribute(node->tree);
+	bool checked = false;
 
 	if (name == NULL || name[0] == '@' ||
 	    strnlen(name, NAME_MAX_LEN + 1) > NAME_MAX_LEN) {
@@ -76,8 +77,10 @@ static bool compile_leaf(const struct compiler *c, struct fast_node *node)
 					  name);
 	}
 	node->name = fast_name(name);
-	return note_attribute(c, node) &&
-	       fast_plan_term(c->plan, node, c->narrow);
+	checked = c->restricted && !is_exempt(node->tree, name);
+	return note_attribute(c->plan, node, checked) &&
+	       fast_plan_term(c->plan, node, c->narrow) &&
+	       (!checked || fast_sieve_term(c->plan, node));
 }
 
 /*

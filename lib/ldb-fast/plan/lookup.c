@@ -2,6 +2,7 @@
 #include "ldb-fast/plan/lookup.h"
 
 #include "ldb-fast/plan/chain.h"
+#include "ldb-fast/plan/sieve.h"
 
 /* With so few candidates, narrowing costs more than it saves. */
 #define FEW 2
@@ -100,30 +101,64 @@ static bool spend(struct fast_search *search, uint64_t amount)
 	return search->budget > 0;
 }
 
+static bool keep_ids(struct fast_search *search, struct fast_lookup *lookup,
+		     const uint8_t *ids, uint32_t count, uint64_t limit)
+{
+	return (uint64_t)lookup->ids.count + count <= limit &&
+	       (lookup->free || spend(search, count)) &&
+	       append(search, &lookup->ids, ids, count);
+}
+
+static bool keep_group(struct fast_search *search, struct fast_lookup *lookup,
+		       const struct fast_group *group, uint64_t limit)
+{
+	if (lookup->sieve == NULL) {
+		return keep_ids(search, lookup, group->ids, group->count,
+				limit);
+	}
+	for (size_t i = 0; i < group->count; i++) {
+		const uint8_t *id = group->ids + i * sizeof(uint32_t);
+
+		if (fast_sieve_passes(lookup, fast_load32(id)) &&
+		    !keep_ids(search, lookup, id, 1, limit)) {
+			return false;
+		}
+	}
+	return fast_search_is_ours(search);
+}
+
 static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
 			 uint64_t limit)
 {
 	struct fast_txn *txn = search->db->view.txn;
-	struct fast_ids *ids = &lookup->ids;
 	struct fast_group group;
 	struct fast_scan scan;
-	uint64_t keys = 0;
+	uint64_t tested = 0;
+	bool met = false;
 
 	fast_scan_start(&scan, txn, lookup->from, lookup->to);
+	scan.shares_cursor = lookup->sieve != NULL;
 	while (fast_scan_next(&scan, &group)) {
-		bool wanted = passes(lookup, group.key);
-		uint32_t count = wanted ? group.count : 0;
-
-		if (++keys > (limit + 1) * KEYS_PER_ID ||
-		    (uint64_t)ids->count + count > limit ||
-		    !(lookup->free || spend(search, count + 1)) ||
-		    !append(search, ids, group.ids, count)) {
+		/* These read every key, so their number tells nothing. */
+		if (lookup->test != FAST_KEY_ANY &&
+		    (++tested > (limit + 1) * KEYS_PER_ID ||
+		     !spend(search, 1))) {
 			return false;
 		}
+		if (passes(lookup, group.key)) {
+			met = true;
+			if (!keep_group(search, lookup, &group, limit)) {
+				return false;
+			}
+		}
+	}
+	if (lookup->sieve != NULL && !met) {
+		fast_sieve_idle(lookup);
 	}
 	return txn->error == 0 &&
-	       append(search, ids, &lookup->extra, lookup->extra != 0) &&
-	       sort(search, ids);
+	       append(search, &lookup->ids, &lookup->extra,
+		      lookup->extra != 0) &&
+	       sort(search, &lookup->ids);
 }
 
 static bool collect_any(struct fast_search *search, struct fast_lookup *lookup,
@@ -166,7 +201,7 @@ static bool collect_all(struct fast_search *search, struct fast_lookup *lookup,
 
 		if (fast_lookup_collect(search, part,
 					(uint64_t)ids->count *
-						FAST_IDS_PER_CANDIDATE)) {
+						search->ids_per_candidate)) {
 			fast_ids_intersect(ids, &part->ids);
 		}
 	}

@@ -11,9 +11,6 @@
 #include "ldb-fast/search/search.h"
 #include "ldb-fast/store/keys.h"
 
-/* Reading this many ids costs about as much as testing one candidate. */
-#define FAST_IDS_PER_CANDIDATE 32U
-
 enum fast_lookup_kind {
 	FAST_LOOKUP_KEYS,
 	FAST_LOOKUP_ALL_OF,
@@ -40,6 +37,9 @@ struct fast_lookup {
 	struct ldb_val text;
 	uint32_t extra; /* an id that belongs too, or 0 */
 	bool free;	/* of the search's budget */
+
+	struct fast_sieve *sieve; /* NULL if every posting counts */
+	uint64_t attribute;	  /* what the sieve asks about */
 
 	struct fast_lookup **parts;
 	uint32_t count;

@@ -67,7 +67,8 @@ static bool term_holds(struct matcher *m, const struct fast_node *node)
 	if (is_suppressed(m, node)) {
 		return false;
 	}
-	if (node->exact && (node->bits & m->hidden) == 0 &&
+	if (node->exact && node->lookup != NULL &&
+	    (node->bits & m->hidden) == 0 &&
 	    fast_lookup_is_one_key(node->lookup)) {
 		return fast_postings_has(m->search->db->view.txn,
 					 node->lookup->from, m->row.id);
@@ -232,11 +233,6 @@ static bool base_is_visible(struct matcher *m)
 				 fast_access_profile(m->access, &scope->row),
 				 &scope->row)) {
 		return fail(m, FAST_FALLBACK_MODULE);
-	}
-	/* So that a guess with no candidate costs what one hidden one does. */
-	if (m->plan->candidates.count == 0 &&
-	    fast_view_row(m->search->db, scope->row.id, &m->row)) {
-		may_test(m);
 	}
 	return true;
 }

@@ -63,8 +63,8 @@ static bool take_smallest(struct fast_plan *plan)
 /* Reads the sets that are cheaper than asking about each candidate. */
 static void refine(struct fast_plan *plan, struct fast_node *node)
 {
-	uint64_t limit =
-		(uint64_t)plan->candidates.count * FAST_IDS_PER_CANDIDATE;
+	uint64_t limit = (uint64_t)plan->candidates.count *
+			 plan->search->ids_per_candidate;
 
 	if (node->lookup != NULL && (node->exact || node->count == 0) &&
 	    fast_lookup_collect(plan->search, node->lookup, limit) &&

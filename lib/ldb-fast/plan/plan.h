@@ -61,6 +61,7 @@ struct fast_plan {
 			   */
 	uint64_t unknown; /* would be, but the schema lacks them */
 	const char *unindexed;
+	struct fast_sieve *sieve;
 
 	struct fast_page *page; /* if it names the candidates */
 	struct fast_guids *found;

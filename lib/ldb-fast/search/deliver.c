@@ -89,7 +89,8 @@ static int send_all(struct delivery *d, const bool *freed)
 		struct ldb_message *msg = NULL;
 		int ret = LDB_SUCCESS;
 
-		if (search->db->view.serial != d->serial) {
+		if (search->db->view.serial != d->serial ||
+		    search->db->writing) {
 			return UNREADABLE;
 		}
 		if (search->returned % CLOCK_INTERVAL == CLOCK_INTERVAL - 1 &&

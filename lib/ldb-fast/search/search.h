@@ -19,7 +19,11 @@ struct fast_search {
 	const char *detail; /* the attribute or control behind the reason */
 	bool ours_only;	    /* stock can't answer: see link.h */
 	uint64_t budget;    /* of postings that planning may still read */
-	uint64_t started;   /* only while it is being explained */
+	uint32_t
+		ids_per_candidate; /* that cost as much to read as it to test */
+	struct fast_table terms;   /* these two belong to plan/sieve.c */
+	struct fast_table verdicts;
+	uint64_t started; /* only while it is being explained */
 	uint64_t entries_read;
 	uint64_t cache_hits;
 	uint64_t returned;

@@ -292,6 +292,12 @@ static void begin_call(void *arg)
 	if (txn->writable && env->writes++ % 32 == 0) {
 		mdb_reader_check(env->env, NULL);
 	}
+	/* Reads both headers, so that a fault comes before the lock is held. */
+	if (txn->writable) {
+		MDB_envinfo info;
+
+		mdb_env_info(env->env, &info);
+	}
 	call->ret = mdb_txn_begin(env->env, NULL,
 				  txn->writable ? 0 : MDB_RDONLY, &txn->txn);
 	if (call->ret == 0 && txn->writable) {

@@ -67,6 +67,14 @@ void fast_scan_start(struct fast_scan *scan, struct fast_txn *txn,
 	scan->done = !seek(txn, &first, &scan->block);
 }
 
+static bool step_on(struct fast_scan *scan)
+{
+	struct fast_posting high = scan->block.high;
+
+	return (!scan->shares_cursor || seek(scan->txn, &high, &scan->block)) &&
+	       step(scan->txn, &scan->block);
+}
+
 bool fast_scan_next(struct fast_scan *scan, struct fast_group *group)
 {
 	struct fast_block *block = &scan->block;
@@ -87,7 +95,7 @@ bool fast_scan_next(struct fast_scan *scan, struct fast_group *group)
 		}
 		scan->done = fast_compare(block->high.key, block->high.len,
 					  scan->to.data, scan->to.length) > 0 ||
-			     !step(scan->txn, block);
+			     !step_on(scan);
 	}
 	return false;
 }
@@ -122,7 +130,7 @@ uint32_t fast_postings_first(struct fast_txn *txn, struct ldb_val key)
 bool fast_postings_has(struct fast_txn *txn, struct ldb_val key, uint32_t id)
 {
 	struct fast_posting target = posting(key, id);
-	struct fast_block block;
+	struct fast_block block = {0};
 	struct fast_group group;
 
 	if (!seek(txn, &target, &block)) {

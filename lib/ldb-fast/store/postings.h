@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * Reads and changes the posting tree. Errors stick to the transaction, and a
- * transaction has one scan under way at a time.
+ * transaction has one cursor for its scans.
  */
 #ifndef LDB_FAST_STORE_POSTINGS_H
 #define LDB_FAST_STORE_POSTINGS_H
@@ -15,6 +15,7 @@ struct fast_scan {
 	struct fast_block block;
 	struct ldb_val from;
 	struct ldb_val to;
+	bool shares_cursor; /* set it if anything else reads between groups */
 	bool started;
 	bool done;
 };
