@@ -48,7 +48,7 @@ def read(database: Path) -> Marker | None:
 
 
 def write(marker: Marker) -> None:
-    """Puts the marker in place in one step, with the database's owner. Only that owner may write it."""
+    """Puts the marker in place in one step, for the database's owner alone to write."""
     database = Path(marker.database)
     model = database.stat()
     text = "".join(f"{name} = {value}\n" for name, value in asdict(marker).items() if value)
