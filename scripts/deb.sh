@@ -17,7 +17,7 @@ grep -qxF "VERSION = \"$version\"" wscript ||
 
 say "building the packages"
 if ! dpkg-buildpackage --build=binary --no-sign >"$work/log" 2>&1; then
-	tail -n 40 "$work/log" >&2
+	tail -n 40 "$work/log" | cut -c -200 >&2
 	die "dpkg-buildpackage failed"
 fi
 say "lintian"

@@ -52,7 +52,7 @@ copy_source() {
 	rm -rf --one-file-system "$1"
 	mkdir -p "$1"
 	tar -C "$TOP" -c --exclude=./.git --exclude=./build --exclude=./.tools \
-		--exclude=__pycache__ --exclude='.*_cache' . | tar -C "$1" -x --no-same-owner
+		--exclude=__pycache__ --exclude='./.*_cache' . | tar -C "$1" -x --no-same-owner
 }
 
 # Prints NAME=VALUE lines that make programs use the build in place.
