@@ -23,7 +23,7 @@ class Health(enum.IntEnum):
 
 
 _STATES = {
-    "stale": "is stale (the database was written without ldb-fast)",
+    "stale": "is stale (the database was written without ldb-fast, or the machine restarted)",
     "missing": "is missing",
     "damaged": "is damaged",
     "outdated": "is outdated (made with other settings, schema or version)",

@@ -26,6 +26,19 @@ def test_the_plan_is_a_tree_with_counts(cli, shared_dc):
     assert "2 entries returned to system" in text
 
 
+def test_sambas_own_lookups_are_shown_only_on_request(cli, shared_dc):
+    command = ("explain", "-H", shared_dc.sam_path, "(sn=S7)", "--as-user", READER)
+    usual, everything = cli(*command).stdout, cli(*command, "--all").stdout
+    assert everything.count("search of") > usual.count("search of") == 1
+    assert "(sn=S7)" in usual
+
+
+def test_anr_is_shown_as_one_union(cli, shared_dc):
+    text = cli("explain", "-H", shared_dc.sam_path, "(anr=G12)").stdout
+    assert text.count("- OR ") == 1
+    assert re.search(r"\(givenName=G12\*\) +prefix +[1-9]", text)
+
+
 def test_base_scope_and_attributes_in_any_order(explain):
     assert explain("(objectClass=*)", "-b", LONE_OU, "cn", "--scope", "one", "sn")["returned"] == 1
     assert explain("objectClass=*", "-b", LONE_OU)["returned"] == 2

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import ldb_fast
 from ldb_fast.cli.main import VERBS
 from ldb_fast.config import SETTINGS
 
@@ -40,6 +41,22 @@ def test_every_setting_is_known_and_documented():
     manual = re.findall(r'^\.B[IR] "?([a-z ]+?)"? " = ', page("ldb-fast.conf.5"), re.M)
     docs = re.findall(r"^\| `ldb_fast:([a-z ]+)`", (TOP / "docs/settings.md").read_text(), re.M)
     assert set(manual) == set(docs) == set(SETTINGS)
+
+
+def test_every_fallback_and_metric_in_the_docs_is_real(cli, answers_fast, enabled_file):
+    assert answers_fast(ldb_fast.connect(enabled_file))
+    docs = (TOP / "docs/monitoring.md").read_text()
+
+    def first_column(heading):
+        rows = re.findall(
+            r"^\| (`.*?) \|", docs.split(f"## {heading}\n")[1].split("\n## ")[0], re.M
+        )
+        return set(re.findall(r"\w+", " ".join(rows)))
+
+    report = cli.json("status", "-H", enabled_file)
+    assert first_column("Why stock answered") == set(report["fallbacks"])
+    metrics = cli("status", "-H", enabled_file, "--prometheus").stdout
+    assert set(re.findall(r"^ldb_fast_(\w+)", metrics, re.M)) > first_column("Prometheus") > set()
 
 
 def test_completion():

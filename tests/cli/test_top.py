@@ -6,12 +6,12 @@ import pty
 import signal
 import subprocess
 
-import ldap
 import ldb
 import pytest
 
 import ldb_fast
-from ldb_fast.lab.directory import BASE_DN, READER, USER_PASSWORD, principal
+from ldb_fast.bench.testbed import bind
+from ldb_fast.lab.directory import BASE_DN
 
 
 def search(path, expression, times=1):
@@ -23,10 +23,9 @@ def search(path, expression, times=1):
 def test_a_servers_searches_add_up_without_their_values(cli, shared_dc):
     with shared_dc.serve(model="prefork") as server:
         for number in range(6):
-            client = ldap.initialize(server.uri)
-            client.simple_bind_s(principal(READER), USER_PASSWORD)
-            client.search_s(BASE_DN, ldap.SCOPE_SUBTREE, f"(sn=S1{number})", ["cn"])
-            client.unbind_s()
+            client = bind(server)
+            client.connection.search_s(BASE_DN, ldb.SCOPE_SUBTREE, f"(sn=S1{number})", ["cn"])
+            client.close()
         shapes = cli.json("top", "-H", shared_dc.sam_path)["shapes"]
         text = cli("top", "-H", shared_dc.sam_path).stdout
     (shape,) = [shape for shape in shapes if "(sn=?)" in shape["shape"]]

@@ -62,9 +62,7 @@ def run(args: argparse.Namespace) -> int:
 def _measure(args: argparse.Namespace) -> Iterator[Table]:
     _check_names("way", args.way, (LDAP, LOCAL, LOCAL_USER))
     _check_names("module", args.without, MODULE_ROWS)
-    plan = Plan(
-        args.rows, args.way, args.without, args.samples, args.budget, args.seed, show_doing
-    )
+    plan = Plan(args.rows, args.way, args.without, args.samples, args.budget, args.seed, show_doing)
     if args.url or args.configfile or args.replay or args.as_user:
         yield _on_own_database(args, plan)
         return

@@ -15,6 +15,8 @@ from ldb_fast.reports import BackendSearch, Explanation, PlanNode
 from .manage import add_json
 from .text import count, duration, show, show_json, table
 
+_ATTRIBUTE = re.compile(r"(?:^|\()\s*([\w.-]+)\s*[:=<>~]")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("filter", metavar="FILTER", help="an LDAP filter")
@@ -51,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _lines(explanation: Explanation, everything: bool) -> Iterator[str]:
     searches = explanation["searches"]
-    shown = [search for search in searches if everything or _matters(search, explanation)]
+    shown = searches if everything else _callers_own(explanation)
     for search in shown:
         yield from _search(search)
         yield ""
@@ -64,11 +66,28 @@ def _lines(explanation: Explanation, everything: bool) -> Iterator[str]:
     yield total
 
 
-def _matters(search: BackendSearch, explanation: Explanation) -> bool:
-    """Samba's modules read single entries for themselves: parents, settings, link targets."""
-    if search["scope"] != "base":
-        return True
-    return explanation["scope"] == "base" and search["base"].lower() == explanation["base"].lower()
+def _callers_own(explanation: Explanation) -> list[BackendSearch]:
+    """Samba's modules search too: for parents, settings and link targets, by DN or by GUID."""
+
+    def has_its_scope(search: BackendSearch) -> bool:
+        if search["scope"] != "base":
+            return True
+        return explanation["scope"] == "base" and search["base"].lower() == base
+
+    def has_its_terms(search: BackendSearch) -> bool:
+        return search["plan"] is None or not named.isdisjoint(_attributes(search["plan"]))
+
+    base = explanation["base"].lower()
+    named = set(_ATTRIBUTE.findall(explanation["filter"].lower()))
+    searches = list(filter(has_its_scope, explanation["searches"]))
+    # Samba rewrites some filters, such as ANR, until none of their names is left.
+    return list(filter(has_its_terms, searches)) or searches
+
+
+def _attributes(node: PlanNode) -> Iterator[str]:
+    yield from _ATTRIBUTE.findall(node["term"].lower())
+    for child in node["children"]:
+        yield from _attributes(child)
 
 
 def _search(search: BackendSearch) -> Iterator[str]:
@@ -94,6 +113,16 @@ def _tree(node: PlanNode, branch: str = "", indent: str = "") -> Iterator[list[s
         "-" if n is None else f"{n:,}" for n in (node["estimated"], node["actual"])
     )
     yield [branch + node["term"], node["method"], ">" * node["cut_off"] + estimated, actual]
-    for number, child in enumerate(node["children"], 1):
-        fork, stem = ("`- ", "   ") if number == len(node["children"]) else ("|- ", "|  ")
+    children = list(_flattened(node))
+    for number, child in enumerate(children, 1):
+        fork, stem = ("`- ", "   ") if number == len(children) else ("|- ", "|  ")
         yield from _tree(child, indent + fork, indent + stem)
+
+
+def _flattened(node: PlanNode) -> Iterator[PlanNode]:
+    """Samba wraps each filter in an AND, and expands ANR to a ladder of ORs."""
+    for child in node["children"]:
+        if child["term"] == node["term"] != "NOT":
+            yield from _flattened(child)
+        else:
+            yield child
