@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Firing the Nth fault of a kind, for every N that a piece of work reaches."""
+
+import itertools
+import signal
+
+import ldb_fast
+
+from .client import DiedError
+from .site import assert_fast
+
+
+def reading(session):
+    """Connects, and searches on a cold cache and then on a warm one."""
+    session.connect()
+    session.compare()
+    session.compare()
+
+
+def writing(session):
+    before = session.generation()
+    assert session.write() == before + 1
+    assert session.generation() == before + 1
+
+
+def building(session):
+    """A build may fail, with an error that says so. It must not pass off half a store."""
+    try:
+        session.admin("reindex")
+    except ldb_fast.Error as error:
+        print(error, flush=True)
+
+
+def thinning(dense):
+    """Yields every number up to `dense`, and then ever fewer."""
+    number = 1
+    while True:
+        yield number
+        number += 1 + number // dense
+
+
+def _fresh_start(session):
+    session.inject("")
+    session.admin("reindex", if_needed=True)
+    session.admin("drop_cache")
+    session.connect()
+
+
+def _after_fault(session):
+    session.inject("")
+    session.compare()
+    for part in session.admin("verify")["partitions"]:
+        assert part["state"] != "current" or not part["problems"], part
+
+
+def failures(site, kind, work, numbers=None):
+    """Fails allocations or writes in one process. Returns how many it failed."""
+    with site.client(build="testing") as client:
+        client.write()
+        fired = 0
+        for number in numbers or itertools.count(1):
+            client.call(_fresh_start)
+            client.inject(f"{kind}:{number}")
+            try:
+                client.call(work)
+                client.call(_after_fault)
+            except Exception as error:
+                error.add_note(f"with {kind}:{number} in {work.__name__}")
+                raise
+            if client.output().count(f"injected {kind}") == fired:
+                break
+            fired += 1
+        client.call(_fresh_start)
+        assert_fast(client)
+    site.assert_sound()
+    return fired
+
+
+def kills(site, work, numbers=None):
+    """Kills a process at each step. Returns how far the generation moved at each kill."""
+    moves = []
+    with site.client() as survivor:
+        survivor.write()
+        for number in numbers or itertools.count(1):
+            survivor.call(_fresh_start)
+            before = survivor.generation() if work is writing else 0
+            with site.client(build="testing") as victim:
+                victim.connect()
+                victim.inject(f"kill:{number}")
+                try:
+                    victim.call(work)
+                    break
+                except DiedError as died:
+                    ending = died.args
+                assert ending[0] == -signal.SIGKILL, ending
+            survivor.call(_after_fault)
+            moves.append(survivor.generation() - before if work is writing else 0)
+            # No lock was left behind.
+            survivor.call(writing)
+            survivor.call(_after_fault)
+        survivor.call(_fresh_start)
+        assert_fast(survivor)
+    site.assert_sound()
+    return moves
