@@ -5,7 +5,12 @@
 source "$(dirname "$0")/steps.sh"
 
 apt_get() {
-	apt-get -qq -y --no-install-recommends "$@" 2>&1
+	local output
+	if ! output=$(apt-get -qq -y --no-install-recommends "$@" 2>&1); then
+		echo "$output" >&2
+		return 1
+	fi
+	echo "$output"
 }
 
 provision
@@ -17,11 +22,20 @@ depends=$(dpkg-query -W -f '${Depends}, ' ldb-fast python3-ldb-fast)
 [[ $depends == *libldb2* && ! $depends =~ (ldb2|-ldb|samba[a-z-]*)\ \([\<=] ]]
 enable_and_use
 
+step "the other commands and the example work as installed"
+[[ $(ldb-fast top) == *"(mail=?*)"* ]]
+[[ $(ldb-fast explain '(mail=bo*)' cn --as-user ann) == *"1 entry returned to ann"* ]]
+[[ $(ldb-fast bench 2>&1 || true) == *"install python3-ldap"* ]]
+apt_get install python3-ldap >/dev/null
+ldb-fast bench -H /var/lib/samba/private/sam.ldb --samples 3 >/dev/null
+python3 /usr/share/doc/python3-ldb-fast/examples/bench_my_searches.py \
+	/var/lib/samba/private/sam.ldb >/dev/null
+
 step "upgrade under the running server"
 mkdir /srv/newer
 for package in /srv/*.deb; do
 	dpkg-deb --raw-extract "$package" "$package.d"
-	sed -i -E 's/^(Version: .*)/\1+1/; s/(python3-ldb-fast \(= [^)]*)/\1+1/' "$package.d/DEBIAN/control"
+	sed -i -E 's/^(Version: .*)/\1+1/; s/(ldb-fast \(= [^)]*)/\1+1/' "$package.d/DEBIAN/control"
 	dpkg-deb --build "$package.d" /srv/newer >/dev/null
 done
 [[ $(apt_get install /srv/newer/*.deb) == *"restart samba to load the new version"* ]]

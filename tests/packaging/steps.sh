@@ -23,9 +23,10 @@ provision() {
 	samba-tool domain provision --realm=LAB.EXAMPLE.COM --domain=LAB --host-name=dc \
 		--adminpass=$PASSWORD --dns-backend=NONE --host-ip=127.0.0.1 \
 		--option="interfaces=$ADDRESS/8" --option="bind interfaces only=yes" \
-		--option="server services=ldap" --option="tls enabled=no" \
-		--option="ldap server require strong auth=no" >/srv/provision.log 2>&1
+		--option="server services=ldap" >/srv/provision.log 2>&1
 	sed -i '/dns forwarder/d' /etc/samba/smb.conf
+	printf '%s\n' '[global]' 'tls enabled = no' 'ldap server require strong auth = no' \
+		>>/etc/samba/smb.conf
 }
 
 ask() {
@@ -97,7 +98,7 @@ enable_and_use() {
 
 	step "dbcheck --reindex builds the indexes"
 	rm /var/cache/samba/ldb-fast/*/*.store
-	samba-tool dbcheck --reindex
+	samba-tool dbcheck --reindex --option="ldb_fast:auto repair=no"
 	ldb-fast verify
 	expect_fast cat
 	[[ $(our_data) == */dev/shm/ldb-fast-* ]]
