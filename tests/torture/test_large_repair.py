@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""A DC of 10,000 users, served by samba and in steady use, gets its store back within a minute."""
+
+import time
+
+from faults.rig import damage, workload
+from faults.rig.fixtures import REPAIR
+from faults.rig.session import Session
+from faults.rig.site import assert_fast, was_fast
+from faults.rig.waiting import wait_until
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER, Directory
+from support.answers import SUB, Search
+from support.callers import OpenLdapCaller
+
+LOGIN = Search(BASE_DN, SUB, "(&(objectClass=user)(sAMAccountName=user9999))", ("sn",))
+
+
+def test_back_at_full_speed_within_a_minute(new_site, templates, report):
+    template = templates.filled("large", "tdb", Directory(users=10_000).load)
+    site = new_site("dc-tdb", REPAIR | {"ldb_fast:cache size": "256M"}, template=template)
+    meter = site.client(options=["ldb_fast:observer=yes"])
+    causes = {
+        "stale": site.write_without_plugin,
+        "missing": lambda: [path.unlink() for path in damage.files(site, "store")],
+        "damaged": lambda: [damage.overwrite(path) for path in damage.files(site, "store")],
+    }
+    with site.dc.serve(model="prefork") as server:
+        caller = OpenLdapCaller(site.dc, server, READER)
+        for name, cause in causes.items():
+            board, writer = site.board(), site.client()
+            writer.write()
+            old = site.partition()["store_path"]
+            cause()
+            start, waits = time.monotonic(), []
+            writer.start(Session.keep_writing, board, pause=0.05)
+            wait_until(
+                lambda waits=waits, old=old: (
+                    search_once(caller, meter, waits) and site.partition()["store_path"] != old
+                ),
+                f"the repair of a {name} store",
+                seconds=60,
+                pause=0.005,
+            )
+            took = time.monotonic() - start
+            board.close()
+            commits, longest_write = writer.result()
+            assert commits > 0
+            site.wait_for_repair()
+            report(
+                f"{name}: fast again after {took:.1f} s and {commits} commits; longest search "
+                f"{max(waits) * 1000:.0f} ms, longest commit {longest_write * 1000:.0f} ms"
+            )
+    assert_fast(meter, workload.PROBES[:4])
+    site.assert_sound()
+
+
+def search_once(caller, meter, waits):
+    """Returns whether the fast path answered."""
+    before, start = meter.counters(), time.monotonic()
+    (entry,) = caller.ask(LOGIN).entries
+    waits.append(time.monotonic() - start)
+    assert entry.text("sn") == "S9999"
+    return was_fast(meter.counters() - before)
