@@ -53,6 +53,15 @@ def test_each_alone_and_with_its_sources(name, pair):
     pair.check(Search(awkward.NEST_OU, SUB, "(cn=nobody)", (name,)))
 
 
+def test_a_refused_token_among_other_attributes(pair):
+    """The error comes after the backend has begun to send, so the search must not run again."""
+    for attrs in ((), ("parentGUID",), ("manager", "memberOf")):
+        for controls in ((), ("server_sort:0:0:cn",)):
+            for expression in ("(cn=user1)", "(cn=user1*)"):
+                search = Search(BASE_DN, SUB, expression, (*attrs, "tokenGroups"), controls)
+                assert pair.check(search).code != 0
+
+
 def test_random_mixtures(pair, rng):
     kinds = (
         PLANNED,

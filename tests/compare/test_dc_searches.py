@@ -3,6 +3,7 @@
 
 import json
 
+import ldb
 import pytest
 
 import ldb_fast
@@ -12,7 +13,8 @@ from ldb_fast.lab.directory import READER
 from support import awkward, seeds
 from support.answers import BASE, ONE, SUB, Search
 from support.awkward import RESTRICTED
-from support.dc_searches import Searches
+from support.chains import Chain, Oracle
+from support.dc_searches import TOKENS, Searches
 from support.dc_writes import write_at_random
 from support.filters import all_of, any_of, equals
 from support.health import assert_sound, cache_total
@@ -84,6 +86,51 @@ def test_searches_between_writes(backend, rounds, own_dc, rng):
     assert written >= rounds
     system.assert_meaningful()
     assert_sound(dc.sam_path, dc.configfile)
+
+
+def compare_after_deleting(dc, rng):
+    ann = awkward.nested("ann")
+    searches = searches_of(dc, rng)
+    for user in (None, "Administrator"):
+        pair = dc_pair(dc, user)
+        for control in ("show_deleted:1", "show_recycled:1", "domain_scope:1"):
+            pair.check(Search(BASE_DN, SUB, "(|(member=*)(isDeleted=*))", None, (control,)))
+        pair.check(Search(ann, BASE, attrs=TOKENS), "token_walks")
+        # Stock gives up at a link to a deleted entry, as it does at a hidden one.
+        assert Oracle(pair).check(Search(awkward.NEST_OU, SUB, Chain("member", ann), ()))
+        pair.check_all(searches.search() for _ in seeds.rounds(10))
+    assert_sound(dc.sam_path, dc.configfile)
+
+
+def test_restoring_tombstones(own_dc, rng):
+    dc = own_dc()
+    pair = dc_pair(dc)
+    db = pair.fast.db
+    for name in ("middle", "bob"):
+        dn = awkward.nested(name)
+        (extended,) = pair.check(Search(dn, BASE, attrs=(), controls=("extended_dn:1:1",))).dns
+        db.delete(dn)
+        assert not pair.check(Search(BASE_DN, SUB, f"(cn={name})")).entries
+        change = ldb.Message(ldb.Dn(db, extended.partition(";")[0]))
+        change.add(ldb.MessageElement([], ldb.FLAG_MOD_DELETE, "isDeleted"))
+        change.add(ldb.MessageElement(dn, ldb.FLAG_MOD_REPLACE, "distinguishedName"))
+        db.modify(change, ["show_deleted:1"])
+        assert pair.check(Search(BASE_DN, SUB, f"(cn={name})")).dns == [dn]
+    compare_after_deleting(dc, rng)
+
+
+def test_the_recycle_bin(own_dc, rng):
+    """With it, a deleted entry keeps its attributes and its links."""
+    dc = own_dc()
+    feature = f"CN=Partitions,{awkward.CONFIG_DN}:766ddcd8-acd0-445e-f3b9-a7f9b6744f2a"
+    awkward.change(dc_pair(dc).fast.db, "", "enableOptionalFeature", feature, ldb.FLAG_MOD_ADD)
+    pair = dc_pair(dc)
+    for name in ("middle", "bob"):
+        pair.fast.db.delete(awkward.nested(name))
+    assert pair.check(
+        Search(BASE_DN, SUB, "(&(isDeleted=TRUE)(member=*))", (), ("show_deleted:1",))
+    ).entries
+    compare_after_deleting(dc, rng)
 
 
 @pytest.mark.parametrize("cache", ["cold", "128K", "0"])

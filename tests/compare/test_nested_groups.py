@@ -10,7 +10,7 @@ from support.answers import BASE, ONE, SUB, Search
 from support.awkward import HIDDEN_OU, NEST_OU, RESTRICTED, SITE_DN, nested
 from support.chains import Chain, Oracle
 from support.dc_searches import PHANTOM_ROOT, Searches, paged
-from support.filters import all_of, any_of, in_chain, negation, random_tree
+from support.filters import all_of, any_of, equals, in_chain, negation, random_tree
 from support.health import assert_sound
 from support.pair import dc_pair
 
@@ -127,6 +127,27 @@ def test_what_lies_behind_a_hidden_hop_changes_no_answer(own_dc):
         assert nested("beyond") in system.check(searches[0]).dns
         assert answers() == before
     assert grown["chain_walks"] >= len(searches)
+
+
+def test_a_graph_too_large_to_walk_for_one_entry(own_dc):
+    """With few candidates and many links, the walk goes forwards from each candidate."""
+    dc = own_dc()
+    system, restricted = dc_pair(dc), dc_pair(dc, RESTRICTED)
+    db = system.fast.db
+    crowd = system.stock.ask(Search(awkward.CONFIG_DN, SUB, "(objectClass=*)", ())).dns[:400]
+    awkward.link(db, nested("open"), *crowd)
+    top = awkward.add_group(
+        db, nested("top"), *map(nested, ("both ways", "beyond", "beyond mute", "ring0", "former"))
+    )
+    chain = Chain("memberOf", top)
+    for dn in system.stock.ask(Search(NEST_OU, attrs=())).dns:
+        system.check(Search(dn, BASE, chain, ()), "chain_walks")
+    oracle = Oracle(restricted)
+    for name, matches in {"eve": 1, "cy": 1, "mute": 0, "dee": 0, "top": 0, "open": 1}.items():
+        search = Search(NEST_OU, SUB, all_of(f"(cn={name})", chain), ())
+        assert len(oracle.check(search)) == matches, name
+    members = Search(BASE_DN, SUB, equals("memberOf", nested("open")), (), (PHANTOM_ROOT,))
+    assert len(system.check(members).entries) == 401
 
 
 def test_random_graphs(own_dc, rng):

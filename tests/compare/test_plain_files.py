@@ -182,6 +182,54 @@ def test_a_changed_syntax_applies_to_the_next_search(name, tmp_path, rng):
     assert_sound(url)
 
 
+@each_backend
+def test_a_cancelled_change_of_syntax(name, tmp_path, rng):
+    """Stock may go on using the cancelled syntax, so the oracle makes the same change to a twin."""
+    layout, seed = LAYOUTS[name], rng.random()
+    url = plain.create(tmp_path / "plain.ldb", layout, seed)
+    ldb_fast.enable(url)
+    pair = plain_pair(url)
+    twin_url = plain.create(tmp_path / "twin.ldb", layout, seed)
+    pair.stock = LdbCaller(ldb_fast.connect(twin_url, fast=False))
+    search = Search(ROOT, SUB, "(description=MATTHEW)", ("description",))
+    value = ("modify", ROOT, [("description", ldb.FLAG_MOD_REPLACE, [b"Matthew"])])
+    syntax = ("modify", "@ATTRIBUTES", [("description", ldb.FLAG_MOD_ADD, [b"CASE_INSENSITIVE"])])
+    callers = (pair.stock, pair.fast)
+    for caller in callers:
+        assert plain.apply(caller.db, value) == ldb.SUCCESS
+    assert not pair.check(search).entries
+    for caller in callers:
+        caller.db.transaction_start()
+        assert plain.apply(caller.db, syntax) == ldb.SUCCESS
+        assert caller.ask(search).entries
+        caller.db.transaction_cancel()
+    pair.check_all([search.but(for_stock=True)] * 2)
+    assert not plain_pair(url).check(search).entries
+
+
+def test_an_iterator_begun_in_a_transaction(tmp_path, rng, other_process):
+    """Its read lock locks nothing, so others can commit while it is held."""
+    url = enabled_file(tmp_path, USUAL, rng)
+    pair = plain_pair(url)
+    db = pair.fast.db
+    root = Search(ROOT, BASE, attrs=("mail",), filter="(dn=*)", for_stock=True)
+    db.transaction_start()
+    iterator = db.search_iterator(ROOT, SUB, "(dn=*)")
+    db.transaction_commit()
+    assert pair.fast.ask(root).entries
+
+    writes = [
+        ("modify", ROOT, [("mail", ldb.FLAG_MOD_REPLACE, [b"later"])]),
+        ("add", f"cn=later,{ROOT}", {"objectGUID": [rng.randbytes(16)]}),
+        ("delete", plain.all_dns(db)[0]),
+    ]
+    assert not any(other_process(plain.connect_and_transact, url, writes, "none"))
+    assert pair.check(root).entries[0].text("mail") == "later"
+    pair.check(EVERYTHING.but(for_stock=True))
+    del iterator
+    pair.check(EVERYTHING)
+
+
 @pytest.mark.parametrize("name", ["tdb-dn-bare", "tdb-dn-indexed", "tdb-guid-indexed"])
 def test_a_dn_whose_text_ends_in_another(name, tmp_path, rng):
     """Stock first compares DNs as text, and so counts some of these as descendants."""

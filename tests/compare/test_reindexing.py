@@ -63,6 +63,24 @@ def test_a_new_stock_index_leaves_the_store_current(own_dc, rng):
     search_a_while(dc, rng)
 
 
+def test_the_folder_is_removed_during_a_schema_change(own_dc):
+    dc = own_dc(settings={"dsdb:schema update allowed": "yes"})
+    pair = dc_pair(dc)
+    db = pair.fast.db
+    pair.check(UNSEEN)
+    folder, attribute = status(dc)["directory"], str(awkward.schema_entry(db, "description").dn)
+    db.transaction_start()
+    awkward.change(db, attribute, "searchFlags", "128")
+    shutil.rmtree(folder)
+    db.transaction_commit()
+
+    ldb_fast.enable(dc.sam_path, dc.configfile)
+    guess = Search(BASE_DN, SUB, "(description=x*)", ("description",))
+    assert dc_pair(dc).check_falls_back(guess, "secret").entries
+    assert not dc_pair(dc, awkward.RESTRICTED).check_falls_back(guess, "secret").entries
+    assert_sound(dc.sam_path, dc.configfile)
+
+
 @pytest.mark.parametrize("writer", ["stock samba", "a tool on the partition file"])
 def test_a_write_from_outside_is_noticed(writer, own_dc):
     dc = own_dc()

@@ -6,6 +6,8 @@ from pathlib import Path
 import ldb
 import pytest
 
+import ldb_fast
+from ldb_fast import plugin
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER
 from support import awkward
@@ -14,7 +16,7 @@ from support.awkward import CONFIDENTIAL, DENIED_OU, HIDDEN_OU, KEYHOLDER, RESTR
 from support.dc_searches import SECRETS
 from support.filters import BIT_AND, all_of, any_of, equals, negation
 from support.health import assert_sound, derived_folders, files_holding, indexed, status
-from support.pair import dc_pair
+from support.pair import dc_pair, enabled
 
 GUESSES = (
     *("(mail=guarded2@example.com)", "(mail=guarded*)", "(mail=*ded2@*)", "(mail=*)", "(mail>=g)"),
@@ -90,6 +92,22 @@ def test_no_derived_file_holds_a_secret(own_dc, other_process):
     folders = derived_folders(dc)
     assert other_process(files_holding, folders, [b"guarded2@example.com"])
     assert other_process(files_holding, folders, secrets) == []
+
+
+def test_derived_files_are_for_the_owner_alone(copy_dc, awkward_template):
+    """They lie outside the private folder, which may be all that guards sam.ldb."""
+    dc = copy_dc(awkward_template())
+    Path(dc.sam_path).chmod(0o664)
+    pair = dc_pair(enabled(dc))
+    pair.check(Search(BASE_DN, SUB, "(cn=user7)"))
+    for folder in derived_folders(dc):
+        assert {path.stat().st_mode & 0o777 for path in folder.rglob("*") if path.is_file()} == {
+            0o600
+        }
+
+    assert plugin.is_attached(pair.fast.db)
+    Path(dc.sam_path + ".fast").chmod(0o664)
+    assert not plugin.is_attached(ldb_fast.connect(dc.sam_path, dc.configfile))
 
 
 def test_an_attribute_that_becomes_confidential(own_dc, other_process):

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """The state of a database's derived data."""
 
+import errno
+import os
 from pathlib import Path
 
 import ldb_fast
@@ -46,8 +48,21 @@ def files_holding(folders, values):
 
 
 def _written_part(path):
-    """Most of a cache segment is blocks of zeros."""
-    size = 1 << 16
-    with path.open("rb") as file:
-        blocks = iter(lambda: file.read(size), b"")
-        return b"".join(block[:512] if block == bytes(size) else block for block in blocks)
+    """Most of a cache segment is holes."""
+    parts = []
+    with path.open("rb", buffering=0) as file:
+        end = 0
+        while (start := _next_data(file, end)) is not None:
+            end = file.seek(start, os.SEEK_HOLE)
+            parts.append(os.pread(file.fileno(), end - start, start))
+    # A value may begin or end with zeros that lie in a hole.
+    return bytes(4096).join([b"", *parts, b""])
+
+
+def _next_data(file, offset):
+    try:
+        return file.seek(offset, os.SEEK_DATA)
+    except OSError as error:
+        if error.errno != errno.ENXIO:
+            raise
+        return None

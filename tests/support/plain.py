@@ -45,7 +45,7 @@ VALUES = {
     "gidNumber": (b"", b"12abc", b"12", b"0x10", b"010", b"16", b" 5", b"+5", b"9" * 70, b"five"),
 }
 STOCK_INDEXED = ("objectClass", "cn", "mail", "uidNumber", "uSNChanged", BINARY_ATTRIBUTE)
-"""No entry gets two spellings of one value in these, since that breaks stock's own index."""
+"""No entry gets two values with one index key in these, since that breaks stock's own index."""
 
 _RDNS = (
     *(
@@ -214,7 +214,8 @@ def _random_change(rng, name):
 def _random_values(rng, name):
     values = rng.sample(VALUES[name], rng.choice((1, 1, 1, 2, 4)))
     if _is_indexed_text(name):
-        return list({tuple(value.decode().upper().split()): value for value in values}.values())
+        keys = (" ".join(value.decode().upper().split())[:300] for value in values)
+        return list(dict(zip(keys, values, strict=True)).values())
     return values
 
 

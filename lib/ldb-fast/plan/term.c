@@ -271,7 +271,7 @@ static bool plan_bits(const struct term *t, enum fast_key_test test)
 static bool plan_chain(struct term *t)
 {
 	struct fast_lookup *lookup = NULL;
-	struct fast_form form;
+	struct fast_form form = {0};
 
 	if (t->kind != FAST_KIND_LINK || t->attr == NULL ||
 	    (t->attr->flags & FAST_ATTR_TWO_WAY) == 0) {
