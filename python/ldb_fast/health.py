@@ -111,7 +111,7 @@ def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, st
         yield (
             Health.WARNING,
             f"open without ldb-fast in process {', '.join(unattached)}; "
-            "restart samba, or whichever program that is",
+            "restart samba, or whichever program that is, as the database's owner",
         )
 
 

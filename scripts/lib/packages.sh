@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 # Debian packages by purpose, and installing them without starting a service.
 
-BUILD_PACKAGES=(gcc libc6-dev pkgconf libldb-dev libtalloc-dev libtdb-dev libtevent-dev
+BUILD_PACKAGES=(gcc make libc6-dev pkgconf libldb-dev libtalloc-dev libtdb-dev libtevent-dev
 	liblmdb-dev libxxhash-dev nettle-dev python3-dev python3-ldb python3-samba)
 DC_PACKAGES=(samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules
 	ldb-tools python3-ldap)

@@ -46,7 +46,7 @@ def test_a_dc_there_and_back(cli, contents, answers_fast, request, kind):
     assert not any(map(contents, derived))
 
 
-def test_our_files_get_the_databases_owner_and_mode(cli, plain_file, tmp_path):
+def test_our_files_are_the_database_owners_alone(cli, plain_file, tmp_path):
     os.chown(plain_file, 1234, 5678)
     os.chmod(plain_file, 0o640)
     cli("enable", "-H", plain_file)
@@ -54,7 +54,8 @@ def test_our_files_get_the_databases_owner_and_mode(cli, plain_file, tmp_path):
     for path in tmp_path.rglob("*"):
         found = path.stat()
         assert (found.st_uid, found.st_gid) == (1234, 5678), path
-        assert stat.S_IMODE(found.st_mode) & ~(0o700 if path.is_dir() else 0o640) == 0, path
+        allowed = 0o640 if path.suffix in (".ldb", ".fast") else 0o700 if path.is_dir() else 0o600
+        assert stat.S_IMODE(found.st_mode) & ~allowed == 0, path
 
 
 def test_a_link_enables_the_file_that_it_leads_to(cli, answers_fast, plain_file, tmp_path):

@@ -140,31 +140,27 @@ static const struct verb {
 	{"verify", fast_admin_verify, FOLDER},
 };
 
-static void run(struct fast_admin *admin, const struct verb *verb)
+static bool enter_folder(struct fast_admin *admin)
 {
 	struct fast_context *ctx = admin->ctx;
-	bool idle = ctx != NULL && ctx->lock.depth == 0 && !ctx->dbs->writing;
 
-	if (verb->needs == FOLDER && ctx != NULL && idle) {
-		fast_context_refresh(ctx, true);
-	}
-	if (verb->needs != FOLDER || ctx == NULL) {
-		verb->run(admin);
-	} else if (!idle) {
+	if (ctx->lock.depth != 0 || ctx->dbs->writing) {
 		fast_admin_fail(admin,
 				"%s: this connection is in a search or a "
 				"transaction; finish it first",
 				ctx->path);
-	} else if (ctx->shared == NULL) {
+		return false;
+	}
+	fast_context_refresh(ctx, true);
+	if (ctx->shared == NULL) {
 		fast_admin_fail(
 			admin,
 			"%s: cannot be used; check its free space, and "
 			"that only the database's owner can write to it",
 			ctx->directory != NULL ? ctx->directory
 					       : "the index folder");
-	} else {
-		verb->run(admin);
 	}
+	return ctx->shared != NULL;
 }
 
 __attribute__((visibility("default"))) enum ldb_fast_outcome
@@ -192,8 +188,8 @@ enum ldb_fast_outcome ldb_fast_call(TALLOC_CTX *mem_ctx,
 	if (verb == NULL) {
 		fast_admin_fail(&admin, "%s: this plug-in has no such verb",
 				call->verb);
-	} else {
-		run(&admin, verb);
+	} else if (verb->needs != FOLDER || enter_folder(&admin)) {
+		verb->run(&admin);
 	}
 	fast_json_close(&admin.json, '}');
 	*reply = admin.failed ? admin.error : admin.json.text;

@@ -40,7 +40,7 @@ Guesses = Callable[[], tuple[Query, Query]]
 
 
 def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
-    """A user who may not read one department's mail and names guesses how they start."""
+    """A user guesses at what they may not read: one person's mail, and a department's names."""
     table = Table("timing", f"Guessing at a denied attribute, on {bed.title}", "wrong", "right")
     table.notes.append("The control guesses at values that the user may read, so it should differ.")
     rng = random.Random(plan.seed)
@@ -56,14 +56,19 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
             wrong = right[:-2] + "".join(rng.choices(string.ascii_lowercase, k=2))
         return Query(base, f"(mail={wrong}*)", NAME), Query(base, f"(mail={right}*)", NAME)
 
-    one_person = guess_mail(hidden)
+    def guess_name() -> tuple[Query, Query]:
+        person = rng.choice(hidden)
+        start = f"(displayName={person.given_name}"
+        return Query(department, f"{start} Q*)", NAME), Query(department, f"{start} S*)", NAME)
+
+    one_person = guess_mail(hidden[:1])
     everyone = (
         Query(department, "(displayName=Q*)", NAME),
         Query(department, "(displayName=G*)", NAME),
     )
     trials: dict[str, Guesses] = {
         "one value, repeated": lambda: one_person,
-        "a new value each try": lambda: guess_mail(hidden),
+        "a new value each try": guess_name,
         f"a prefix that {len(hidden):,} share": lambda: everyone,
     }
     with bed.copy() as copy:
@@ -71,8 +76,9 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
         db = copy.connect(fast=False)
         reader = db.search(READER_DN, BASE, attrs=["objectSid"])[0]["objectSid"][0]
         sid = ndr_unpack(security.dom_sid, reader)
-        deny = "".join(f"(OD;;RP;{guid};;{sid})" for guid in _DENIED.values())
-        _prepend_aces(copy, ((person.dn, deny) for person in hidden))
+        deny = {name: f"(OD;;RP;{guid};;{sid})" for name, guid in _DENIED.items()}
+        _prepend_aces(copy, ((person.dn, deny["displayName"]) for person in hidden))
+        _prepend_aces(copy, [(hidden[0].dn, deny["mail"])])
         copy.enable()
         system = LocalClient(db)
         counters = functools.partial(ldb_fast.counters, copy.connect(fast=True))
