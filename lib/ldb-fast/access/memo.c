@@ -37,6 +37,7 @@ static void forget_verdicts(struct fast_memo *memo)
 {
 	fast_table_free(&memo->profiles);
 	fast_table_free(&memo->attributes);
+	fast_table_free(&memo->samples);
 	fast_table_free(&memo->visibility);
 	memo->asked = false;
 }

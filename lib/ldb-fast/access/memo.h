@@ -30,8 +30,9 @@ struct fast_memo {
 	struct fast_table profiles;
 	struct fast_table attributes;
 	struct fast_table visibility;
-	uint64_t last_profile; /* numbers are never used twice */
-	bool asked;	       /* whether restricted is known */
+	struct fast_table samples; /* see sample.h */
+	uint64_t last_profile;	   /* numbers are never used twice */
+	bool asked;		   /* whether restricted is known */
 	bool restricted;
 
 	struct fast_table sids; /* the token's */

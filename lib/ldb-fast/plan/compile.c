@@ -83,6 +83,20 @@ static bool compile_leaf(const struct compiler *c, struct fast_node *node)
 	       (!checked || fast_sieve_term(c->plan, node));
 }
 
+/* Sieved lookups cost more to try, so they come last. */
+static void add_parts(struct fast_lookup *group, const struct fast_node *node,
+		      bool sieved)
+{
+	for (uint32_t i = 0; i < node->count; i++) {
+		struct fast_lookup *part = node->children[i].lookup;
+
+		if (part != NULL && (part->sieve != NULL) == sieved) {
+			group->parts[group->count++] = part;
+			group->sieve = part->sieve;
+		}
+	}
+}
+
 /*
  * A NOT has no lookup: an unreadable term is false, so its negation holds for
  * entries that any index would rule out.
@@ -106,10 +120,9 @@ static bool combine(struct fast_search *search, struct fast_node *node)
 	group = fast_lookup_group(search,
 				  any ? FAST_LOOKUP_ANY_OF : FAST_LOOKUP_ALL_OF,
 				  any ? "union" : "intersection", indexed);
-	for (uint32_t i = 0; group != NULL && i < node->count; i++) {
-		if (node->children[i].lookup != NULL) {
-			group->parts[group->count++] = node->children[i].lookup;
-		}
+	if (group != NULL) {
+		add_parts(group, node, false);
+		add_parts(group, node, true);
 	}
 	node->lookup = group;
 	node->exact = exact;

@@ -136,6 +136,9 @@ static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
 	uint64_t tested = 0;
 	bool met = false;
 
+	if (lookup->sieve != NULL && !fast_sieve_admits(lookup)) {
+		return false;
+	}
 	fast_scan_start(&scan, txn, lookup->from, lookup->to);
 	scan.shares_cursor = lookup->sieve != NULL;
 	while (fast_scan_next(&scan, &group)) {

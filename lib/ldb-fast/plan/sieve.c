@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/plan/sieve.h"
 
-#include "ldb-fast/access/access.h"
+#include "ldb-fast/access/sample.h"
 #include "ldb-fast/db/view.h"
 #include "ldb-fast/search/link.h"
 
@@ -44,12 +44,13 @@ static struct fast_sieve *sieve_of(struct fast_plan *plan)
 }
 
 static void attach(struct fast_sieve *sieve, struct fast_lookup *lookup,
-		   uint64_t attribute)
+		   uint64_t attribute, bool guesses)
 {
 	lookup->sieve = sieve;
 	lookup->attribute = attribute;
+	lookup->guesses = guesses;
 	for (uint32_t i = 0; i < lookup->count; i++) {
-		attach(sieve, lookup->parts[i], attribute);
+		attach(sieve, lookup->parts[i], attribute, guesses);
 	}
 }
 
@@ -109,8 +110,19 @@ bool fast_sieve_term(struct fast_plan *plan, struct fast_node *node)
 	*ranges += !one_key;
 	/* Stock lets anyone test the bits of an attribute that they can't read.
 	 */
-	attach(sieve, node->lookup, op == LDB_OP_EXTENDED ? 0 : node->bits);
+	attach(sieve, node->lookup, op == LDB_OP_EXTENDED ? 0 : node->bits,
+	       op != LDB_OP_EXTENDED && op != LDB_OP_PRESENT);
 	return !one_key || share(plan->search, node);
+}
+
+bool fast_sieve_admits(const struct fast_lookup *lookup)
+{
+	const struct fast_plan *plan = lookup->sieve->plan;
+
+	return !lookup->guesses ||
+	       !fast_is_widely_hidden(
+		       lookup->sieve->access, plan->search->db,
+		       plan->attrs[__builtin_ctzll(lookup->attribute)]);
 }
 
 static bool judge(const struct fast_lookup *lookup, uint32_t id)

@@ -6,7 +6,8 @@
  * as much extra work as a filter's author had arranged, and the time taken
  * would confirm a guess. So for a restricted caller, each posting is checked as
  * it is read, and a hidden one counts for nothing. It costs one remembered
- * verdict, however often the filter asks for it.
+ * verdict, however often the filter asks for it. Where many
+ * values are hidden even that would show, and the index is not read at all.
  *
  * Equality on an attribute that stock indexes is left alone: stock's own plan
  * depends on those lists in the same way.
@@ -23,6 +24,9 @@
 /* Call it once for each term that aclread checks. It may take the lookup away.
  */
 bool fast_sieve_term(struct fast_plan *plan, struct fast_node *node);
+
+/* Whether a lookup's keys may be read. It may search too. */
+bool fast_sieve_admits(const struct fast_lookup *lookup);
 
 /* It may search, so it moves the transaction's cursors. */
 bool fast_sieve_passes(const struct fast_lookup *lookup, uint32_t id);

@@ -113,7 +113,7 @@ static bool plan_equality(struct term *t)
 {
 	struct ldb_val value = t->node->tree->u.equality.value;
 	struct fast_lookup *lookup = NULL;
-	struct fast_form form;
+	struct fast_form form = {0};
 
 	if (!form_of(t, value, &form)) {
 		return false;
@@ -146,7 +146,7 @@ static bool plan_range(struct term *t)
 {
 	const struct ldb_parse_tree *tree = t->node->tree;
 	struct ldb_val open = fast_text("");
-	struct fast_form form;
+	struct fast_form form = {0};
 
 	if (t->kind == FAST_KIND_LINK || t->kind == FAST_KIND_CATEGORY) {
 		return refuse(t);
@@ -232,7 +232,7 @@ static bool plan_substring(struct term *t)
 	}
 	/* The forms of these two kinds never point into the struct. */
 	for (; chunks[count] != NULL; count++) {
-		struct fast_form form;
+		struct fast_form form = {0};
 
 		if (!form_of(t, *chunks[count], &form)) {
 			return false;

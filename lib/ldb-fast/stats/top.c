@@ -212,7 +212,7 @@ static void note_unindexed(struct shared_row *row, uint64_t hash,
 {
 	char buffer[NAME_BYTES];
 	struct fast_line line = fast_line_in(buffer, sizeof(buffer));
-	size_t length = strnlen(name, NAME_BYTES);
+	size_t length = FAST_MIN(strlen(name), NAME_BYTES);
 
 	if (fast_shared_load(&row->unindexed_sum) !=
 	    fast_hash(name, length, hash)) {
