@@ -17,7 +17,7 @@ static void test_no_cache_holds_nothing(void **state)
 	assert_int_equal(access(scratch->path, F_OK), -1);
 	assert_int_equal(cache_churn(cache, 1, 10, 10000), 0);
 	assert_false(fast_cache_find_name(cache, "A", 1, &id));
-	assert_false(fast_cache_broken(cache) || fast_cache_replaced(cache));
+	assert_false(fast_cache_broken(cache));
 	fast_cache_close(cache);
 }
 

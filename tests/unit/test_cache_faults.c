@@ -41,7 +41,6 @@ static void use_truncated(void *arg)
 		require(fast_cache_broken(cache));
 		require(cache_put_range(cache, 1, IDS, false) == 0);
 		require(unlink(scratch->path) == 0);
-		require(fast_cache_replaced(cache));
 		fast_cache_close(cache);
 	}
 }

@@ -64,15 +64,13 @@ static void test_sets_match_flags(void **state)
 	for (unsigned round = 0; round < ROUNDS; round++) {
 		struct twin a = {.stride = strides[round % 3]};
 		struct twin b = a;
-		bool intersect = round % 2 == 0;
 
 		fill(&arena, &a, &seed);
 		fill(&arena, &b, &seed);
 		check(&a);
-		(intersect ? fast_ids_intersect : fast_ids_subtract)(&a.set,
-								     &b.set);
+		fast_ids_intersect(&a.set, &b.set);
 		for (size_t place = 0; place < PLACES; place++) {
-			a.has[place] &= b.has[place] == intersect;
+			a.has[place] &= b.has[place];
 		}
 		check(&a);
 		check(&b);

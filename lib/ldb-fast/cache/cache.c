@@ -294,11 +294,6 @@ bool fast_cache_broken(const struct fast_cache *cache)
 	return cache != NULL && fast_segment_broken(cache->segment);
 }
 
-bool fast_cache_replaced(const struct fast_cache *cache)
-{
-	return cache != NULL && fast_segment_replaced(cache->segment);
-}
-
 void fast_cache_stats(const struct fast_cache *cache,
 		      struct fast_cache_stats *stats)
 {

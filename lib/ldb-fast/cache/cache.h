@@ -90,9 +90,6 @@ void fast_cache_clear(struct fast_cache *cache);
 /* True if the file failed under this handle, which now keeps nothing. */
 bool fast_cache_broken(const struct fast_cache *cache);
 
-/* True if the file has been removed or replaced. Makes one system call. */
-bool fast_cache_replaced(const struct fast_cache *cache);
-
 void fast_cache_stats(const struct fast_cache *cache,
 		      struct fast_cache_stats *stats);
 

@@ -113,8 +113,7 @@ bool fast_ids_has(const struct fast_ids *set, uint32_t id)
 	return *at == id;
 }
 
-static void keep(struct fast_ids *set, const struct fast_ids *other,
-		 bool if_in_other)
+void fast_ids_intersect(struct fast_ids *set, const struct fast_ids *other)
 {
 	uint32_t kept = 0;
 	uint32_t at = 0;
@@ -125,20 +124,9 @@ static void keep(struct fast_ids *set, const struct fast_ids *other,
 		while (at < other->count && other->ids[at] < id) {
 			at++;
 		}
-		if ((at < other->count && other->ids[at] == id) ==
-		    if_in_other) {
+		if (at < other->count && other->ids[at] == id) {
 			set->ids[kept++] = id;
 		}
 	}
 	set->count = kept;
-}
-
-void fast_ids_intersect(struct fast_ids *set, const struct fast_ids *other)
-{
-	keep(set, other, true);
-}
-
-void fast_ids_subtract(struct fast_ids *set, const struct fast_ids *other)
-{
-	keep(set, other, false);
 }

@@ -26,8 +26,7 @@ bool fast_ids_sort(struct fast_arena *arena, struct fast_ids *set);
 
 bool fast_ids_has(const struct fast_ids *set, uint32_t id);
 
-/* These change set in place. */
+/* Changes set in place. */
 void fast_ids_intersect(struct fast_ids *set, const struct fast_ids *other);
-void fast_ids_subtract(struct fast_ids *set, const struct fast_ids *other);
 
 #endif
