@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""top, and the index that it suggests."""
+"""top, the index that it suggests, and the slow log."""
 
 import os
 import pty
@@ -76,6 +76,23 @@ def test_following_the_suggestion_ends_the_scan(
     assert totals["suggestion"] is None
     (shape,) = [shape for shape in totals["shapes"] if shape["scope"] == "sub"]
     assert (shape["entries_read"], shape["fallbacks"]) == (0, {})
+
+
+@pytest.mark.parametrize(("values", "logged"), [("no", "(sn=?)"), ("yes", r"(sn=a\0Ab\1B)")])
+def test_the_slow_log_takes_one_line_a_slow_search(enabled_file, tmp_path, values, logged):
+    def lines_after_search(milliseconds):
+        log = tmp_path / f"slow-{milliseconds}.log"
+        settings = {"slow search": milliseconds, "slow log": log, "slow log values": values}
+        options = [f"ldb_fast:{name}={value}" for name, value in settings.items()]
+        # Every entry is tested against each of the terms: far more than a millisecond.
+        expression = "(|(sn=a\\0ab\\1b)" + "(carLicense=x)" * 4000 + ")"
+        ldb_fast.connect(enabled_file, options=options).search(BASE_DN, expression=expression)
+        lines = log.read_text().splitlines() if log.exists() else []
+        return [line for line in lines if "scope=sub" in line]
+
+    assert lines_after_search(3_600_000) == []
+    (line,) = lines_after_search(1)
+    assert f'filter="(|{logged}' in line
 
 
 def test_it_is_live_on_a_terminal_and_gives_the_screen_back(enabled_file):

@@ -21,7 +21,8 @@ _LARGEST_BATCH = 25
 
 
 def run(database: Database, queries: Sequence[Query], plan: Plan, user: str | None) -> Table:
-    table = Table("replay", f"{len(queries):,} searches replayed as {user or 'system'}")
+    searches = "1 search" if len(queries) == 1 else f"{len(queries):,} searches"
+    table = Table("replay", f"{searches} replayed as {user or 'system'}")
     pair = database.local_pair(plan.settings, user)
     shapes = collections.defaultdict(list)
     for query in queries:
