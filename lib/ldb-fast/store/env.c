@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -122,6 +123,14 @@ static int find_pages(struct fast_env *env, int fd, size_t limit)
 	return ret;
 }
 
+static bool could_map(size_t size)
+{
+	void *map = mmap(NULL, size, PROT_NONE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return map != MAP_FAILED && munmap(map, size) == 0;
+}
+
 static void open_call(void *arg)
 {
 	struct call *call = arg;
@@ -134,6 +143,10 @@ static void open_call(void *arg)
 	/* To LMDB, 0 would mean whatever the file says. */
 	mdb_env_set_mapsize(env, FAST_MAX(call->options->limit, 1));
 	call->ret = mdb_env_open(env, call->path, OPEN_FLAGS, 0600);
+	/* If the limit fits, then it is the header that asked for too much. */
+	if (call->ret == ENOMEM && could_map(call->options->limit)) {
+		call->ret = MDB_CORRUPTED;
+	}
 	if (call->ret == 0) {
 		mdb_env_get_fd(env, &fd);
 		fcntl(fd, F_SETFD, FD_CLOEXEC);

@@ -9,17 +9,16 @@ import multiprocessing
 import os
 import resource
 import signal
+import sys
 import traceback
+from multiprocessing import forkserver
+from unittest import mock
 
 import ldb
 
 from . import namespace
 from .session import Session
 from .waiting import PATIENCE
-
-# The fork server imports these once. None of them makes libldb load its modules.
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["ldap.controls", "samba.auth", "samba.samdb", "ldb_fast"])
 
 _PR_SET_PDEATHSIG = 1
 
@@ -35,6 +34,16 @@ def modules(flavour):
     return {"LDB_MODULES_PATH": ":".join(folders)}
 
 
+@functools.cache
+def _forks():
+    """Starts a fork server that has imported the rig. That loads none of libldb's modules."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, "samba.auth"])
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        forkserver.ensure_running()
+    return context
+
+
 class DiedError(Exception):
     """The argument is the exit code, or minus the signal."""
 
@@ -45,9 +54,9 @@ class Client:
     def __init__(self, session, log, env, holder=None):
         self.log = log
         log.touch()
-        self._pipe, theirs = _FORKS.Pipe()
+        self._pipe, theirs = _forks().Pipe()
         arguments = (theirs, session, log, os.environ | env, holder)
-        self._process = _FORKS.Process(target=_serve, args=arguments, daemon=True)
+        self._process = _forks().Process(target=_serve, args=arguments, daemon=True)
         self._process.start()
         theirs.close()
 

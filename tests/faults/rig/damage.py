@@ -4,7 +4,7 @@
 import os
 from pathlib import Path
 
-from .site import assert_fast, wait_until_fast
+from .site import assert_fast, wait_until_fast, was_fast
 
 PAGE = 4096
 FILES = ("store", "store-lock", "cache", "control", "top")
@@ -60,6 +60,8 @@ def trial(site, kind, spoil, rng):
                 generation += 1
                 assert client.write() == generation
                 client.compare()
+            if kind.startswith("store") and not was_fast(late.compare()):
+                assert "index is" in early.output() + late.output(), "no repair would start"
             # A flipped bit in the control file can be the off switch, which enable clears.
             late.admin("enable")
             late.admin("reindex")
