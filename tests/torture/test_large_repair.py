@@ -27,6 +27,11 @@ def test_back_at_full_speed_within_a_minute(new_site, templates, report):
     }
     with site.dc.serve(model="prefork") as server:
         caller = OpenLdapCaller(site.dc, server, READER)
+        board, writer = site.board(), site.client()
+        writer.start(Session.keep_writing, board, pause=0.05)
+        wait_until(lambda: board.latest() >= 40, "commits")
+        board.close()
+        report(f"with no repair running: longest commit {writer.result()[1] * 1000:.0f} ms")
         for name, cause in causes.items():
             board, writer = site.board(), site.client()
             writer.write()

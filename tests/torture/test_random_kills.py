@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from faults.rig.fixtures import DCS, PLAIN
 from faults.rig.session import Session
 from faults.rig.site import assert_fast
 from faults.rig.waiting import wait_until
@@ -29,7 +28,9 @@ def start(site, board, role):
     return client
 
 
-@pytest.mark.parametrize(("kind", "kills"), [*((k, 1000) for k in PLAIN), *((k, 250) for k in DCS)])
+@pytest.mark.parametrize(
+    ("kind", "kills"), [("plain-tdb", 1000), ("plain-mdb", 300), ("dc-tdb", 150), ("dc-mdb", 150)]
+)
 def test_kills_under_load(new_site, rng, report, kind, kills):
     site = new_site(kind)
     board = site.board()

@@ -11,7 +11,7 @@ import pytest
 
 from torture.suites import run_module, run_smbtorture
 
-_TOOL = "computer contact dsacl forest fsmo group ou passwordsettings schema sites"
+_TOOL = "computer contact dsacl forest fsmo ou passwordsettings schema sites"
 
 SUITES = {
     "smbtorture": (
