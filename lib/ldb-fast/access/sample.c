@@ -6,8 +6,9 @@
 #include "ldb-fast/store/keys.h"
 #include "ldb-fast/store/postings.h"
 
-/* A descriptor that this many entries share is judged by one of them. */
+/* A descriptor that this many entries share is judged by a few of them. */
 #define COMMON 32U
+#define TRIES 4U
 /* These find what is hidden on a tenth of the entries 99 times in 100. */
 #define SAMPLES 64U
 #define HIDDEN_SAMPLES 2U
@@ -40,9 +41,23 @@ static bool hides_value(const struct sampler *s, uint32_t id)
 	return !fast_entry_find(s->entry, s->attribute, &el) || el.name != NULL;
 }
 
+static bool some_hide(const struct sampler *s, const struct fast_group *group)
+{
+	for (size_t i = 0; i < TRIES && group->count > 0; i++) {
+		size_t at = group->count * i / TRIES;
+
+		if (hides_value(s, fast_load32(group->ids +
+					       at * sizeof(uint32_t)))) {
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool common_descriptor_hides(const struct sampler *s)
 {
 	struct ldb_val last = {0};
+	uint64_t users = 0;
 	struct fast_group group;
 	struct fast_scan scan;
 	struct fast_key from;
@@ -54,12 +69,13 @@ static bool common_descriptor_hides(const struct sampler *s)
 			fast_key_last(&to));
 	scan.shares_cursor = true;
 	while (fast_scan_next(&scan, &group)) {
-		if (group.count < COMMON || fast_same(group.key, last)) {
-			continue;
-		}
+		bool judged = false;
+
+		users = fast_same(group.key, last) ? users : 0;
 		last = group.key;
-		if (hides_value(s, fast_load32(group.ids +
-					       (size_t)group.count / 2 * 4))) {
+		judged = users >= COMMON;
+		users += group.count;
+		if (!judged && users >= COMMON && some_hide(s, &group)) {
 			return true;
 		}
 	}

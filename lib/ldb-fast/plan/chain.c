@@ -180,7 +180,8 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 	struct fast_db *db = chain->dbs[file];
 	struct fast_row row;
 
-	if (!list_sources(chain, walk, file, fold)) {
+	if (fast_search_is_late(search) ||
+	    !list_sources(chain, walk, file, fold)) {
 		return false;
 	}
 	for (uint32_t i = 0; i < walk->sources.count; i++) {
@@ -296,4 +297,9 @@ bool fast_chain_holds(struct fast_lookup *lookup, const struct fast_row *row)
 		return fast_ids_has(&lookup->ids, row->id);
 	}
 	return walk_on(lookup->chain, row->fold);
+}
+
+struct ldb_val fast_chain_target(const struct fast_chain *chain)
+{
+	return chain->target;
 }

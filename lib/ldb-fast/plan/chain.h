@@ -18,12 +18,14 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 
 /*
  * Walks back from the target, and appends the matches in the search's own file.
- * False if it would follow more than limit links.
+ * False if it would follow more than limit links, or time runs out.
  */
 bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
 			struct fast_ids *ids);
 
 /* Tests one entry: forwards from it, unless walking back is short. */
 bool fast_chain_holds(struct fast_lookup *lookup, const struct fast_row *row);
+
+struct ldb_val fast_chain_target(const struct fast_chain *chain);
 
 #endif

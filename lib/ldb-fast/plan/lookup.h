@@ -40,7 +40,7 @@ struct fast_lookup {
 
 	struct fast_sieve *sieve; /* NULL if every posting counts */
 	uint64_t attribute;	  /* what the sieve asks about */
-	bool guesses; /* at a value, and not only that there is one */
+	uint64_t guessed;	  /* the attribute, if this tests its values */
 
 	struct fast_lookup **parts;
 	uint32_t count;

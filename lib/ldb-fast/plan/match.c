@@ -6,6 +6,7 @@
 #include "ldb-fast/access/redact.h"
 #include "ldb-fast/db/view.h"
 #include "ldb-fast/plan/chain.h"
+#include "ldb-fast/plan/sieve.h"
 #include "ldb-fast/search/link.h"
 #include "ldb-fast/store/postings.h"
 
@@ -172,8 +173,10 @@ static bool may_test(struct matcher *m)
 		return !is_ruled_out(m, &plan->filter) &&
 		       fast_access_visible(m->access, m->profile, &m->row);
 	}
-	if (plan->checked != 0 &&
-	    !fast_redact(m->search->pb->req, &m->row, plan->attrs,
+	if (plan->checked == 0 || !fast_sieve_may_show(m->plan, &m->row)) {
+		return plan->checked == 0;
+	}
+	if (!fast_redact(m->search->pb->req, &m->row, plan->attrs,
 			 plan->checked, &m->hidden)) {
 		return fail(m, FAST_FALLBACK_MODULE);
 	}

@@ -3,6 +3,7 @@
 
 #include "ldb-fast/access/sample.h"
 #include "ldb-fast/db/view.h"
+#include "ldb-fast/plan/chain.h"
 #include "ldb-fast/search/link.h"
 
 /* Reading an id now costs about as much as testing a candidate. */
@@ -44,22 +45,30 @@ static struct fast_sieve *sieve_of(struct fast_plan *plan)
 }
 
 static void attach(struct fast_sieve *sieve, struct fast_lookup *lookup,
-		   uint64_t attribute, bool guesses)
+		   uint64_t attribute, uint64_t guessed)
 {
 	lookup->sieve = sieve;
 	lookup->attribute = attribute;
-	lookup->guesses = guesses;
+	lookup->guessed = guessed;
 	for (uint32_t i = 0; i < lookup->count; i++) {
-		attach(sieve, lookup->parts[i], attribute, guesses);
+		attach(sieve, lookup->parts[i], attribute, guessed);
 	}
 }
 
 /* A term that is repeated shares one lookup, and so is read once. */
-static bool share(struct fast_search *search, struct fast_node *node)
+static bool share(struct fast_search *search, struct fast_node *node,
+		  struct ldb_val text)
 {
-	struct ldb_val key = node->lookup->from;
-	struct fast_lookup **first =
-		fast_table_find(&search->terms, key.data, key.length);
+	struct ldb_val key = {.length = sizeof(node->bits) + 1 + text.length};
+	struct fast_lookup **first = NULL;
+
+	key.data = fast_search_alloc(search, key.length);
+	if (key.data == NULL) {
+		return false;
+	}
+	key.data[0] = (uint8_t)node->op;
+	fast_put(fast_put64(key.data + 1, node->bits), text.data, text.length);
+	first = fast_table_find(&search->terms, key.data, key.length);
 
 	if (first == NULL) {
 		first = fast_table_add(&search->terms, key.data, key.length,
@@ -91,6 +100,11 @@ bool fast_sieve_term(struct fast_plan *plan, struct fast_node *node)
 	uint8_t *ranges = NULL;
 	bool one_key = false;
 
+	/* A walk checks each link itself. */
+	if (node->op == FAST_OP_CHAIN) {
+		return share(plan->search, node,
+			     fast_chain_target(node->lookup->chain));
+	}
 	if (node->op != FAST_OP_TERM || node->lookup == NULL ||
 	    stock_indexes(plan, node)) {
 		return true;
@@ -111,18 +125,18 @@ bool fast_sieve_term(struct fast_plan *plan, struct fast_node *node)
 	/* Stock lets anyone test the bits of an attribute that they can't read.
 	 */
 	attach(sieve, node->lookup, op == LDB_OP_EXTENDED ? 0 : node->bits,
-	       op != LDB_OP_EXTENDED && op != LDB_OP_PRESENT);
-	return !one_key || share(plan->search, node);
+	       op == LDB_OP_PRESENT ? 0 : node->bits);
+	return !one_key || share(plan->search, node, node->lookup->from);
 }
 
 bool fast_sieve_admits(const struct fast_lookup *lookup)
 {
 	const struct fast_plan *plan = lookup->sieve->plan;
 
-	return !lookup->guesses ||
+	return lookup->guessed == 0 ||
 	       !fast_is_widely_hidden(
 		       lookup->sieve->access, plan->search->db,
-		       plan->attrs[__builtin_ctzll(lookup->attribute)]);
+		       plan->attrs[__builtin_ctzll(lookup->guessed)]);
 }
 
 static bool judge(const struct fast_lookup *lookup, uint32_t id)
@@ -173,4 +187,15 @@ void fast_sieve_idle(const struct fast_lookup *lookup)
 	if (scope->has_row) {
 		fast_sieve_passes(lookup, scope->row.id);
 	}
+}
+
+bool fast_sieve_may_show(struct fast_plan *plan, const struct fast_row *row)
+{
+	const struct fast_sieve *sieve = sieve_of(plan);
+	struct fast_access *access = sieve == NULL ? NULL : sieve->access;
+
+	return access == NULL || !access->restricted ||
+	       fast_access_visible(access, fast_access_profile(access, row),
+				   row) ||
+	       access->failed;
 }

@@ -34,4 +34,10 @@ bool fast_sieve_passes(const struct fast_lookup *lookup, uint32_t id);
 /* Spends what one hidden posting would have, for a lookup that met none. */
 void fast_sieve_idle(const struct fast_lookup *lookup);
 
+/*
+ * For a search that aclread will see: false if it is going to drop the entry,
+ * so that the entry's values need not be tested.
+ */
+bool fast_sieve_may_show(struct fast_plan *plan, const struct fast_row *row);
+
 #endif
