@@ -55,10 +55,22 @@ static void about(struct fast_admin *admin)
 	fast_json_string(json, "samba_series", LDB_FAST_SAMBA_SERIES);
 }
 
+static void withdraw_stores(struct fast_admin *admin)
+{
+	for (struct fast_db *db = fast_admin_files(admin); db; db = db->next) {
+		fast_files_withdraw(db);
+		fast_files_close(db);
+	}
+}
+
 static void switch_on(struct fast_admin *admin)
 {
 	struct fast_control *control = admin->ctx->shared->control;
 
+	/* A store may be what caused the crashes or the mismatch. */
+	if (!fast_context_is_on(admin->ctx)) {
+		withdraw_stores(admin);
+	}
 	control->counters[FAST_CRASHES] = 0;
 	control->switched = FAST_SWITCHED_ON;
 }
@@ -66,10 +78,7 @@ static void switch_on(struct fast_admin *admin)
 static void switch_off(struct fast_admin *admin)
 {
 	admin->ctx->shared->control->switched = FAST_OFF_DISABLED;
-	for (struct fast_db *db = fast_admin_files(admin); db; db = db->next) {
-		fast_files_withdraw(db);
-		fast_files_close(db);
-	}
+	withdraw_stores(admin);
 }
 
 static void drop_cache(struct fast_admin *admin)
