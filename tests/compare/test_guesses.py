@@ -15,26 +15,34 @@ from support.dc_searches import PHANTOM_ROOT
 from support.filters import all_of, any_of, equals
 from support.pair import dc_pair, enabled
 
-# One entry's attributes are denied, and the other entry is in a hidden unit.
-TARGETS = {"denied": nested("denied"), "unlisted": f"CN=unlisted,{HIDDEN_OU}"}
-EXPIRY = {"denied": 7_000_000, "unlisted": 8_000_000}
+GUESSED = ("mail", "accountExpires", "memberOf")
+EXPIRY = 7_000_000
 
 
-@pytest.fixture(scope="module")
-def guarded_dc(copy_dc_for_module, tdb_template):
-    """Few values are hidden here. Where many are, the index is not read at all."""
+@pytest.fixture(scope="module", params=["denied", "in a hidden unit"])
+def guarded_dc(request, copy_dc_for_module, tdb_template, directory):
+    """One entry's GUESSED values are hidden, since a sample could take two for many."""
     dc = copy_dc_for_module(tdb_template)
     db = dc.open()
     sid = awkward.sid_of(db, awkward.add_login(db, awkward.user_dn(RESTRICTED), RESTRICTED))
+    # By default, ordinary users cannot read these entries' memberOf.
+    for foreign in db.search(BASE_DN, SUB, "(objectClass=foreignSecurityPrincipal)", []):
+        awkward.add_aces(db, foreign.dn, f"(A;;RP;;;{sid})")
     awkward.add_ou(db, awkward.NEST_OU)
     awkward.add_aces(db, awkward.add_ou(db, HIDDEN_OU), f"(D;;LC;;;{sid})")
+    dn = nested("target") if request.param == "denied" else f"CN=target,{HIDDEN_OU}"
+    awkward.add_user(db, dn, "target", mail="zqtarget@example.com", accountExpires=str(EXPIRY))
+    awkward.add_group(db, nested("club of target"), dn)
     awkward.add_group(db, nested("club of nobody"))
-    for name, dn in TARGETS.items():
-        values = {"mail": f"zq{name}@example.com", "accountExpires": str(EXPIRY[name])}
-        awkward.add_group(db, nested(f"club of {name}"), awkward.add_user(db, dn, name, **values))
-    for name in ("mail", "accountExpires", "memberOf"):
-        denial = f"(OD;;RP;{awkward.schema_guid(db, name)};;{sid})"
-        awkward.add_aces(db, TARGETS["denied"], denial)
+    if request.param == "denied":
+        for name in GUESSED:
+            awkward.add_aces(db, dn, f"(OD;;RP;{awkward.schema_guid(db, name)};;{sid})")
+
+    denial = f"(OD;;RP;{awkward.schema_guid(db, 'displayName')};;{sid})"
+    db.transaction_start()
+    for person in directory.people[50:]:
+        awkward.add_aces(db, person.dn, denial)
+    db.transaction_commit()
     return enabled(dc)
 
 
@@ -61,19 +69,38 @@ def work(pair, search):
     return [(row["candidates"], row["entries_read"], counts(row["plan"])) for row in scoped]
 
 
+def test_one_value_of_each_is_hidden(guarded_dc):
+    pairs = [dc_pair(guarded_dc, user) for user in (None, RESTRICTED)]
+    for name in GUESSED:
+        held, shown = (
+            set(pair.check(Search(BASE_DN, SUB, f"({name}=*)", ())).dns) for pair in pairs
+        )
+        assert len(held - shown) == 1, (name, held - shown)
+
+
 @pytest.mark.parametrize("way", ["usual", "phantom root", "without acl_memo"])
-@pytest.mark.parametrize("target", TARGETS)
-def test_right_and_wrong_guesses_get_one_plan(target, way, guarded_dc):
+def test_right_and_wrong_guesses_get_one_plan(way, guarded_dc):
     options = ["ldb_fast:skip modules=acl_memo"] * (way == "without acl_memo")
     controls = (PHANTOM_ROOT,) * (way == "phantom root")
     reader, restricted = (dc_pair(guarded_dc, user, options) for user in (READER, RESTRICTED))
-    for both in zip(guesses(target, EXPIRY[target]), guesses("nobody", 5), strict=True):
+    for both in zip(guesses("target", EXPIRY), guesses("nobody", 5), strict=True):
         for shape in ("{}", "(&(objectClass=user)(|{}(cn=user1)(cn=user2)))"):
             right, wrong = (Search(BASE_DN, SUB, shape.format(g), (), controls) for g in both)
             assert work(reader, right) != work(reader, wrong), str(right)
             plan = work(restricted, right)
             assert plan == work(restricted, wrong), str(right)
-            assert sum(candidates for candidates, _, _ in plan) < 10, "no index was read"
+            assert sum(candidates for candidates, _, _ in plan) < 10, f"no index: {right}"
+
+
+def test_an_attribute_that_is_hidden_on_many_entries(guarded_dc):
+    """Even skipping its postings would take a telling time, so its index is not read."""
+    reader, restricted = dc_pair(guarded_dc, READER), dc_pair(guarded_dc, RESTRICTED)
+    right, wrong = (Search(BASE_DN, SUB, f"(displayName=*{part}*)", ()) for part in ("S77", "Q77"))
+    assert reader.check(right).entries and work(reader, right)[0][0] < 10
+    plan = work(restricted, right)
+    assert plan == work(restricted, wrong)
+    assert plan[0][0] > 100
+    assert len(restricted.check(right.but(filter="(displayName=*S1*)")).entries) == 11
 
 
 def test_many_patterns_on_one_attribute(guarded_dc):

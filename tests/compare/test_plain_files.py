@@ -46,6 +46,12 @@ def enabled_file(folder, layout, rng):
     return url
 
 
+def drop_long_dns(db):
+    """On mdb, stock cannot reindex two DNs that share a truncated key."""
+    writes = [("delete", dn) for dn in plain.all_dns(db) if len(dn) > 250]
+    assert not any(plain.transact(db, writes, "commit"))
+
+
 def search_a_while(pair, rng, layout, count):
     dns = plain.all_dns(pair.stock.db)
     pair.check_all(random_search(rng, layout, dns) for _ in range(count))
@@ -170,6 +176,7 @@ def test_a_write_without_the_plug_in_is_noticed(name, tmp_path, rng):
 def test_a_changed_syntax_applies_to_the_next_search(name, tmp_path, rng):
     url = enabled_file(tmp_path, LAYOUTS[name], rng)
     pair = plain_pair(url)
+    drop_long_dns(pair.fast.db)
     value = [("description", ldb.FLAG_MOD_REPLACE, [b"Matthew"])]
     assert plain.apply(pair.fast.db, ("modify", ROOT, value)) == ldb.SUCCESS
     search = Search(ROOT, SUB, "(description=MATTHEW)", ["description"])
@@ -196,6 +203,7 @@ def test_a_cancelled_change_of_syntax(name, tmp_path, rng):
     syntax = ("modify", "@ATTRIBUTES", [("description", ldb.FLAG_MOD_ADD, [b"CASE_INSENSITIVE"])])
     callers = (pair.stock, pair.fast)
     for caller in callers:
+        drop_long_dns(caller.db)
         assert plain.apply(caller.db, value) == ldb.SUCCESS
     assert not pair.check(search).entries
     for caller in callers:
