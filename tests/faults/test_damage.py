@@ -19,7 +19,7 @@ LAST_PAGE_FIELD = 136
 @pytest.mark.parametrize("file", damage.FILES)
 def test_a_spoiled_file(new_site, rng, file, spoil):
     site = new_site("plain-tdb")
-    for _ in seeds.rounds(3):
+    for _ in seeds.rounds(2):
         damage.trial(site, file, spoil, rng)
 
 

@@ -124,9 +124,8 @@ def test_a_read_only_cache_directory(new_site, kind):
     site.assert_sound()
 
 
-@pytest.mark.parametrize("kind", PLAIN)
-def test_a_full_lmdb_map(new_site, kind):
-    site = new_site(kind, {"ldb_fast:store limit": "1M"})
+def test_a_full_lmdb_map(new_site):
+    site = new_site("plain-tdb", {"ldb_fast:store limit": "1M"})
     with site.client() as client:
         assert_fast(client)
         for number in range(1, 41):

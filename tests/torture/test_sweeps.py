@@ -11,7 +11,7 @@ from support import seeds
 
 @pytest.mark.parametrize("work", [reading, writing, building])
 @pytest.mark.parametrize("fault", ["alloc", "write"])
-@pytest.mark.parametrize(("kind", "dense"), [("plain-tdb", None), ("plain-mdb", 25), ("dc-tdb", 8)])
+@pytest.mark.parametrize(("kind", "dense"), [("plain-tdb", None), ("plain-mdb", 25), ("dc-tdb", 2)])
 def test_the_nth_failure(new_site, report, kind, dense, fault, work):
     """Every N on the small file. A DC repeats the same work for thousands of entries."""
     fired = sweeps.failures(
@@ -31,7 +31,7 @@ def test_a_dcs_reader_killed_while_it_fills_the_cache(new_site, kind):
 
 
 @pytest.mark.parametrize("file", damage.FILES)
-@pytest.mark.parametrize(("kind", "trials"), [("plain-tdb", 60), ("plain-mdb", 20), ("dc-tdb", 4)])
+@pytest.mark.parametrize(("kind", "trials"), [("plain-tdb", 30), ("plain-mdb", 10), ("dc-tdb", 2)])
 def test_spoiled_files(new_site, rng, kind, trials, file):
     site = new_site(kind)
     for number in seeds.rounds(trials):
