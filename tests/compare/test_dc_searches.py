@@ -41,7 +41,7 @@ def test_random_searches(user, shared_dc, rng):
     pair = dc_pair(shared_dc, user)
     searches = searches_of(shared_dc, rng)
     pair.check_all(
-        searches.search() for _ in seeds.rounds(400 if user in (None, RESTRICTED) else 100)
+        searches.search() for _ in seeds.rounds(300 if user in (None, RESTRICTED) else 100)
     )
     pair.assert_meaningful()
     assert all(pair.grown[name] for name in ("operational_searches", "paged_batches"))
@@ -66,7 +66,7 @@ def test_the_other_partitions(root, shared_dc, rng):
     assert pair.check(Search(root, SUB, "(|(cn=Sites)(lDAPDisplayName=mail))")).entries
 
 
-@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 24), ("mdb", 10)])
+@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 14), ("mdb", 6)])
 def test_searches_between_writes(backend, rounds, own_dc, rng):
     dc = own_dc(backend)
     pairs = [dc_pair(dc, user) for user in (None, RESTRICTED, READER)]

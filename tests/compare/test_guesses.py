@@ -34,6 +34,8 @@ def guarded_dc(request, copy_dc_for_module, tdb_template, directory):
     awkward.add_user(db, dn, "target", mail="zqtarget@example.com", accountExpires=str(EXPIRY))
     awkward.add_group(db, nested("club of target"), dn)
     awkward.add_group(db, nested("club of nobody"))
+    # A descriptor that many entries share may be judged by this one entry.
+    awkward.add_aces(db, dn, f"(A;;RC;;;{sid})")
     if request.param == "denied":
         for name in GUESSED:
             awkward.add_aces(db, dn, f"(OD;;RP;{awkward.schema_guid(db, name)};;{sid})")

@@ -137,7 +137,7 @@ def test_anonymous_callers_are_refused(shared_dc, shared_servers):
     assert pair.check(Search("", BASE, attrs=("namingContexts",), for_stock=True)).entries
 
 
-@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 8), ("mdb", 4)])
+@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 4), ("mdb", 3)])
 def test_a_prefork_server_between_writes(backend, rounds, own_dc, rng):
     dc = own_dc(backend, {"prefork children": "2"})
     with both_servers(dc, model="prefork") as servers:

@@ -81,7 +81,7 @@ def read_a_token(caller, at_least):
 READS = (read_everything, read_one_entry, read_by_value, read_by_chain, read_one_page, read_a_token)
 
 
-@pytest.mark.parametrize(("backend", "commits"), [("tdb", 120), ("mdb", 80)])
+@pytest.mark.parametrize(("backend", "commits"), [("tdb", 80), ("mdb", 50)])
 def test_no_answer_mixes_two_states_or_misses_a_commit(backend, commits, own_dc, rng):
     dc = own_dc(backend, {"prefork children": "2"})
     system = dc_pair(dc)

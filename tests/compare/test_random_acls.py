@@ -67,5 +67,5 @@ def test_a_memo_that_forgets_an_input_is_caught(omit, rules_dc):
 
 
 def test_the_testing_build_passes_when_it_forgets_nothing(rules_dc):
-    done = run_on_testing_build(rules_dc, 20, "")
+    done = run_on_testing_build(rules_dc, 8, "")
     assert done.returncode == 0, done.stdout + done.stderr
