@@ -43,15 +43,16 @@ static bool hides_value(const struct sampler *s, uint32_t id)
 
 static bool some_hide(const struct sampler *s, const struct fast_group *group)
 {
-	for (size_t i = 0; i < TRIES && group->count > 0; i++) {
-		size_t at = group->count * i / TRIES;
+	const size_t tries = FAST_MIN(group->count, TRIES);
+	size_t hidden = 0;
 
-		if (hides_value(s, fast_load32(group->ids +
-					       at * sizeof(uint32_t)))) {
-			return true;
-		}
+	for (size_t i = 0; i < tries; i++) {
+		size_t at = group->count * i / tries;
+
+		hidden += hides_value(
+			s, fast_load32(group->ids + at * sizeof(uint32_t)));
 	}
-	return false;
+	return hidden > 0 && hidden * 2 >= tries;
 }
 
 static bool common_descriptor_hides(const struct sampler *s)

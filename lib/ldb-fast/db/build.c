@@ -11,6 +11,10 @@
 #define ONLINE_SLICE 20000000U
 #define LOCKED_SLICE 200000000U
 
+/* An online build holds this many postings back, in about 100 MB. */
+#define HELD_MAX 2000000U
+#define POSTINGS_PER_SLICE 16000U
+
 /* Lets a waiting writer take the lock. */
 #define PAUSE_US 1000
 
@@ -22,6 +26,8 @@ struct build {
 	const struct fast_item *next; /* key to read */
 	uint64_t read;
 	uint64_t entries;
+	struct fast_batch held;
+	size_t posted; /* of those held */
 };
 
 static int create(struct build *b)
@@ -82,6 +88,7 @@ static int start(struct build *b)
 static int end(struct build *b, int ret)
 {
 	fast_table_free(&b->keys);
+	fast_batch_free(&b->held);
 	talloc_free(b->catalogue.data);
 	return ret;
 }
@@ -160,10 +167,9 @@ static int list_step(struct build *b)
 	return ret == LDB_SUCCESS ? 0 : EIO;
 }
 
-static int fill_step(struct build *b)
+/* Opens an update, unless the file was written without ldb-fast. */
+static int begin_slice(struct fast_db *db, struct fast_update **update)
 {
-	struct fast_db *db = b->db;
-	struct fast_update *update = NULL;
 	struct fast_stamp stamp;
 	int ret = 0;
 
@@ -173,15 +179,58 @@ static int fill_step(struct build *b)
 	if (fast_db_slot(db)->epoch != db->store.epoch) {
 		return ESTALE;
 	}
-	ret = begin(db, &update);
+	ret = begin(db, update);
+	if (ret == 0 &&
+	    memcmp(&stamp, &(*update)->meta.stamp, sizeof(stamp)) != 0) {
+		ret = finish_slice(*update, ESTALE);
+	}
+	return ret;
+}
+
+static int read_step(struct build *b)
+{
+	struct fast_update *update = NULL;
+	int ret = begin_slice(b->db, &update);
+
 	if (ret != 0) {
 		return ret;
 	}
-	ret = memcmp(&stamp, &update->meta.stamp, sizeof(stamp)) != 0
-		      ? ESTALE
-		      : add_entries(b, update, ONLINE_SLICE);
+	update->held = &b->held;
+	ret = add_entries(b, update, ONLINE_SLICE);
+	return finish_slice(update, b->held.failed ? ENOMEM : ret);
+}
+
+static int post_step(struct build *b)
+{
+	const size_t end =
+		FAST_MIN(b->posted + POSTINGS_PER_SLICE, b->held.count);
+	struct fast_update *update = NULL;
+	int ret = begin_slice(b->db, &update);
+
+	if (ret != 0) {
+		return ret;
+	}
+	for (; b->posted < end; b->posted++) {
+		const struct fast_posting *p = &b->held.postings[b->posted];
+
+		fast_batch_add(&update->batch, fast_val(p->key, p->len), p->id,
+			       p->change);
+	}
+	return finish_slice(update, 0);
+}
+
+static int release_step(struct build *b)
+{
+	struct fast_update *update = NULL;
+	int ret = begin_slice(b->db, &update);
+
+	if (ret != 0) {
+		return ret;
+	}
+	fast_update_release(update, &b->held);
 	update->meta.complete = b->next == NULL;
-	return finish_slice(update, ret);
+	b->entries = update->meta.entries;
+	return finish_slice(update, 0);
 }
 
 /* An empty transaction: it keeps writers out, and leaves the file alone. */
@@ -200,6 +249,19 @@ static int under_lock(int (*step)(struct build *), struct build *b)
 	return ret;
 }
 
+static int post_held(struct build *b)
+{
+	int ret = 0;
+
+	fast_batch_settle(&b->held);
+	for (b->posted = 0; ret == 0 && b->posted < b->held.count;) {
+		ret = under_lock(post_step, b);
+	}
+	ret = ret != 0 ? ret : under_lock(release_step, b);
+	fast_batch_free(&b->held);
+	return ret;
+}
+
 static int fill_online(struct build *b, const struct ldb_fast_call *call)
 {
 	const struct fast_backend *backend = &b->db->backend;
@@ -210,20 +272,18 @@ static int fill_online(struct build *b, const struct ldb_fast_call *call)
 					   : list_step(b);
 	}
 	b->next = b->keys.first;
-	while (ret == 0) {
-		double share = 1;
-
-		ret = under_lock(fill_step, b);
-		if (b->next != NULL) {
-			share = (double)b->read / (double)b->keys.count;
+	for (bool last = false; ret == 0 && !last;) {
+		ret = under_lock(read_step, b);
+		last = b->next == NULL;
+		if (ret == 0 && (last || b->held.count > HELD_MAX)) {
+			ret = post_held(b);
 		}
 		if (ret == 0 && call->progress != NULL &&
-		    !call->progress(call->private_data, backend->path,
-				    b->entries, share)) {
+		    !call->progress(
+			    call->private_data, backend->path, b->entries,
+			    last ? 1
+				 : (double)b->read / (double)b->keys.count)) {
 			ret = ECANCELED;
-		}
-		if (b->next == NULL) {
-			break;
 		}
 	}
 	return ret;

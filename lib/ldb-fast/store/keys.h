@@ -8,11 +8,12 @@
 #include "ldb-fast/store/block.h"
 
 enum fast_tag {
-	FAST_TAG_ALL = 'A',	   /* every entry */
-	FAST_TAG_CHILDREN = 'C',   /* + a casefolded DN: one level below it */
-	FAST_TAG_DN = 'D',	   /* + a casefolded DN: that entry */
-	FAST_TAG_ODD_DN = 'R',	   /* + a kind and a name: see dn.h */
-	FAST_TAG_BELOW = 'S',	   /* + a casefolded DN: all below it */
+	FAST_TAG_ALL = 'A',	 /* every entry */
+	FAST_TAG_CHILDREN = 'C', /* + a casefolded DN: one level below it */
+	FAST_TAG_DN = 'D',	 /* + a casefolded DN: that entry */
+	FAST_TAG_ORPHAN = 'O',	 /* ids that a build must clear: see update.h */
+	FAST_TAG_ODD_DN = 'R',	 /* + a kind and a name: see dn.h */
+	FAST_TAG_BELOW = 'S',	 /* + a casefolded DN: all below it */
 	FAST_TAG_MALFORMED = 'T',  /* + a name: a value its syntax refuses */
 	FAST_TAG_USERS = 'U',	   /* + a descriptor's number: its entries */
 	FAST_TAG_DESCRIPTOR = 'Z', /* + a hash: descriptors' numbers */

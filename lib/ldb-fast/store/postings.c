@@ -213,8 +213,7 @@ static int compare_postings(const void *a, const void *b)
 	return fast_posting_compare(a, b);
 }
 
-/* Sorts the batch, and drops each addition that meets its removal. */
-static void settle(struct fast_batch *batch)
+void fast_batch_settle(struct fast_batch *batch)
 {
 	struct fast_posting *all = batch->postings;
 	size_t kept = 0;
@@ -389,7 +388,7 @@ bool fast_postings_apply(struct fast_txn *txn, struct fast_batch *batch)
 	if (batch->failed) {
 		fast_txn_fail(txn, ENOMEM);
 	}
-	settle(batch);
+	fast_batch_settle(batch);
 	while (done < batch->count && txn->error == 0) {
 		done += apply_some(txn, &scratch, batch->postings + done,
 				   batch->count - done);

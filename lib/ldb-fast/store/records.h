@@ -39,6 +39,8 @@ struct fast_meta {
 	uint32_t last_id;
 	uint32_t last_descriptor;
 	uint64_t entries;
+	uint64_t posted; /* the last id that a build has no postings in hand for
+			  */
 };
 
 #define FAST_ROW_DELETED 1U

@@ -163,7 +163,8 @@ static uint32_t put_row(struct fast_update *update, uint32_t id,
 {
 	TALLOC_CTX *scratch = update->terms.scratch;
 	const struct ldb_val *descriptor = fast_descriptor_of(msg);
-	struct fast_row row = {.version = update->meta.version};
+	struct fast_row row = {
+		.version = update->held != NULL ? 0 : update->meta.version};
 	struct ldb_val payload = {0};
 
 	if (descriptor != NULL) {
@@ -186,6 +187,68 @@ static void apply_batch(struct fast_update *update)
 	fast_table_free(&update->new_descriptors);
 }
 
+static void change(struct fast_update *update, uint32_t id,
+		   uint32_t old_descriptor, const struct ldb_message *after)
+{
+	uint32_t descriptor = 0;
+
+	if (after != NULL) {
+		descriptor = put_row(update, id, after);
+	} else {
+		fast_record_delete(update->txn, id);
+		update->meta.entries--;
+	}
+	move_descriptor(update, id, old_descriptor, descriptor);
+}
+
+static void add(struct fast_update *update, const struct ldb_message *msg)
+{
+	uint32_t id = next_number(update, &update->meta.last_id);
+	const char *fold = ldb_dn_get_casefold(msg->dn);
+	struct fast_terms terms = update->terms;
+	struct fast_key key;
+
+	update->meta.entries++;
+	change(update, id, 0, msg);
+	terms.id = id;
+	if (update->held != NULL && fold != NULL) {
+		struct ldb_val name =
+			fast_key(&key, FAST_TAG_DN, fast_text(fold));
+
+		fast_batch_add(&update->batch, name, id, 1);
+		fast_batch_add(update->held, name, id, -1);
+		terms.batch = update->held;
+	}
+	fast_terms_change(&terms, NULL, msg);
+}
+
+static void replace(struct fast_update *update, uint32_t id,
+		    const struct ldb_message *before,
+		    const struct ldb_message *after)
+{
+	struct fast_row old = {0};
+	struct fast_key key;
+
+	if (!fast_row_get(update->txn, id, &old)) {
+		return;
+	}
+	fast_cache_forget(update->store->cache, id);
+	if (old.version != 0 || id <= update->meta.posted) {
+		change(update, id, old.descriptor, after);
+		update->terms.id = id;
+		fast_terms_change(&update->terms, before, after);
+		return;
+	}
+	fast_batch_add(&update->batch, fast_key(&key, FAST_TAG_DN, old.fold),
+		       id, -1);
+	fast_batch_add(&update->batch,
+		       fast_key(&key, FAST_TAG_ORPHAN, fast_text("")), id, 1);
+	change(update, id, old.descriptor, NULL);
+	if (after != NULL) {
+		add(update, after);
+	}
+}
+
 void fast_update_entry(struct fast_update *update,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after)
@@ -193,8 +256,6 @@ void fast_update_entry(struct fast_update *update,
 	const struct ldb_message *named = before != NULL ? before : after;
 	const char *fold = named == NULL ? "" : ldb_dn_get_casefold(named->dn);
 	struct fast_txn *txn = update->txn;
-	struct fast_row old = {0};
-	uint32_t descriptor = 0;
 	uint32_t id = 0;
 
 	if (fold == NULL) {
@@ -206,31 +267,37 @@ void fast_update_entry(struct fast_update *update,
 	id = fast_store_find(txn, fast_text(fold));
 	if (update->meta.complete && (id != 0) != (before != NULL)) {
 		fast_txn_fail(txn, MDB_CORRUPTED);
-		return;
+	} else if (id != 0 && before != NULL) {
+		replace(update, id, before, after);
+	} else if (id == 0 && after != NULL) {
+		add(update, after);
 	}
-	if (id != 0 ? before == NULL : after == NULL) {
-		return;
-	}
-	if (id != 0) {
-		fast_row_get(txn, id, &old);
-		fast_cache_forget(update->store->cache, id);
-	} else {
-		before = NULL;
-		id = next_number(update, &update->meta.last_id);
-		update->meta.entries++;
-	}
-	if (after != NULL) {
-		descriptor = put_row(update, id, after);
-	} else {
-		fast_record_delete(txn, id);
-		update->meta.entries--;
-	}
-	move_descriptor(update, id, old.descriptor, descriptor);
-	update->terms.id = id;
-	fast_terms_change(&update->terms, before, after);
 	if (update->batch.count > BATCH_LIMIT) {
 		apply_batch(update);
 	}
+}
+
+void fast_update_release(struct fast_update *update,
+			 const struct fast_batch *held)
+{
+	struct fast_batch *batch = &update->batch;
+	struct fast_ids orphans = {0};
+	struct fast_key buffer;
+	struct ldb_val key = fast_key(&buffer, FAST_TAG_ORPHAN, fast_text(""));
+
+	fast_postings_get(update->txn, key, &batch->arena, &orphans);
+	for (size_t i = 0; orphans.count > 0 && i < held->count; i++) {
+		const struct fast_posting *p = &held->postings[i];
+
+		if (fast_ids_has(&orphans, p->id)) {
+			fast_batch_add(batch, fast_val(p->key, p->len), p->id,
+				       -1);
+		}
+	}
+	for (uint32_t i = 0; i < orphans.count; i++) {
+		fast_batch_add(batch, key, orphans.ids[i], -1);
+	}
+	update->meta.posted = update->meta.last_id;
 }
 
 int fast_update_prepare(struct fast_update *update)

@@ -2,6 +2,13 @@
 /*
  * One write transaction on a store. The caller holds stock's transaction, or
  * is the only process that knows of the store.
+ *
+ * A build that runs among writers holds its postings back, and adds them in key
+ * order: adding each slice's at once would rewrite most of the tree every time.
+ * Only its rows and their DN postings go in at once, with version 0. A writer
+ * can't change such an entry's postings until meta.posted has passed its id. It
+ * gives the entry a new id, and lists the old one as an orphan for the build to
+ * clear.
  */
 #ifndef LDB_FAST_STORE_UPDATE_H
 #define LDB_FAST_STORE_UPDATE_H
@@ -25,6 +32,7 @@ struct fast_update {
 	struct fast_meta meta;
 	struct fast_terms terms;
 	struct fast_batch batch;
+	struct fast_batch *held; /* set by a build that holds postings back */
 	struct fast_table new_descriptors;
 	struct fast_table dropped_descriptors;
 };
@@ -44,6 +52,13 @@ int fast_update_begin(TALLOC_CTX *mem_ctx, const struct fast_store *store,
 void fast_update_entry(struct fast_update *update,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after);
+
+/*
+ * Call it once all the held postings are in. It removes those of orphans again,
+ * and hands the rest over to the writers.
+ */
+void fast_update_release(struct fast_update *update,
+			 const struct fast_batch *held);
 
 /* Does all the work that is left, short of committing. */
 int fast_update_prepare(struct fast_update *update);
