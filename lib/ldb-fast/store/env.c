@@ -13,6 +13,7 @@
 
 #include "ldb-fast/fault/guard.h"
 #include "ldb-fast/fault/inject.h"
+#include "ldb-fast/fault/mutexes.h"
 #include "ldb-fast/store/block.h"
 #include "ldb-fast/store/page.h"
 
@@ -48,7 +49,13 @@ struct call {
 
 static int guarded(void (*fn)(void *), struct call *call)
 {
-	return fast_guard_run(fn, call) ? call->ret : MDB_CORRUPTED;
+	const void *mutexes = fast_mutexes_mark();
+
+	if (fast_guard_run(fn, call)) {
+		return call->ret;
+	}
+	fast_mutexes_release(mutexes);
+	return MDB_CORRUPTED;
 }
 
 static void on_assert(MDB_env *env, const char *message)
