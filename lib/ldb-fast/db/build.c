@@ -6,6 +6,7 @@
 
 #include "ldb-fast/db/files.h"
 #include "ldb-fast/db/policy.h"
+#include "ldb-fast/entry/record.h"
 
 /* A slice reads entries for this long, and takes about as long to write. */
 #define ONLINE_SLICE 20000000U
@@ -47,6 +48,26 @@ static int begin(struct fast_db *db, struct fast_update **update)
 				 &db->ctx->syntaxes, update);
 }
 
+/*
+ * Reading an entry through stock slows down as a tdb file grows, so an online
+ * build leaves each one in the cache, while there is free room.
+ */
+static void add_entry(struct fast_update *update, const struct ldb_message *msg)
+{
+	const struct fast_store *store = update->store;
+	const struct fast_cache_key key = {.epoch = store->epoch,
+					   .id = update->meta.last_id + 1};
+	uint8_t record[FAST_CACHE_MAX_RECORD];
+
+	fast_update_entry(update, NULL, msg);
+	if (update->held != NULL && store->cache != NULL &&
+	    update->meta.last_id == key.id) {
+		fast_cache_put(store->cache, &key, true, record,
+			       fast_entry_record_write(record, sizeof(record),
+						       msg, store->catalogue));
+	}
+}
+
 static int add_entries(struct build *b, struct fast_update *update,
 		       uint64_t nanoseconds)
 {
@@ -62,7 +83,7 @@ static int add_entries(struct build *b, struct fast_update *update,
 		if (ret != LDB_SUCCESS && ret != LDB_ERR_NO_SUCH_OBJECT) {
 			return EIO;
 		}
-		fast_update_entry(update, NULL, msg);
+		add_entry(update, msg);
 		talloc_free(msg);
 		b->read++;
 	}
