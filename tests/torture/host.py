@@ -28,6 +28,8 @@ _PLACES = {
 _SETTINGS = {
     "bind interfaces only": "yes",
     "server services": "-nbt",
+    # The KCC would add a connection object at any moment, between replicating and comparing.
+    "kccsrv:periodic_startup_interval": "3600",
     "tls enabled": "no",
     "prefork children": "2",
 }

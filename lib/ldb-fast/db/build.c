@@ -175,6 +175,13 @@ static int create_step(struct build *b)
 {
 	int ret = create(b);
 
+	/* The catalogue was made before the lock, and syntaxes can have
+	 * changed. */
+	if (ret == 0 && !fast_catalogue_fits(b->db->store.catalogue,
+					     &b->db->ctx->syntaxes)) {
+		fast_files_discard(b->db);
+		ret = ESTALE;
+	}
 	if (ret == 0) {
 		fast_files_publish(b->db);
 	}

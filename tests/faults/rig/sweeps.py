@@ -46,6 +46,11 @@ def _fresh_start(session):
     session.connect()
 
 
+def _use_a_new_cache(session, number):
+    """A reader writes only to reserve room in the cache, and a build has reserved its own."""
+    session.options = [f"ldb_fast:cache size={16_384 + number}K", *session.options]
+
+
 def _after_fault(session):
     session.inject("")
     session.compare()
@@ -60,6 +65,8 @@ def failures(site, kind, work, numbers=None):
         fired = 0
         for number in numbers or itertools.count(1):
             client.call(_fresh_start)
+            if kind == "write" and work is reading:
+                client.call(_use_a_new_cache, number)
             client.inject(f"{kind}:{number}")
             try:
                 client.call(work)
