@@ -5,7 +5,7 @@
 #include "ldb-fast/db/files.h"
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/db/policy.h"
-#include "ldb-fast/search/trace.h"
+#include "ldb-fast/stats/shape.h"
 
 void fast_admin_counters(struct fast_admin *admin)
 {

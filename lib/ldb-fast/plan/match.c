@@ -173,8 +173,11 @@ static bool may_test(struct matcher *m)
 		return !is_ruled_out(m, &plan->filter) &&
 		       fast_access_visible(m->access, m->profile, &m->row);
 	}
-	if (plan->checked == 0 || !fast_sieve_may_show(m->plan, &m->row)) {
-		return plan->checked == 0;
+	if (plan->checked == 0) {
+		return true;
+	}
+	if (!fast_sieve_may_show(m->plan, &m->row)) {
+		return false;
 	}
 	if (!fast_redact(m->search->pb->req, &m->row, plan->attrs,
 			 plan->checked, &m->hidden)) {
@@ -255,17 +258,13 @@ bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
 {
 	struct fast_search *search = plan->search;
 	struct matcher m = {.plan = plan, .search = search, .entry = entry};
-	enum fast_fallback store = FAST_ANSWERED;
 
 	FAST_INHERIT(m.access, search->pb, access);
 	entry->scan = plan->candidates.count > SCAN_SIZE || plan->page != NULL;
 	if (m.access == NULL || base_is_visible(&m)) {
 		find_hits(&m);
 	}
-	store = fast_view_check(search->db);
-	if (store != FAST_ANSWERED) {
-		search->reason = store;
-	}
+	fast_search_check_store(search);
 	if (m.access != NULL && m.access->failed) {
 		fail(&m, FAST_FALLBACK_MODULE);
 	}

@@ -91,7 +91,6 @@ static bool find_candidates(struct fast_plan *plan)
 struct fast_plan *fast_plan_new(struct fast_search *search, bool narrow)
 {
 	struct fast_plan *plan = fast_search_alloc(search, sizeof(*plan));
-	enum fast_fallback store = FAST_ANSWERED;
 	struct fast_page *page = NULL;
 
 	if (plan == NULL) {
@@ -108,11 +107,7 @@ struct fast_plan *fast_plan_new(struct fast_search *search, bool narrow)
 	    plan->candidates.count > 2) {
 		refine(plan, &plan->filter);
 	}
-	/* Damage can pass for a missing base, so it is the reason to give. */
-	store = fast_view_check(search->db);
-	if (store != FAST_ANSWERED) {
-		search->reason = store;
-	}
+	fast_search_check_store(search);
 	if (fast_search_is_ours(search) &&
 	    !fast_pblock_set_plan(search->pb, plan)) {
 		fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);

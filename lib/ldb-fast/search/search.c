@@ -159,3 +159,12 @@ void *fast_search_alloc(struct fast_search *search, size_t size)
 	}
 	return memory;
 }
+
+void fast_search_check_store(struct fast_search *search)
+{
+	enum fast_fallback reason = fast_view_check(search->db);
+
+	if (reason != FAST_ANSWERED) {
+		search->reason = reason;
+	}
+}

@@ -66,4 +66,8 @@ void *fast_search_alloc(struct fast_search *search, size_t size);
 
 bool fast_search_is_late(const struct fast_search *search);
 
+/* An error in the snapshot replaces any other reason, which it may have caused.
+ */
+void fast_search_check_store(struct fast_search *search);
+
 #endif

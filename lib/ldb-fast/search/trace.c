@@ -5,14 +5,6 @@
 
 #define NOT_COUNTED UINT64_MAX
 
-const char *fast_scope_name(enum ldb_scope scope)
-{
-	if (scope == LDB_SCOPE_BASE) {
-		return "base";
-	}
-	return scope == LDB_SCOPE_ONELEVEL ? "one" : "sub";
-}
-
 static void add_count(struct fast_json *json, const char *key, uint64_t count)
 {
 	if (count == NOT_COUNTED) {

@@ -12,6 +12,4 @@ struct fast_trace {
 
 void fast_trace_add(struct fast_trace *trace, const struct fast_search *search);
 
-const char *fast_scope_name(enum ldb_scope scope);
-
 #endif

@@ -290,3 +290,11 @@ char *fast_shape_text(TALLOC_CTX *mem_ctx, const struct ldb_parse_tree *tree,
 	fast_shape_print(&line, tree, values);
 	return talloc_strdup(mem_ctx, buffer);
 }
+
+const char *fast_scope_name(enum ldb_scope scope)
+{
+	if (scope == LDB_SCOPE_BASE) {
+		return "base";
+	}
+	return scope == LDB_SCOPE_ONELEVEL ? "one" : "sub";
+}

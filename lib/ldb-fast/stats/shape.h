@@ -37,4 +37,7 @@ char *fast_shape_text(TALLOC_CTX *mem_ctx, const struct ldb_parse_tree *tree,
 void fast_shape_print(struct fast_line *line, const struct ldb_parse_tree *tree,
 		      bool values);
 
+/* "base", "one" or "sub". */
+const char *fast_scope_name(enum ldb_scope scope);
+
 #endif

@@ -17,14 +17,6 @@
 #define BASE_TEXT 512
 #define LINE_TEXT (FAST_SHAPE_TEXT_MAX + BASE_TEXT + NAME_TEXT + 512)
 
-static const char *scope_name(enum ldb_scope scope)
-{
-	if (scope == LDB_SCOPE_BASE) {
-		return "base";
-	}
-	return scope == LDB_SCOPE_ONELEVEL ? "one" : "sub";
-}
-
 static void print_base(struct fast_line *line, struct ldb_dn *base, bool values)
 {
 	int count = 0;
@@ -79,7 +71,7 @@ static int format_line(char *text, const struct fast_search_report *report,
 			" read=%" PRIu64 " returned=%" PRIu64 " fallback=%.64s"
 			" unindexed=%s base=\"%s\" filter=\"%s\"\n",
 			when, (int)getpid(), microseconds / 1000,
-			microseconds % 1000, scope_name(report->scope),
+			microseconds % 1000, fast_scope_name(report->scope),
 			report->entries_read, report->entries_returned,
 			fallback_name != NULL ? fallback_name : "none",
 			unindexed.text, base.text, filter.text);
