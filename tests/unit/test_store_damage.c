@@ -3,11 +3,6 @@
  * A damaged store gives an error, or the right answer for the version that its
  * header names. An older version is fine: its stamp no longer fits the
  * database. Each test runs in a child, as the fault guard needs.
- *
- * There is one exception. LMDB's free pages hold old blocks with sound
- * checksums, and a damaged pointer can land on the old copy of the very block
- * that it meant. The answer then mixes two versions. A few in a million flipped
- * bits do that.
  */
 #include "tests/unit/store_support.h"
 
@@ -20,12 +15,16 @@
 #define TAIL_BYTES 64
 #define RANDOM_FLIPS 500
 
+/* The fields of a page's head. */
+#define PAGE_KIND 10
+#define PAGE_LOWER 12
+#define PAGE_OFFSETS 16
+
 #define RECORDS 24
 
 enum outcome {
 	RIGHT,
 	REFUSED,
-	MIXED,
 	WRONG,
 	OUTCOMES
 };
@@ -80,37 +79,6 @@ static void write_at(const struct subject *subject, const void *bytes,
 	require(pwrite(subject->fd, bytes, size, (off_t)at) == (ssize_t)size);
 }
 
-/* Whether each posting occurs as often as it did in one version or another. */
-static bool is_mixed(const struct subject *subject, struct fast_txn *txn)
-{
-	struct model found = {0};
-
-	for (unsigned key = 0; key < MODEL_KEYS; key++) {
-		struct fast_arena arena = {0};
-		struct fast_ids ids = {0};
-
-		fast_postings_get(txn, model_key(key), &arena, &ids);
-		for (uint32_t i = 0; i < ids.count; i++) {
-			require(ids.ids[i] <= MODEL_IDS);
-			found.counts[key][ids.ids[i]]++;
-		}
-		fast_arena_free(&arena);
-		for (uint32_t id = 0; id <= MODEL_IDS && txn->error == 0;
-		     id++) {
-			bool known = false;
-
-			for (unsigned i = 0; i < VERSIONS; i++) {
-				known |= subject->versions[i].counts[key][id] ==
-					 found.counts[key][id];
-			}
-			if (!known) {
-				return false;
-			}
-		}
-	}
-	return true;
-}
-
 static enum outcome judge(const struct subject *subject, struct fast_env *env)
 {
 	enum outcome outcome = RIGHT;
@@ -122,10 +90,7 @@ static enum outcome judge(const struct subject *subject, struct fast_env *env)
 	}
 	if (!fast_meta_get(txn, &meta) || meta.version >= VERSIONS ||
 	    !model_matches(&subject->versions[meta.version], txn)) {
-		outcome = REFUSED;
-		if (txn->error == 0) {
-			outcome = is_mixed(subject, txn) ? MIXED : WRONG;
-		}
+		outcome = txn->error == 0 ? WRONG : REFUSED;
 	}
 	fast_txn_end(txn);
 	return outcome;
@@ -190,10 +155,9 @@ static void flip_and_write(struct subject *subject, size_t bit)
 	subject->outcomes[committed ? RIGHT : REFUSED]++;
 }
 
-static void require_outcomes(const struct subject *subject, unsigned most_mixed)
+static void require_outcomes(const struct subject *subject)
 {
 	require(subject->outcomes[WRONG] == 0);
-	require(subject->outcomes[MIXED] <= most_mixed);
 	require(subject->outcomes[RIGHT] > 0 && subject->outcomes[REFUSED] > 0);
 }
 
@@ -218,7 +182,7 @@ static void flip_bits(struct subject *subject,
 	for (unsigned i = 0; i < RANDOM_FLIPS; i++) {
 		flip(subject, random_below(&seed, subject->size * 8));
 	}
-	require_outcomes(subject, subject->outcomes[REFUSED] / 100);
+	require_outcomes(subject);
 }
 
 static void read_flipped(void *scratch)
@@ -246,7 +210,7 @@ static void cut_short(void *scratch)
 		fast_env_close(env, true);
 		open_and_judge(subject);
 	}
-	require_outcomes(subject, 0);
+	require_outcomes(subject);
 }
 
 static void spoil_pages(void *scratch)
@@ -264,7 +228,39 @@ static void spoil_pages(void *scratch)
 		open_and_judge(subject);
 		write_at(subject, subject->image + at, PAGE, at);
 	}
-	require_outcomes(subject, 0);
+	require_outcomes(subject);
+}
+
+/*
+ * Few flips land on an old copy of a page, so this aims: each pointer of each
+ * branch is set to each other page in turn.
+ */
+static void misdirect_pointers(void *scratch)
+{
+	struct subject *subject = prepare(scratch);
+
+	for (size_t page = 2 * PAGE; page < subject->size; page += PAGE) {
+		const uint8_t *start = subject->image + page;
+		bool is_branch = fast_load16(start + PAGE_KIND) == 1;
+		size_t end = is_branch ? fast_load16(start + PAGE_LOWER) : 0;
+
+		for (size_t i = PAGE_OFFSETS; i < end; i += sizeof(uint16_t)) {
+			size_t at = page + fast_load16(start + i);
+
+			for (uint32_t to = 2; to < subject->size / PAGE; to++) {
+				write_at(subject, &to, sizeof(to), at);
+				open_and_judge(subject);
+			}
+			write_at(subject, subject->image + at, sizeof(uint32_t),
+				 at);
+		}
+	}
+	require_outcomes(subject);
+}
+
+static void test_an_old_copy_of_a_page_is_refused(void **state)
+{
+	assert_int_equal(child_run(misdirect_pointers, *state), 0);
 }
 
 static void test_a_flipped_bit_gives_no_wrong_answer(void **state)
@@ -292,6 +288,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_truncation_gives_no_wrong_answer),
 		scratch_test(test_a_lost_page_gives_no_wrong_answer),
+		scratch_test(test_an_old_copy_of_a_page_is_refused),
 		scratch_test(test_a_flipped_bit_gives_no_wrong_answer),
 		scratch_test(test_a_flipped_bit_harms_no_writer),
 	};

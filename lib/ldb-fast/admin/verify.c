@@ -10,6 +10,7 @@
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/db/view.h"
 #include "ldb-fast/entry/record.h"
+#include "ldb-fast/stock/walk.h"
 #include "ldb-fast/store/keys.h"
 
 #define PROBLEMS_SHOWN 20
@@ -89,8 +90,9 @@ static void add_postings_due(struct audit *a, struct ldb_message *msg,
 	fast_batch_free(&a->batch);
 }
 
-static void check_entry(struct audit *a, struct ldb_message *msg)
+static bool check_entry(void *data, struct ldb_message *msg)
 {
+	struct audit *a = data;
 	const char *fold = ldb_dn_get_casefold(msg->dn);
 	const char *dn = ldb_dn_get_linearized(msg->dn);
 	uint32_t id = fold == NULL ? 0
@@ -98,9 +100,10 @@ static void check_entry(struct audit *a, struct ldb_message *msg)
 						     fast_text(fold));
 	struct fast_row row;
 
+	a->entries++;
 	if (id == 0 || !fast_view_row(a->db, id, &row)) {
 		problem(a, dn, "is not in the index");
-		return;
+		return true;
 	}
 	if (!row_agrees(a, msg, &row)) {
 		problem(a, dn, "differs in the index");
@@ -109,36 +112,36 @@ static void check_entry(struct audit *a, struct ldb_message *msg)
 		problem(a, dn, "differs in the cache");
 	}
 	add_postings_due(a, msg, id);
+	return true;
 }
 
-static void check_entries(struct audit *a, const struct fast_table *keys)
+static void check_entries(struct audit *a)
 {
 	const struct ldb_fast_call *call = a->admin->call;
 	const struct fast_backend *backend = &a->db->backend;
+	uint64_t reported = 0;
+	struct fast_walk walk;
+	int ret = fast_walk_start(&walk, backend);
 
-	for (const struct fast_item *k = keys->first;
-	     k != NULL && !a->admin->failed && a->db->view.txn->error == 0;
-	     k = k->next) {
-		struct ldb_message *msg = NULL;
-
-		if (fast_backend_read_key(a, backend,
-					  fast_val(k->key, k->key_len),
-					  &msg) != LDB_SUCCESS) {
-			fast_admin_fail(a->admin, "%s: could not be read",
-					backend->path);
-			return;
+	while (ret == LDB_SUCCESS && !fast_walk_at_end(&walk) &&
+	       !a->admin->failed && a->db->view.txn->error == 0) {
+		ret = fast_walk_step(&walk, check_entry, a);
+		if (call->progress == NULL ||
+		    (a->entries - reported < PROGRESS_INTERVAL &&
+		     !fast_walk_at_end(&walk))) {
+			continue;
 		}
-		check_entry(a, msg);
-		talloc_free(msg);
-		if ((++a->entries % PROGRESS_INTERVAL == 0 ||
-		     k->next == NULL) &&
-		    call->progress != NULL &&
-		    !call->progress(call->private_data, backend->path,
-				    a->entries,
-				    (double)a->entries / (double)keys->count)) {
+		reported = a->entries;
+		if (!call->progress(call->private_data, backend->path,
+				    a->entries, fast_walk_progress(&walk))) {
 			fast_admin_fail(a->admin, "the check was stopped");
 		}
 	}
+	if (ret != LDB_SUCCESS) {
+		fast_admin_fail(a->admin, "%s: could not be read",
+				backend->path);
+	}
+	fast_walk_free(&walk);
 }
 
 static void subtract_postings_stored(struct audit *a)
@@ -167,13 +170,8 @@ static void check_store(struct audit *a)
 {
 	struct fast_db *db = a->db;
 	const char *path = db->backend.path;
-	struct fast_table keys = {0};
 
-	if (fast_backend_list_all(&db->backend, &keys) != LDB_SUCCESS) {
-		fast_admin_fail(a->admin, "%s: could not be read", path);
-	}
-	check_entries(a, &keys);
-	fast_table_free(&keys);
+	check_entries(a);
 	subtract_postings_stored(a);
 	if (db->view.txn->error == ENOMEM) {
 		a->admin->failed = true;

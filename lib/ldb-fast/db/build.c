@@ -7,38 +7,103 @@
 #include "ldb-fast/db/files.h"
 #include "ldb-fast/db/policy.h"
 #include "ldb-fast/entry/record.h"
+#include "ldb-fast/stock/walk.h"
+#include "ldb-fast/store/held.h"
 
-/* A slice reads entries for this long, and takes about as long to write. */
-#define ONLINE_SLICE 20000000U
-#define LOCKED_SLICE 200000000U
+/* A slice works for this many nanoseconds, and then commits. */
+#define SLICE 20000000U
 
-/* An online build holds this many postings back, in about 100 MB. */
-#define HELD_MAX 2000000U
-#define POSTINGS_PER_SLICE 16000U
+/* Postings are sorted this many at a time, and held in this much memory. */
+#define RUN_POSTINGS 200000U
+#define HELD_BYTES ((size_t)256 << 20)
+
+/* Between two looks at the clock. */
+#define POSTINGS_AT_A_TIME 1024U
 
 /* Lets a waiting writer take the lock. */
 #define PAUSE_US 1000
 
 struct build {
 	struct fast_db *db;
-	struct ldb_val catalogue;
-	struct fast_table keys;
-	uint32_t position;	      /* in the listing */
-	const struct fast_item *next; /* key to read */
-	uint64_t read;
+	const struct ldb_fast_call *call; /* NULL under the caller's lock */
+	struct fast_walk walk;
 	uint64_t entries;
-	struct fast_batch held;
-	size_t posted; /* of those held */
+	struct fast_held held;
+	struct fast_arena arena;
+	struct fast_ids orphans; /* while their postings are being removed */
+
+	/* Of the slice under way. */
+	struct fast_update *update;
+	uint64_t deadline;
 };
 
-static int create(struct build *b)
-{
-	struct fast_stamp stamp;
+typedef int (*step_fn)(struct build *b);
 
-	if (fast_backend_stamp(&b->db->backend, &stamp) != LDB_SUCCESS) {
-		return EIO;
+static bool is_online(const struct build *b)
+{
+	return b->call != NULL;
+}
+
+static bool has_time(const struct build *b)
+{
+	return fast_clock(CLOCK_MONOTONIC) < b->deadline &&
+	       b->update->txn->error == 0;
+}
+
+/*
+ * Reading an entry through stock slows down as a tdb file grows, so an online
+ * build leaves each one in the cache, while there is free room.
+ */
+static bool add_entry(void *data, struct ldb_message *msg)
+{
+	const struct build *b = data;
+	struct fast_update *update = b->update;
+	const struct fast_store *store = update->store;
+	const struct fast_cache_key key = {.epoch = store->epoch,
+					   .id = update->meta.last_id + 1};
+	uint8_t record[FAST_CACHE_MAX_RECORD];
+
+	fast_update_entry(update, NULL, msg);
+	if (is_online(b) && store->cache != NULL &&
+	    update->meta.last_id == key.id) {
+		fast_cache_put(store->cache, &key, true, record,
+			       fast_entry_record_write(record, sizeof(record),
+						       msg, store->catalogue));
 	}
-	return fast_files_create(b->db, b->catalogue, &stamp);
+	return true;
+}
+
+static int read_step(struct build *b)
+{
+	while (!fast_walk_at_end(&b->walk) && has_time(b)) {
+		if (fast_walk_step(&b->walk, add_entry, b) != LDB_SUCCESS) {
+			return EIO;
+		}
+	}
+	return b->held.batch.failed ? ENOMEM : 0;
+}
+
+static int post_step(struct build *b)
+{
+	while (!fast_held_at_end(&b->held) && has_time(b)) {
+		fast_held_take(&b->held, POSTINGS_AT_A_TIME,
+			       b->orphans.count > 0 ? &b->orphans : NULL,
+			       &b->update->batch);
+		fast_postings_apply(b->update->txn, &b->update->batch);
+	}
+	return 0;
+}
+
+static int release_step(struct build *b)
+{
+	fast_update_release(b->update, &b->arena, &b->orphans);
+	return 0;
+}
+
+static int complete_step(struct build *b)
+{
+	b->update->meta.complete = true;
+	return 0;
 }
 
 static int begin(struct fast_db *db, struct fast_update **update)
@@ -48,69 +113,168 @@ static int begin(struct fast_db *db, struct fast_update **update)
 				 &db->ctx->syntaxes, update);
 }
 
-/*
- * Reading an entry through stock slows down as a tdb file grows, so an online
- * build leaves each one in the cache, while there is free room.
- */
-static void add_entry(struct fast_update *update, const struct ldb_message *msg)
+/* Opens an update, unless the file was written without ldb-fast. */
+static int begin_online(struct fast_db *db, struct fast_update **update)
 {
-	const struct fast_store *store = update->store;
-	const struct fast_cache_key key = {.epoch = store->epoch,
-					   .id = update->meta.last_id + 1};
-	uint8_t record[FAST_CACHE_MAX_RECORD];
+	struct fast_stamp stamp;
+	int ret = 0;
 
-	fast_update_entry(update, NULL, msg);
-	if (update->held != NULL && store->cache != NULL &&
-	    update->meta.last_id == key.id) {
-		fast_cache_put(store->cache, &key, true, record,
-			       fast_entry_record_write(record, sizeof(record),
-						       msg, store->catalogue));
+	if (fast_backend_stamp(&db->backend, &stamp) != LDB_SUCCESS) {
+		return EIO;
+	}
+	if (fast_db_slot(db)->epoch != db->store.epoch) {
+		return ESTALE;
+	}
+	ret = begin(db, update);
+	if (ret == 0 &&
+	    memcmp(&stamp, &(*update)->meta.stamp, sizeof(stamp)) != 0) {
+		TALLOC_FREE(*update);
+		ret = ESTALE;
+	}
+	return ret;
+}
+
+static int lock(const struct build *b, bool reading)
+{
+	int ret = is_online(b) ? fast_backend_hold(&b->db->backend, reading)
+			       : LDB_SUCCESS;
+
+	if (ret == LDB_SUCCESS) {
+		return 0;
+	}
+	return ret == LDB_ERR_UNWILLING_TO_PERFORM ? EROFS : EIO;
+}
+
+static void unlock(const struct build *b)
+{
+	if (is_online(b)) {
+		fast_backend_release(&b->db->backend);
+		usleep(PAUSE_US);
 	}
 }
 
-static int add_entries(struct build *b, struct fast_update *update,
-		       uint64_t nanoseconds)
+/* Runs a step in an update of its own. */
+static int slice(struct build *b, step_fn step)
 {
-	uint64_t end = fast_clock(CLOCK_MONOTONIC) + nanoseconds;
+	int ret = lock(b, step == read_step);
 
-	for (; b->next != NULL && fast_clock(CLOCK_MONOTONIC) < end;
-	     b->next = b->next->next) {
-		struct ldb_message *msg = NULL;
-		int ret = fast_backend_read_key(
-			update, &b->db->backend,
-			fast_val(b->next->key, b->next->key_len), &msg);
-
-		if (ret != LDB_SUCCESS && ret != LDB_ERR_NO_SUCH_OBJECT) {
-			return EIO;
-		}
-		add_entry(update, msg);
-		talloc_free(msg);
-		b->read++;
+	if (ret != 0) {
+		return ret;
 	}
-	b->entries = update->meta.entries;
+	ret = is_online(b) ? begin_online(b->db, &b->update)
+			   : begin(b->db, &b->update);
+	if (ret == 0) {
+		b->deadline = fast_clock(CLOCK_MONOTONIC) + SLICE;
+		b->update->held = &b->held.batch;
+		ret = step(b);
+		b->entries = b->update->meta.entries;
+	}
+	if (ret == 0) {
+		ret = fast_update_commit(b->update);
+	} else {
+		talloc_free(b->update);
+	}
+	b->update = NULL;
+	unlock(b);
+	return ret;
+}
+
+/* Adds the held postings, or removes those of the orphans if there are any. */
+static int post(struct build *b)
+{
+	int ret = fast_held_pack(&b->held) ? 0 : ENOMEM;
+
+	fast_held_rewind(&b->held);
+	while (ret == 0 && !fast_held_at_end(&b->held)) {
+		ret = slice(b, post_step);
+	}
+	return ret;
+}
+
+static int hand_over(struct build *b)
+{
+	int ret = post(b);
+
+	ret = ret != 0 ? ret : slice(b, release_step);
+	if (ret == 0 && b->orphans.count > 0) {
+		ret = post(b);
+	}
+	b->orphans = (struct fast_ids){0};
+	fast_arena_free(&b->arena);
+	fast_held_free(&b->held);
+	return ret;
+}
+
+static bool may_go_on(const struct build *b)
+{
+	const struct ldb_fast_call *call = b->call;
+
+	return !is_online(b) || call->progress == NULL ||
+	       call->progress(call->private_data, b->db->backend.path,
+			      b->entries, fast_walk_progress(&b->walk));
+}
+
+/* Gives the store every entry, but leaves it incomplete. */
+static int fill(struct build *b)
+{
+	int ret = fast_walk_start(&b->walk, &b->db->backend) == LDB_SUCCESS
+			  ? 0
+			  : EIO;
+
+	for (bool last = false; ret == 0 && !last;) {
+		ret = slice(b, read_step);
+		last = fast_walk_at_end(&b->walk);
+		if (ret == 0 && b->held.batch.count > RUN_POSTINGS &&
+		    !fast_held_pack(&b->held)) {
+			ret = ENOMEM;
+		}
+		if (ret == 0 && (last || b->held.bytes > HELD_BYTES)) {
+			ret = hand_over(b);
+		}
+		if (ret == 0 && !may_go_on(b)) {
+			ret = ECANCELED;
+		}
+	}
+	fast_walk_free(&b->walk);
+	fast_held_free(&b->held);
+	return ret;
+}
+
+static int create_empty(struct fast_db *db, struct ldb_val catalogue)
+{
+	struct fast_stamp stamp;
+
+	if (fast_backend_stamp(&db->backend, &stamp) != LDB_SUCCESS) {
+		return EIO;
+	}
+	return fast_files_create(db, catalogue, &stamp);
+}
+
+/* The catalogue was made before the lock, so syntaxes can have changed. */
+static int publish_empty(struct fast_db *db)
+{
+	if (!fast_catalogue_fits(db->store.catalogue, &db->ctx->syntaxes)) {
+		fast_files_discard(db);
+		return ESTALE;
+	}
+	fast_files_publish(db);
 	return 0;
 }
 
-static int finish_slice(struct fast_update *update, int ret)
+static int create(struct build *b)
 {
-	if (ret != 0) {
-		talloc_free(update);
-		return ret;
+	struct fast_db *db = b->db;
+	struct ldb_val catalogue = fast_policy_catalogue(db, db, NULL, NULL);
+	int ret = catalogue.data == NULL ? EIO : lock(b, false);
+
+	if (ret == 0) {
+		ret = create_empty(db, catalogue);
+		if (ret == 0 && is_online(b)) {
+			ret = publish_empty(db);
+		}
+		unlock(b);
 	}
-	return fast_update_commit(update);
-}
-
-static int start(struct build *b)
-{
-	b->catalogue = fast_policy_catalogue(b->db, b->db, NULL, NULL);
-	return b->catalogue.data == NULL ? EIO : 0;
-}
-
-static int end(struct build *b, int ret)
-{
-	fast_table_free(&b->keys);
-	fast_batch_free(&b->held);
-	talloc_free(b->catalogue.data);
+	talloc_free(catalogue.data);
 	return ret;
 }
 
@@ -118,31 +282,20 @@ static int end(struct build *b, int ret)
 static int build_locked(struct fast_db *db, struct fast_update **update)
 {
 	struct build b = {.db = db};
-	int ret = start(&b);
+	int ret = create(&b);
 
-	if (ret == 0 &&
-	    fast_backend_list_all(&db->backend, &b.keys) != LDB_SUCCESS) {
-		ret = EIO;
-	}
-	ret = ret != 0 ? ret : create(&b);
+	*update = NULL;
 	if (ret != 0) {
-		return end(&b, ret);
+		return ret;
 	}
-	for (b.next = b.keys.first; ret == 0 && b.next != NULL;) {
-		ret = begin(db, update);
-		if (ret == 0) {
-			ret = add_entries(&b, *update, LOCKED_SLICE);
-			ret = finish_slice(*update, ret);
-		}
-	}
+	ret = fill(&b);
 	ret = ret != 0 ? ret : begin(db, update);
 	if (ret == 0) {
 		(*update)->meta.complete = true;
 	} else {
-		*update = NULL;
 		fast_files_discard(db);
 	}
-	return end(&b, ret);
+	return ret;
 }
 
 int fast_build_for_writer(struct fast_db *db, struct fast_update **update)
@@ -171,166 +324,24 @@ int fast_build_for_reader(struct fast_db *db)
 	return ret;
 }
 
-static int create_step(struct build *b)
-{
-	int ret = create(b);
-
-	/* The catalogue was made before the lock, and syntaxes can have
-	 * changed. */
-	if (ret == 0 && !fast_catalogue_fits(b->db->store.catalogue,
-					     &b->db->ctx->syntaxes)) {
-		fast_files_discard(b->db);
-		ret = ESTALE;
-	}
-	if (ret == 0) {
-		fast_files_publish(b->db);
-	}
-	return ret;
-}
-
-static int list_step(struct build *b)
-{
-	int ret = fast_backend_list(&b->db->backend, &b->position, &b->keys);
-
-	return ret == LDB_SUCCESS ? 0 : EIO;
-}
-
-/* Opens an update, unless the file was written without ldb-fast. */
-static int begin_slice(struct fast_db *db, struct fast_update **update)
-{
-	struct fast_stamp stamp;
-	int ret = 0;
-
-	if (fast_backend_stamp(&db->backend, &stamp) != LDB_SUCCESS) {
-		return EIO;
-	}
-	if (fast_db_slot(db)->epoch != db->store.epoch) {
-		return ESTALE;
-	}
-	ret = begin(db, update);
-	if (ret == 0 &&
-	    memcmp(&stamp, &(*update)->meta.stamp, sizeof(stamp)) != 0) {
-		ret = finish_slice(*update, ESTALE);
-	}
-	return ret;
-}
-
-static int read_step(struct build *b)
-{
-	struct fast_update *update = NULL;
-	int ret = begin_slice(b->db, &update);
-
-	if (ret != 0) {
-		return ret;
-	}
-	update->held = &b->held;
-	ret = add_entries(b, update, ONLINE_SLICE);
-	return finish_slice(update, b->held.failed ? ENOMEM : ret);
-}
-
-static int post_step(struct build *b)
-{
-	const size_t end =
-		FAST_MIN(b->posted + POSTINGS_PER_SLICE, b->held.count);
-	struct fast_update *update = NULL;
-	int ret = begin_slice(b->db, &update);
-
-	if (ret != 0) {
-		return ret;
-	}
-	for (; b->posted < end; b->posted++) {
-		const struct fast_posting *p = &b->held.postings[b->posted];
-
-		fast_batch_add(&update->batch, fast_val(p->key, p->len), p->id,
-			       p->change);
-	}
-	return finish_slice(update, 0);
-}
-
-static int release_step(struct build *b)
-{
-	struct fast_update *update = NULL;
-	int ret = begin_slice(b->db, &update);
-
-	if (ret != 0) {
-		return ret;
-	}
-	fast_update_release(update, &b->held);
-	update->meta.complete = b->next == NULL;
-	b->entries = update->meta.entries;
-	return finish_slice(update, 0);
-}
-
-/* An empty transaction: it keeps writers out, and leaves the file alone. */
-static int under_lock(int (*step)(struct build *), struct build *b)
-{
-	struct ldb_module *stock = b->db->backend.module;
-	const struct ldb_module_ops *ops = ldb_module_get_ops(stock);
-	int ret = ops->start_transaction(stock);
-
-	if (ret != LDB_SUCCESS) {
-		return ret == LDB_ERR_UNWILLING_TO_PERFORM ? EROFS : EIO;
-	}
-	ret = step(b);
-	ops->del_transaction(stock);
-	usleep(PAUSE_US);
-	return ret;
-}
-
-static int post_held(struct build *b)
-{
-	int ret = 0;
-
-	fast_batch_settle(&b->held);
-	for (b->posted = 0; ret == 0 && b->posted < b->held.count;) {
-		ret = under_lock(post_step, b);
-	}
-	ret = ret != 0 ? ret : under_lock(release_step, b);
-	fast_batch_free(&b->held);
-	return ret;
-}
-
-static int fill_online(struct build *b, const struct ldb_fast_call *call)
-{
-	const struct fast_backend *backend = &b->db->backend;
-	int ret = 0;
-
-	while (ret == 0 && b->position != FAST_LIST_END) {
-		ret = backend->tdb != NULL ? under_lock(list_step, b)
-					   : list_step(b);
-	}
-	b->next = b->keys.first;
-	for (bool last = false; ret == 0 && !last;) {
-		ret = under_lock(read_step, b);
-		last = b->next == NULL;
-		if (ret == 0 && (last || b->held.count > HELD_MAX)) {
-			ret = post_held(b);
-		}
-		if (ret == 0 && call->progress != NULL &&
-		    !call->progress(
-			    call->private_data, backend->path, b->entries,
-			    last ? 1
-				 : (double)b->read / (double)b->keys.count)) {
-			ret = ECANCELED;
-		}
-	}
-	return ret;
-}
-
 int fast_build_online(struct fast_db *db, const struct ldb_fast_call *call,
 		      uint64_t *entries)
 {
-	struct build b = {.db = db};
-	int ret = start(&b);
+	struct build b = {.db = db, .call = call};
+	int ret = create(&b);
 
-	ret = ret != 0 ? ret : under_lock(create_step, &b);
 	if (ret != 0) {
-		return end(&b, ret);
+		return ret;
 	}
-	ret = fill_online(&b, call);
+	ret = fill(&b);
+	ret = ret != 0 ? ret : slice(&b, complete_step);
 	if (ret != 0) {
 		fast_files_discard(db);
+		/* Maps the file again, for other contexts in this process. */
+		if (lock(&b, false) == 0) {
+			unlock(&b);
+		}
 	}
 	*entries = b.entries;
-	return end(&b, ret);
+	return ret;
 }

@@ -145,13 +145,13 @@ static void choose_values(struct policy *p, const struct ldb_message *msg,
 	}
 }
 
-static bool choose_passwords(void *p, const struct ldb_message *msg)
+static bool choose_passwords(void *p, struct ldb_message *msg)
 {
 	choose_values(p, msg, "passwordAttribute", FAST_ATTR_SECRET);
 	return true;
 }
 
-static bool choose_stock_indexes(void *p, const struct ldb_message *msg)
+static bool choose_stock_indexes(void *p, struct ldb_message *msg)
 {
 	choose_values(p, msg, "@IDXATTR", FAST_ATTR_INDEXED);
 	choose_values(p, msg, "@IDXGUID", FAST_ATTR_INDEXED);

@@ -3,54 +3,43 @@
 
 #include <stdio.h>
 
+#include "ldb-fast/stock/walk.h"
+
 #define KNOWN_FLAGS                                        \
 	(FAST_SEARCH_FLAG_INDEXED | FAST_SEARCH_FLAG_ANR | \
 	 FAST_SEARCH_FLAG_CONFIDENTIAL)
 
-static int list(const struct fast_backend *backend, const char *dn,
-		struct fast_table *keys)
+static int visit(const struct fast_backend *backend, const char *dn,
+		 fast_entry_fn fn, void *data)
 {
 	char key[64];
 	int len = 0;
 
 	if (dn == NULL) {
-		return fast_backend_list_all(backend, keys);
+		return fast_walk_all(backend, fn, data);
 	}
 	len = snprintf(key, sizeof(key), "DN=%s", dn);
-	return fast_table_add(keys, key, (size_t)len + 1, 0) != NULL
-		       ? LDB_SUCCESS
-		       : LDB_ERR_OPERATIONS_ERROR;
+	return fast_backend_visit(backend, fast_val(key, (size_t)len + 1), fn,
+				  data);
 }
 
 bool fast_schema_each(const struct fast_db *db, const char *dn,
-		      bool (*fn)(void *, const struct ldb_message *),
-		      void *data)
+		      fast_entry_fn fn, void *data)
 {
 	const struct fast_backend *backend = &db->backend;
 	const struct ldb_module_ops *ops = ldb_module_get_ops(backend->module);
-	struct fast_table keys = {0};
 	bool ok = false;
 
 	if (ops->read_lock(backend->module) != LDB_SUCCESS) {
 		return false;
 	}
 	ok = fast_stock.load_options(backend->module) == 0 &&
-	     list(backend, dn, &keys) == LDB_SUCCESS;
-	for (struct fast_item *k = keys.first; ok && k != NULL; k = k->next) {
-		struct ldb_message *msg = NULL;
-		int ret = fast_backend_read_key(
-			NULL, backend, fast_val(k->key, k->key_len), &msg);
-
-		ok = ret == LDB_SUCCESS ? fn(data, msg)
-					: ret == LDB_ERR_NO_SUCH_OBJECT;
-		talloc_free(msg);
-	}
-	fast_table_free(&keys);
+	     visit(backend, dn, fn, data) == LDB_SUCCESS;
 	ops->read_unlock(backend->module);
 	return ok;
 }
 
-static bool read_fact(void *data, const struct ldb_message *msg)
+static bool read_fact(void *data, struct ldb_message *msg)
 {
 	struct fast_schema *schema = data;
 	const struct ldb_val *name =

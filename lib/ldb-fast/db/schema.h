@@ -33,7 +33,6 @@ bool fast_schema_read(struct fast_context *ctx, struct fast_schema *schema);
  * dn is NULL, under that file's read lock. False if fn or a read failed.
  */
 bool fast_schema_each(const struct fast_db *db, const char *dn,
-		      bool (*fn)(void *, const struct ldb_message *),
-		      void *data);
+		      fast_entry_fn fn, void *data);
 
 #endif

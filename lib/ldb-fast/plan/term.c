@@ -9,7 +9,7 @@
 #include "ldb-fast/store/postings.h"
 
 #define OID_ALWAYS_FALSE "1.3.6.1.4.1.7165.4.5.1"
-#define GRAMS_MAX 8
+#define GRAMS_MAX 4
 
 struct term {
 	struct fast_search *search;
@@ -66,19 +66,25 @@ static struct fast_lookup *one_key(const struct term *t, const char *method,
 		fast_key_attribute(&key, t->indexed->slot, index, text));
 }
 
-/* From the value low, to the last value that starts with high. */
-static struct fast_lookup *values(const struct term *t, const char *method,
-				  struct ldb_val low, struct ldb_val high)
+/* From the key low, to the last key that starts with high. */
+static struct fast_lookup *range(const struct term *t, const char *method,
+				 enum fast_index index, struct ldb_val low,
+				 struct ldb_val high)
 {
 	uint16_t slot = t->indexed->slot;
 	struct fast_key from;
 	struct fast_key to;
 
-	fast_key_attribute(&to, slot, FAST_INDEX_VALUE, high);
-	return fast_lookup_range(
-		t->search, method,
-		fast_key_attribute(&from, slot, FAST_INDEX_VALUE, low),
-		fast_key_last(&to));
+	fast_key_attribute(&to, slot, index, high);
+	return fast_lookup_range(t->search, method,
+				 fast_key_attribute(&from, slot, index, low),
+				 fast_key_last(&to));
+}
+
+static struct fast_lookup *values(const struct term *t, const char *method,
+				  struct ldb_val low, struct ldb_val high)
+{
+	return range(t, method, FAST_INDEX_VALUE, low, high);
 }
 
 static struct fast_lookup *all_values(const struct term *t, const char *method)
@@ -165,22 +171,36 @@ static bool plan_range(struct term *t)
 		   true);
 }
 
-static struct fast_lookup *by_grams(const struct term *t, struct ldb_val text)
+/* For a text that is longer than a gram: a few, from its first to its last. */
+static struct fast_lookup *spread_grams(const struct term *t,
+					struct ldb_val text)
 {
-	size_t places = text.length - FAST_GRAM + 1;
-	size_t count = FAST_MIN(places, GRAMS_MAX);
+	size_t last = text.length - FAST_GRAM_MAX;
+	size_t count = FAST_MIN(last / FAST_GRAM_MAX + 2, GRAMS_MAX);
 	struct fast_lookup *all = fast_lookup_group(
 		t->search, FAST_LOOKUP_ALL_OF, "n-grams", GRAMS_MAX);
 
 	/* From the end, where names that share a stem differ. */
 	for (size_t i = count; all != NULL && i-- > 0;) {
-		size_t at = count == 1 ? 0 : i * (places - 1) / (count - 1);
+		size_t at = i * last / (count - 1);
 
 		all->parts[all->count++] =
 			one_key(t, NULL, FAST_INDEX_GRAM,
-				fast_val(text.data + at, FAST_GRAM));
+				fast_val(text.data + at, FAST_GRAM_MAX));
 	}
-	return or_unlisted(t, all, FAST_INDEX_NO_GRAMS);
+	return all;
+}
+
+static bool use_grams(const struct term *t, struct ldb_val text, bool alone)
+{
+	struct fast_lookup *lookup =
+		text.length > FAST_GRAM_MAX
+			? spread_grams(t, text)
+			: range(t, "n-grams", FAST_INDEX_GRAM, text, text);
+
+	lookup = or_unlisted(t, lookup, FAST_INDEX_NO_GRAMS);
+	return use(t, lookup,
+		   alone && lookup != NULL && lookup->kind == FAST_LOOKUP_KEYS);
 }
 
 static struct fast_lookup *by_scanning(const struct term *t,
@@ -198,21 +218,22 @@ static struct fast_lookup *by_scanning(const struct term *t,
 	return lookup;
 }
 
+/* With alone set, the filter has one chunk, and a wildcard follows it. */
 static bool choose_substring(const struct term *t, struct ldb_val prefix,
-			     struct ldb_val longest, bool prefix_alone)
+			     struct ldb_val longest, bool alone)
 {
 	bool grams = (t->indexed->flags & FAST_ATTR_GRAMS) != 0 &&
-		     longest.length >= FAST_GRAM;
+		     longest.length >= FAST_GRAM_MIN;
 
-	if (prefix.length >= FAST_GRAM || (prefix.length > 0 && !grams)) {
+	if (prefix.length >= FAST_GRAM_MIN || (prefix.length > 0 && !grams)) {
 		bool cut = prefix.length > FAST_KEY_TEXT_MAX;
 
 		prefix.length = FAST_MIN(prefix.length, FAST_KEY_TEXT_MAX);
 		return use(t, values(t, "prefix", prefix, prefix),
-			   prefix_alone && !cut);
+			   alone && !cut);
 	}
-	return use(t, grams ? by_grams(t, longest) : by_scanning(t, longest),
-		   false);
+	return grams ? use_grams(t, longest, alone)
+		     : use(t, by_scanning(t, longest), false);
 }
 
 static bool plan_substring(struct term *t)

@@ -8,8 +8,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ldb-fast/store/records.h"
+#include "ldb-fast/util/bytes.h"
 
+/*
+ * Raise it with any change to what the control or top file holds. Processes of
+ * two formats replace each other's file, so it does not follow the stores'.
+ */
+#define CONTROL_FORMAT 1
 #define CONTROL_SIZE 4096
 
 _Static_assert(sizeof(struct fast_control) <= CONTROL_SIZE, "it must fit");
@@ -136,8 +141,8 @@ static int map_control(const char *path, const struct fast_owner *owner,
 	}
 	shared->control = shared->segment->base;
 	if (!atomic_compare_exchange_strong(&shared->control->format, &format,
-					    FAST_FORMAT) &&
-	    format != FAST_FORMAT) {
+					    CONTROL_FORMAT) &&
+	    format != CONTROL_FORMAT) {
 		fast_segment_close(shared->segment);
 		return ERANGE;
 	}
@@ -166,7 +171,7 @@ static int open_shared(const char *path, const void *argument,
 		return ret;
 	}
 	(void)snprintf(top, sizeof(top), "%s/top.%d", where->directory,
-		       FAST_FORMAT);
+		       CONTROL_FORMAT);
 	ret = fast_top_open(top, where->owner, &shared->top);
 	if ((ret == ERANGE || ret == EPERM) && unlink(top) == 0) {
 		ret = fast_top_open(top, where->owner, &shared->top);
@@ -183,7 +188,7 @@ bool fast_shared_is_lost(struct fast_shared *shared)
 {
 	if (!fast_segment_broken(shared->segment) &&
 	    !fast_segment_replaced(shared->segment) &&
-	    shared->control->format == FAST_FORMAT) {
+	    shared->control->format == CONTROL_FORMAT) {
 		return false;
 	}
 	fast_registry_retire(&shared->handle);

@@ -9,7 +9,7 @@
 #define LDB_FAST_STOCK_BACKEND_H
 
 #include "ldb-fast/stock/private.h"
-#include "ldb-fast/util/table.h"
+#include "ldb-fast/util/bytes.h"
 
 /* Names one state of one database file. */
 struct fast_stamp {
@@ -19,6 +19,8 @@ struct fast_stamp {
 	uint64_t inode;
 	uint64_t check_base; /* whether @OPTIONS has checkBaseOnSearch */
 };
+
+#define FAST_UNPACK_FLAGS LDB_UNPACK_DATA_FLAG_NO_VALUES_ALLOC
 
 struct fast_backend {
 	struct ldb_context *ldb;
@@ -33,6 +35,17 @@ struct fast_backend {
 bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 		       struct ldb_module *module, const char *path,
 		       bool is_tdb);
+
+/*
+ * An empty transaction: it keeps writers out, and leaves the file alone. The
+ * caller holds no lock.
+ *
+ * tdb maps its file afresh for each transaction, and a fault on every record
+ * then costs several times as much as reading it with a system call. With
+ * unmapped set, tdb does that instead, until its next transaction begins.
+ */
+int fast_backend_hold(const struct fast_backend *backend, bool unmapped);
+void fast_backend_release(const struct fast_backend *backend);
 
 /* Also makes stock notice changed options: call it before reading entries. */
 int fast_backend_stamp(const struct fast_backend *backend,
@@ -57,15 +70,11 @@ struct ldb_val fast_backend_key(TALLOC_CTX *mem_ctx,
 				const struct fast_backend *backend,
 				const struct ldb_message *msg);
 
-/*
- * Adds the keys of entries to keys. *position starts at 0, and the list is
- * complete when it is FAST_LIST_END. A tdb is listed a short stretch at a
- * time. An mdb is listed in one call, which needs no lock and holds up nobody.
- */
-#define FAST_LIST_END UINT32_MAX
-int fast_backend_list(const struct fast_backend *backend, uint32_t *position,
-		      struct fast_table *keys);
-int fast_backend_list_all(const struct fast_backend *backend,
-			  struct fast_table *keys);
+/* The message is freed afterwards. Returning false is an error. */
+typedef bool (*fast_entry_fn)(void *data, struct ldb_message *msg);
+
+/* Calls fn on the entry with this key, if there is one. */
+int fast_backend_visit(const struct fast_backend *backend, struct ldb_val key,
+		       fast_entry_fn fn, void *data);
 
 #endif

@@ -33,15 +33,11 @@ size_t fast_block_cost(const struct fast_posting *postings, size_t i)
 	return starts_group(postings, i) ? (size_t)postings[i].len + 7 : 4;
 }
 
-struct ldb_val fast_block_write(uint8_t *out, const struct fast_posting *low,
-				const struct fast_posting *postings,
-				size_t count)
+uint8_t *fast_groups_write(uint8_t *at, const struct fast_posting *postings,
+			   size_t count)
 {
-	uint8_t *at = out;
 	size_t i = 0;
 
-	*at++ = low->len;
-	at += fast_bound_write(at, low).length;
 	while (i < count) {
 		uint8_t *count_at = NULL;
 		size_t first = i;
@@ -54,5 +50,17 @@ struct ldb_val fast_block_write(uint8_t *out, const struct fast_posting *low,
 		} while (i < count && !starts_group(postings, i));
 		fast_put16(count_at, (uint16_t)(i - first));
 	}
+	return at;
+}
+
+struct ldb_val fast_block_write(uint8_t *out, const struct fast_posting *low,
+				const struct fast_posting *postings,
+				size_t count)
+{
+	uint8_t *at = out;
+
+	*at++ = low->len;
+	at += fast_bound_write(at, low).length;
+	at = fast_groups_write(at, postings, count);
 	return fast_val(out, (size_t)(at - out));
 }

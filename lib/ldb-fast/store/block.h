@@ -10,8 +10,7 @@
  * bound, up to and including its high bound, and each block's low bound is the
  * high bound of the one before. So one checksummed block proves that a posting
  * is absent, as well as that it is present, and a block that is lost or spoilt
- * is noticed. An old copy of the same block is not: LMDB's free pages hold
- * such copies, and a damaged pointer can, very seldom, land on one.
+ * is noticed.
  *
  *   LMDB key   the high bound:  key, id (4)
  *   payload    the low bound:   key length (1), key, id (4)
@@ -105,6 +104,10 @@ static inline bool fast_block_next(struct fast_block *block,
 
 /* The bytes that postings[i] adds to a block that starts with postings[0]. */
 size_t fast_block_cost(const struct fast_posting *postings, size_t i);
+
+/* at has room for the cost of each posting. Returns the end. */
+uint8_t *fast_groups_write(uint8_t *at, const struct fast_posting *postings,
+			   size_t count);
 
 /* out has room for FAST_BOUND_MAX + 1 bytes and the cost of each posting. */
 struct ldb_val fast_block_write(uint8_t *out, const struct fast_posting *low,

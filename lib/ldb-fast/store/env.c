@@ -29,7 +29,12 @@ struct fast_env {
 	struct fast_txn *_Atomic spare; /* a reset reader, cheap to renew */
 	atomic_bool writing;
 	unsigned writes;
-	struct fast_pages pages; /* only the writer uses it */
+	struct fast_pages pages;
+};
+
+struct whole_txn {
+	struct fast_txn txn;
+	struct fast_pages pages;
 };
 
 static const char *const tree_names[FAST_TREES] = {"records", "postings"};
@@ -46,6 +51,11 @@ struct call {
 	MDB_val value;
 	int ret;
 };
+
+static struct fast_pages *pages_of(struct fast_txn *txn)
+{
+	return &((struct whole_txn *)txn)->pages;
+}
 
 static int guarded(void (*fn)(void *), struct call *call)
 {
@@ -184,6 +194,7 @@ static void discard(struct fast_txn *txn)
 		return;
 	}
 	guarded(abort_call, &call);
+	fast_pages_close(pages_of(txn));
 	if (txn->writable) {
 		txn->env->writing = false;
 	}
@@ -201,7 +212,6 @@ static void close_env(struct fast_handle *handle)
 
 	discard(call.env->spare);
 	guarded(close_call, &call);
-	fast_pages_close(&call.env->pages);
 	free(call.env);
 }
 
@@ -295,19 +305,28 @@ bool fast_env_is_damage(int error)
 	       error == EINVAL || error == EIO;
 }
 
+static void renew_call(void *arg)
+{
+	struct call *call = arg;
+	struct fast_txn *txn = call->txn;
+
+	call->ret = mdb_txn_renew(txn->txn);
+	for (int i = 0; i < FAST_TREES && call->ret == 0; i++) {
+		call->ret = mdb_cursor_renew(txn->txn, txn->cursors[i]);
+	}
+	if (call->ret == 0) {
+		call->ret = fast_pages_begin_read(pages_of(txn), txn->txn);
+	}
+}
+
 static void begin_call(void *arg)
 {
 	struct call *call = arg;
 	struct fast_txn *txn = call->txn;
 	struct fast_env *env = txn->env;
+	struct fast_pages *pages = pages_of(txn);
 
-	if (txn->txn != NULL) {
-		call->ret = mdb_txn_renew(txn->txn);
-		for (int i = 0; i < FAST_TREES && call->ret == 0; i++) {
-			call->ret = mdb_cursor_renew(txn->txn, txn->cursors[i]);
-		}
-		return;
-	}
+	*pages = env->pages;
 	/* A killed reader's snapshot would keep free pages from reuse. */
 	if (txn->writable && env->writes++ % 32 == 0) {
 		mdb_reader_check(env->env, NULL);
@@ -320,8 +339,11 @@ static void begin_call(void *arg)
 	}
 	call->ret = mdb_txn_begin(env->env, NULL,
 				  txn->writable ? 0 : MDB_RDONLY, &txn->txn);
-	if (call->ret == 0 && txn->writable) {
-		call->ret = fast_pages_begin(&env->pages, txn->txn, tree_names);
+	if (call->ret == 0) {
+		call->ret = txn->writable
+				    ? fast_pages_begin_write(pages, txn->txn,
+							     tree_names)
+				    : fast_pages_begin_read(pages, txn->txn);
 	}
 	for (int i = 0; i < FAST_TREES && call->ret == 0; i++) {
 		call->ret = mdb_cursor_open(txn->txn, env->trees[i],
@@ -337,7 +359,7 @@ int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **txn)
 
 	*txn = NULL;
 	if (call.txn == NULL) {
-		call.txn = calloc(1, sizeof(*call.txn));
+		call.txn = calloc(1, sizeof(struct whole_txn));
 		if (call.txn == NULL) {
 			return ENOMEM;
 		}
@@ -349,7 +371,7 @@ int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **txn)
 		call.txn->env = env;
 		call.txn->writable = writable;
 	}
-	ret = guarded(begin_call, &call);
+	ret = guarded(call.txn->txn == NULL ? begin_call : renew_call, &call);
 	if (ret != 0) {
 		discard(call.txn);
 		return ret;
@@ -417,6 +439,7 @@ static void get_call(void *arg)
 	}
 	value = call->value.mv_data;
 	if (call->value.mv_size < CHECKSUM_SIZE ||
+	    !fast_pages_hold(pages_of(call->txn), value, call->txn->writable) ||
 	    fast_load64(value) !=
 		    checksum(call->key, value + CHECKSUM_SIZE,
 			     call->value.mv_size - CHECKSUM_SIZE)) {
@@ -448,9 +471,9 @@ static bool pages_are_sound(struct call *call, bool deleting)
 {
 	struct fast_env *env = call->txn->env;
 
-	call->ret =
-		fast_pages_check(&env->pages, call->txn->txn, call->tree,
-				 env->trees[call->tree], &call->key, deleting);
+	call->ret = fast_pages_check(pages_of(call->txn), call->txn->txn,
+				     call->tree, env->trees[call->tree],
+				     &call->key, deleting);
 	return call->ret == 0;
 }
 

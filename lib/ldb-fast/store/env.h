@@ -4,7 +4,8 @@
  *
  * LMDB trusts its file. Here every call into it runs under the fault guard,
  * and every value begins with 8 bytes of checksum over its key and its
- * payload, so damage is an error, never a crash or a wrong value.
+ * payload, and must lie in a page of its snapshot. So damage is an error, never
+ * a crash or a wrong value.
  *
  * Errors are LMDB's or errno values. The first one sticks to its transaction:
  * later calls fail at once, and callers need to check only before they act on

@@ -21,7 +21,7 @@ enum fast_tag {
 };
 
 enum fast_index {
-	FAST_INDEX_GRAM = 'g',	   /* + three bytes of a canonical value */
+	FAST_INDEX_GRAM = 'g',	   /* + a piece of a canonical value */
 	FAST_INDEX_NO_GRAMS = 'h', /* a value too long to cut into grams */
 	FAST_INDEX_NO_GUID = 'n',  /* a live link that names no GUID */
 	FAST_INDEX_GUID = 'u',	   /* + the GUID of a live link's target */
@@ -29,7 +29,14 @@ enum fast_index {
 };
 
 #define FAST_KEY_ATTRIBUTE_HEAD 4
-#define FAST_GRAM 3
+
+/*
+ * A gram starts at each byte of a value, and is as long as the value and the
+ * maximum allow. So the values that contain a short text are one range of keys,
+ * and a lookup reads what matches, however large the directory is.
+ */
+#define FAST_GRAM_MIN 3
+#define FAST_GRAM_MAX 8
 
 /*
  * Longer text is cut here, and followed by the SHA-256 of the whole. Equal

@@ -10,6 +10,7 @@
 #define MAX_DEPTH 32
 #define MAX_REACH 4
 #define NO_PAGE SIZE_MAX
+#define FREE_TREE 0  /* its handle */
 #define FIRST_PAGE 2 /* after the two headers */
 
 enum page_kind {
@@ -252,10 +253,10 @@ static bool path_is_sound(struct fast_pages *pages, size_t root,
 }
 
 /* A list of free pages is a count, and that many numbers in falling order. */
-static bool claim_list(struct fast_pages *pages, const struct node *node)
+static bool claim_list(struct fast_pages *pages, const uint8_t *list,
+		       size_t size)
 {
-	const uint8_t *list = value_of(pages, node);
-	size_t room = node->size / sizeof(size_t);
+	size_t room = size / sizeof(size_t);
 	size_t above = pages->last_page + 1;
 	uint64_t bits = 0;
 	size_t count = 0;
@@ -308,7 +309,7 @@ static bool claim_free_pages(struct fast_pages *pages, size_t number,
 		}
 		if (node->key_size != sizeof(*commit) ||
 		    load_number(node->key) <= *commit ||
-		    !claim_list(pages, node)) {
+		    !claim_list(pages, value_of(pages, node), node->size)) {
 			return false;
 		}
 		*commit = load_number(node->key);
@@ -409,8 +410,22 @@ static bool header_is_sound(struct fast_pages *pages,
 	return true;
 }
 
-int fast_pages_begin(struct fast_pages *pages, MDB_txn *writer,
-		     const char *const names[FAST_TREES])
+static const struct header *header_of(const struct fast_pages *pages,
+				      size_t commit)
+{
+	return (const void *)(pages->map + commit % 2 * pages->page_size);
+}
+
+static bool clear_claims(struct fast_pages *pages, const struct header *header)
+{
+	pages->last_page = header->last_page;
+	free(pages->claimed);
+	pages->claimed = calloc(pages->last_page / 64 + 1, sizeof(uint64_t));
+	return pages->claimed != NULL;
+}
+
+int fast_pages_begin_write(struct fast_pages *pages, MDB_txn *writer,
+			   const char *const names[FAST_TREES])
 {
 	size_t commit = mdb_txn_id(writer) - 1;
 	const struct header *header = NULL;
@@ -418,19 +433,66 @@ int fast_pages_begin(struct fast_pages *pages, MDB_txn *writer,
 	if (pages->map == NULL) {
 		return 0;
 	}
-	header = (const void *)(pages->map + commit % 2 * pages->page_size);
+	header = header_of(pages, commit);
 	if (header->commit != commit) {
 		return MDB_CORRUPTED;
 	}
-	pages->last_page = header->last_page;
-	pages->deletions = 0;
-	memset(pages->sound, 0, sizeof(pages->sound));
-	free(pages->claimed);
-	pages->claimed = calloc(pages->last_page / 64 + 1, sizeof(uint64_t));
-	if (pages->claimed == NULL) {
+	if (!clear_claims(pages, header)) {
 		return ENOMEM;
 	}
 	return header_is_sound(pages, header, names) ? 0 : MDB_CORRUPTED;
+}
+
+/*
+ * A later commit may be overwriting the header. Its last page can only rise,
+ * but the root of its free pages has to come from LMDB's own copy.
+ */
+int fast_pages_begin_read(struct fast_pages *pages, MDB_txn *reader)
+{
+	size_t commit = mdb_txn_id(reader);
+	MDB_val list = {0};
+	MDB_val key = {0};
+	int ret = 0;
+
+	if (pages->map == NULL ||
+	    (pages->claimed != NULL && pages->commit == commit)) {
+		return 0;
+	}
+	if (!clear_claims(pages, header_of(pages, commit))) {
+		return ENOMEM;
+	}
+	pages->commit = commit;
+	ret = pages->cursor == NULL
+		      ? mdb_cursor_open(reader, FREE_TREE, &pages->cursor)
+		      : mdb_cursor_renew(reader, pages->cursor);
+	while (ret == 0) {
+		ret = mdb_cursor_get(pages->cursor, &key, &list, MDB_NEXT);
+		if (ret == 0 &&
+		    !claim_list(pages, list.mv_data, list.mv_size)) {
+			ret = MDB_CORRUPTED;
+		}
+	}
+	return ret == MDB_NOTFOUND ? 0 : ret;
+}
+
+bool fast_pages_hold(const struct fast_pages *pages, const void *value,
+		     bool writing)
+{
+	size_t offset = (uintptr_t)value - (uintptr_t)pages->map;
+	const struct page *page = NULL;
+
+	/* What a writer has changed is on the heap. */
+	if (pages->map == NULL ||
+	    (writing && offset / pages->page_size > pages->last_page)) {
+		return true;
+	}
+	page = page_at(pages, offset / pages->page_size);
+	offset %= pages->page_size;
+	/* The gap in a leaf holds old nodes too. */
+	return page != NULL &&
+	       (page->kind == LEAF
+			? offset >= page->upper
+			: page->kind == OVERFLOW && offset == sizeof(*page));
 }
 
 int fast_pages_check(struct fast_pages *pages, MDB_txn *writer,
@@ -453,5 +515,6 @@ int fast_pages_check(struct fast_pages *pages, MDB_txn *writer,
 
 void fast_pages_close(struct fast_pages *pages)
 {
+	mdb_cursor_close(pages->cursor);
 	free(pages->claimed);
 }

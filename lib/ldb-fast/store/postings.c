@@ -201,6 +201,12 @@ void fast_batch_add(struct fast_batch *batch, struct ldb_val key, uint32_t id,
 	batch->postings[batch->count++] = added;
 }
 
+void fast_batch_clear(struct fast_batch *batch)
+{
+	fast_arena_reset(&batch->arena);
+	batch->count = 0;
+}
+
 void fast_batch_free(struct fast_batch *batch)
 {
 	fast_arena_free(&batch->arena);
@@ -213,15 +219,24 @@ static int compare_postings(const void *a, const void *b)
 	return fast_posting_compare(a, b);
 }
 
+static bool is_sorted(const struct fast_posting *postings, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		if (fast_posting_compare(&postings[i - 1], &postings[i]) > 0) {
+			return false;
+		}
+	}
+	return true;
+}
+
 void fast_batch_settle(struct fast_batch *batch)
 {
 	struct fast_posting *all = batch->postings;
 	size_t kept = 0;
 
-	if (batch->count == 0) {
-		return;
+	if (!is_sorted(all, batch->count)) {
+		qsort(all, batch->count, sizeof(*all), compare_postings);
 	}
-	qsort(all, batch->count, sizeof(*all), compare_postings);
 	for (size_t i = 0; i < batch->count; i++) {
 		if (kept > 0 && all[kept - 1].change != all[i].change &&
 		    fast_posting_compare(&all[kept - 1], &all[i]) == 0) {
@@ -395,7 +410,6 @@ bool fast_postings_apply(struct fast_txn *txn, struct fast_batch *batch)
 		fast_arena_reset(&scratch);
 	}
 	fast_arena_free(&scratch);
-	fast_arena_reset(&batch->arena);
-	batch->count = 0;
+	fast_batch_clear(batch);
 	return txn->error == 0;
 }

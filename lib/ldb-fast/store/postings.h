@@ -53,6 +53,7 @@ void fast_batch_add(struct fast_batch *batch, struct ldb_val key, uint32_t id,
 		    int change);
 /* Sorts the batch, and drops each addition that meets its removal. */
 void fast_batch_settle(struct fast_batch *batch);
+void fast_batch_clear(struct fast_batch *batch);
 void fast_batch_free(struct fast_batch *batch);
 
 /*

@@ -22,8 +22,8 @@
 #include "ldb-fast/stock/backend.h"
 #include "ldb-fast/store/env.h"
 
-/* Raise it with any change to what a store, cache or control file holds. */
-#define FAST_FORMAT 1
+/* Raise it with any change to what a store or its cache holds. */
+#define FAST_FORMAT 2
 
 #define FAST_ID_LIMIT (UINT32_C(1) << 30)
 #define FAST_RECORD_CATALOGUE (UINT32_C(1) << 31)

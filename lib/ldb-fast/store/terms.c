@@ -95,12 +95,15 @@ static void post_grams(const struct element *el, struct ldb_val text,
 		post_index(el, FAST_INDEX_NO_GRAMS, fast_text(""), change);
 		return;
 	}
-	for (size_t i = 0; i + FAST_GRAM <= text.length; i++) {
-		const uint8_t *gram = text.data + i;
+	for (size_t i = 0; i + FAST_GRAM_MIN <= text.length; i++) {
+		struct ldb_val gram =
+			fast_val(text.data + i,
+				 FAST_MIN(text.length - i, FAST_GRAM_MAX));
 
-		if (memmem(text.data, text.length, gram, FAST_GRAM) == gram) {
-			post_index(el, FAST_INDEX_GRAM,
-				   fast_val(gram, FAST_GRAM), change);
+		/* An earlier gram that starts with this one stands for it. */
+		if (memmem(text.data, text.length, gram.data, gram.length) ==
+		    gram.data) {
+			post_index(el, FAST_INDEX_GRAM, gram, change);
 		}
 	}
 }

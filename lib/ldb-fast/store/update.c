@@ -277,25 +277,15 @@ void fast_update_entry(struct fast_update *update,
 	}
 }
 
-void fast_update_release(struct fast_update *update,
-			 const struct fast_batch *held)
+void fast_update_release(struct fast_update *update, struct fast_arena *arena,
+			 struct fast_ids *orphans)
 {
-	struct fast_batch *batch = &update->batch;
-	struct fast_ids orphans = {0};
 	struct fast_key buffer;
 	struct ldb_val key = fast_key(&buffer, FAST_TAG_ORPHAN, fast_text(""));
 
-	fast_postings_get(update->txn, key, &batch->arena, &orphans);
-	for (size_t i = 0; orphans.count > 0 && i < held->count; i++) {
-		const struct fast_posting *p = &held->postings[i];
-
-		if (fast_ids_has(&orphans, p->id)) {
-			fast_batch_add(batch, fast_val(p->key, p->len), p->id,
-				       -1);
-		}
-	}
-	for (uint32_t i = 0; i < orphans.count; i++) {
-		fast_batch_add(batch, key, orphans.ids[i], -1);
+	fast_postings_get(update->txn, key, arena, orphans);
+	for (uint32_t i = 0; i < orphans->count; i++) {
+		fast_batch_add(update->held, key, orphans->ids[i], 1);
 	}
 	update->meta.posted = update->meta.last_id;
 }

@@ -3,12 +3,11 @@
  * One write transaction on a store. The caller holds stock's transaction, or
  * is the only process that knows of the store.
  *
- * A build that runs among writers holds its postings back, and adds them in key
- * order: adding each slice's at once would rewrite most of the tree every time.
- * Only its rows and their DN postings go in at once, with version 0. A writer
- * can't change such an entry's postings until meta.posted has passed its id. It
- * gives the entry a new id, and lists the old one as an orphan for the build to
- * clear.
+ * A build holds its postings back, and adds them in key order: adding each
+ * slice's at once would rewrite most of the tree every time. Only its rows and
+ * their DN postings go in at once, with version 0. A writer can't change such
+ * an entry's postings until meta.posted has passed its id. It gives the entry a
+ * new id, and lists the old one as an orphan for the build to clear.
  */
 #ifndef LDB_FAST_STORE_UPDATE_H
 #define LDB_FAST_STORE_UPDATE_H
@@ -16,6 +15,7 @@
 #include "ldb-fast/cache/cache.h"
 #include "ldb-fast/store/records.h"
 #include "ldb-fast/store/terms.h"
+#include "ldb-fast/util/table.h"
 
 /* An open store. */
 struct fast_store {
@@ -32,7 +32,7 @@ struct fast_update {
 	struct fast_meta meta;
 	struct fast_terms terms;
 	struct fast_batch batch;
-	struct fast_batch *held; /* set by a build that holds postings back */
+	struct fast_batch *held; /* set by a build */
 	struct fast_table new_descriptors;
 	struct fast_table dropped_descriptors;
 };
@@ -54,11 +54,12 @@ void fast_update_entry(struct fast_update *update,
 		       const struct ldb_message *after);
 
 /*
- * Call it once all the held postings are in. It removes those of orphans again,
- * and hands the rest over to the writers.
+ * Call it once all the held postings are in. It hands them over to the writers,
+ * who then make no more orphans. It lists the orphans, and adds the postings of
+ * that list to those held: the build must remove every held posting of theirs.
  */
-void fast_update_release(struct fast_update *update,
-			 const struct fast_batch *held);
+void fast_update_release(struct fast_update *update, struct fast_arena *arena,
+			 struct fast_ids *orphans);
 
 /* Does all the work that is left, short of committing. */
 int fast_update_prepare(struct fast_update *update);

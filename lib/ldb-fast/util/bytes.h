@@ -83,10 +83,21 @@ static inline int fast_compare(const uint8_t *a, size_t a_len, const uint8_t *b,
 			       size_t b_len)
 {
 	size_t common = FAST_MIN(a_len, b_len);
-	int order = common > 0 ? memcmp(a, b, common) : 0;
+	size_t at = 0;
 
-	if (order != 0) {
-		return order;
+	/* Keys are short, so a call to memcmp() would be most of the cost. */
+	for (; at + sizeof(uint64_t) <= common; at += sizeof(uint64_t)) {
+		uint64_t x = fast_load64(a + at);
+		uint64_t y = fast_load64(b + at);
+
+		if (x != y) {
+			return be64toh(x) < be64toh(y) ? -1 : 1;
+		}
+	}
+	for (; at < common; at++) {
+		if (a[at] != b[at]) {
+			return a[at] - b[at];
+		}
 	}
 	return (a_len > b_len) - (a_len < b_len);
 }

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * A step of a tdb is one hash chain. Their number is fixed, so they grow with
+ * the file, and to fetch each entry by its key would walk its chain again. An
+ * mdb is listed first, and a step is one key.
+ */
+#include "ldb-fast/stock/walk.h"
+
+/* The entries of one chain, in its order. */
+struct chain {
+	struct ldb_context *ldb;
+	struct ldb_message **entries;
+	unsigned count;
+	bool failed;
+};
+
+static bool starts_with(struct ldb_val key, const char *prefix)
+{
+	size_t len = strlen(prefix);
+
+	return key.length > len && memcmp(key.data, prefix, len) == 0;
+}
+
+static bool is_entry(struct ldb_val key)
+{
+	return starts_with(key, "GUID=") ||
+	       (starts_with(key, "DN=") && key.data[3] != '@');
+}
+
+static bool add_entry(struct chain *chain, struct ldb_val packed)
+{
+	struct ldb_message **entries = talloc_realloc(
+		chain, chain->entries, struct ldb_message *, chain->count + 1);
+	struct ldb_message *msg = NULL;
+
+	if (entries == NULL) {
+		return false;
+	}
+	chain->entries = entries;
+	msg = ldb_msg_new(chain);
+	if (msg == NULL) {
+		return false;
+	}
+	entries[chain->count++] = msg;
+	packed.data = talloc_memdup(msg, packed.data, packed.length);
+	/* The oldest pack format keeps no DN. */
+	return packed.data != NULL &&
+	       ldb_unpack_data_flags(chain->ldb, &packed, msg,
+				     FAST_UNPACK_FLAGS) == 0 &&
+	       msg->dn != NULL;
+}
+
+static int add_record(struct tdb_context *tdb, TDB_DATA key, TDB_DATA data,
+		      void *argument)
+{
+	struct chain *chain = argument;
+
+	(void)tdb;
+	chain->failed = is_entry(fast_val(key.dptr, key.dsize)) &&
+			!add_entry(chain, fast_val(data.dptr, data.dsize));
+	return chain->failed;
+}
+
+/* fn may search, so it is called only once tdb has left the chain. */
+static int step_tdb(const struct fast_walk *walk, fast_entry_fn fn, void *data)
+{
+	struct chain *chain = talloc_zero(NULL, struct chain);
+	bool ok = chain != NULL;
+
+	if (ok) {
+		chain->ldb = walk->backend->ldb;
+		ok = tdb_traverse_chain(walk->backend->tdb,
+					(unsigned)walk->taken, add_record,
+					chain) >= 0 &&
+		     !chain->failed;
+	}
+	for (unsigned i = 0; ok && i < chain->count; i++) {
+		ok = fn(data, chain->entries[i]);
+	}
+	talloc_free(chain);
+	return ok ? LDB_SUCCESS : LDB_ERR_OPERATIONS_ERROR;
+}
+
+static int step_mdb(struct fast_walk *walk, fast_entry_fn fn, void *data)
+{
+	const struct fast_item *item = walk->next;
+
+	walk->next = item->next;
+	return fast_backend_visit(walk->backend,
+				  fast_val(item->key, item->key_len), fn, data);
+}
+
+static int list_reply(struct ldb_request *req, struct ldb_reply *ares)
+{
+	struct fast_walk *walk = req->context;
+	int ret = ares == NULL ? LDB_ERR_OPERATIONS_ERROR : ares->error;
+	bool more = ret == LDB_SUCCESS && ares->type == LDB_REPLY_ENTRY;
+
+	if (more) {
+		struct ldb_val key =
+			fast_backend_key(ares, walk->backend, ares->message);
+
+		if (key.data == NULL ||
+		    (is_entry(key) && fast_table_add(&walk->keys, key.data,
+						     key.length, 0) == NULL)) {
+			ret = LDB_ERR_OPERATIONS_ERROR;
+		}
+	}
+	talloc_free(ares);
+	return more && ret == LDB_SUCCESS ? ret : ldb_request_done(req, ret);
+}
+
+static int list_mdb(struct fast_walk *walk)
+{
+	struct ldb_module *module = walk->backend->module;
+	struct ldb_request *req = NULL;
+	int ret = ldb_build_search_req(&req, walk->backend->ldb, NULL, NULL,
+				       LDB_SCOPE_SUBTREE, "(dn=*)", NULL, NULL,
+				       walk, list_reply, NULL);
+
+	if (ret == LDB_SUCCESS) {
+		req->timeout = INT32_MAX / 16;
+		ret = ldb_module_get_ops(module)->search(module, req);
+	}
+	if (ret == LDB_SUCCESS) {
+		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
+	}
+	talloc_free(req);
+	walk->next = walk->keys.first;
+	walk->steps = walk->keys.count;
+	return ret;
+}
+
+int fast_walk_start(struct fast_walk *walk, const struct fast_backend *backend)
+{
+	*walk = (struct fast_walk){.backend = backend};
+	if (backend->tdb == NULL) {
+		return list_mdb(walk);
+	}
+	walk->steps = (uint64_t)tdb_hash_size(backend->tdb);
+	return LDB_SUCCESS;
+}
+
+int fast_walk_step(struct fast_walk *walk, fast_entry_fn fn, void *data)
+{
+	int ret = walk->backend->tdb != NULL ? step_tdb(walk, fn, data)
+					     : step_mdb(walk, fn, data);
+
+	walk->taken++;
+	return ret;
+}
+
+void fast_walk_free(struct fast_walk *walk)
+{
+	fast_table_free(&walk->keys);
+}
+
+int fast_walk_all(const struct fast_backend *backend, fast_entry_fn fn,
+		  void *data)
+{
+	struct fast_walk walk;
+	int ret = fast_walk_start(&walk, backend);
+
+	while (ret == LDB_SUCCESS && !fast_walk_at_end(&walk)) {
+		ret = fast_walk_step(&walk, fn, data);
+	}
+	fast_walk_free(&walk);
+	return ret;
+}
