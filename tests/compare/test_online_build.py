@@ -30,19 +30,19 @@ def change_many(db, people):
 @pytest.mark.parametrize("keyed_by", ["dn", "guid"])
 def test_entries_that_change_while_their_postings_are_held(keyed_by, tmp_path):
     url = str(tmp_path / "plain.ldb")
-    people = write_plain(url, keyed_by, entries=5_000).people[:300]
+    people = write_plain(url, keyed_by, entries=5_000).people[:3_000]
     ldb_fast.enable(url)
     db = ldb_fast.connect(url, options=[NO_REPAIR])
     written_at = []
 
     def between_slices(_path, _entries, fraction):
-        if not written_at:
+        if not written_at and fraction > 0.5:
             written_at.append(fraction)
             change_many(db, people)
 
     built = ldb_fast.reindex(url, progress=between_slices)
-    assert 0 < written_at[0] < 1
-    assert built["partitions"][0]["entries"] == 5_000 - 100
+    assert written_at[0] < 1
+    assert built["partitions"][0]["entries"] == 5_000 - 1_000
     assert_sound(url)
     pair = plain_pair(url)
     pair.check_all(Search(BASE_DN, SUB, text, ("mail",)) for text in FILTERS)

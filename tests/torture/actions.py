@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import ldb
 
 import ldb_fast
+from faults.rig.waiting import wait_until
 
 
 def load_people(session, directory):
@@ -38,3 +39,27 @@ def keep_repairing(session, board, pause):
     while board.is_open():
         session.admin("reindex", if_needed=True)
         time.sleep(pause)
+
+
+def reindex_with_a_pause(session, path, pause):
+    """When most of one file is read, it makes the file `pause`, and waits until that is gone."""
+    waited = False
+
+    def progress(building, _entries, fraction):
+        nonlocal waited
+        if building == str(path) and fraction > 0.9 and not waited:
+            waited = True
+            pause.touch()
+            wait_until(lambda: not pause.exists(), "its turn", seconds=600)
+
+    session.admin("reindex", progress=progress)
+
+
+def change_everyone(session, directory):
+    session.db.transaction_start()
+    for number, person in enumerate(directory.people, 1):
+        session.replace(person.dn, "telephoneNumber", "0")
+        if number % 1000 == 0:
+            session.db.transaction_commit()
+            session.db.transaction_start()
+    session.db.transaction_commit()

@@ -3,6 +3,8 @@
 
 import time
 
+import pytest
+
 from faults.rig import damage, workload
 from faults.rig.fixtures import REPAIR
 from faults.rig.session import Session
@@ -12,13 +14,20 @@ from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER, Directory
 from support.answers import SUB, Search
 from support.callers import OpenLdapCaller
+from torture.actions import change_everyone, reindex_with_a_pause
 
+LARGE = Directory(users=10_000)
 LOGIN = Search(BASE_DN, SUB, "(&(objectClass=user)(sAMAccountName=user9999))", ("sn",))
 
 
-def test_back_at_full_speed_within_a_minute(new_site, templates, report):
-    template = templates.filled("large", "tdb", Directory(users=10_000).load)
-    site = new_site("dc-tdb", REPAIR | {"ldb_fast:cache size": "256M"}, template=template)
+@pytest.fixture
+def large_site(new_site, templates):
+    template = templates.filled("large", "tdb", LARGE.load)
+    return new_site("dc-tdb", REPAIR | {"ldb_fast:cache size": "256M"}, template=template)
+
+
+def test_back_at_full_speed_within_a_minute(large_site, report):
+    site = large_site
     meter = site.client(options=["ldb_fast:observer=yes"])
     causes = {
         "stale": site.write_without_plugin,
@@ -57,6 +66,25 @@ def test_back_at_full_speed_within_a_minute(new_site, templates, report):
                 f"{max(waits) * 1000:.0f} ms, longest commit {longest_write * 1000:.0f} ms"
             )
     assert_fast(meter, workload.PROBES[:4])
+    site.assert_sound()
+
+
+def test_a_bulk_change_during_a_build(large_site, report):
+    """Every posting that the build had in hand must be removed again, a slice at a time."""
+    site = large_site
+    builder, writer, board = site.client(), site.client(), site.board()
+    pause = site.folder / "pause"
+    builder.start(reindex_with_a_pause, site.data_file, pause)
+    wait_until(pause.exists, "most entries to be read")
+    writer.call(change_everyone, LARGE)
+    writer.start(Session.keep_writing, board, pause=0.02)
+    wait_until(lambda: board.latest() > 0, "a commit")
+    pause.unlink()
+    builder.result()
+    board.close()
+    commits, longest = writer.result()
+    report(f"{commits} commits, the longest {longest * 1000:.0f} ms")
+    assert_fast(writer, workload.PROBES[:4])
     site.assert_sound()
 
 

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""A database that an earlier release enabled, taken over while that release still runs."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from faults.rig import damage
+from faults.rig.fixtures import REPAIR
+from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
+
+TOP = Path(__file__).parents[2]
+LAST_COMMIT_OF_FORMAT = {1: "06933839f0b70210e9e42a0854a8e1f3c9f1be80"}
+
+
+@pytest.fixture(scope="module", params=LAST_COMMIT_OF_FORMAT)
+def earlier(request, tmp_path_factory):
+    """Builds the release from git's history, and gives the environment that loads it."""
+    tree = tmp_path_factory.mktemp("release")
+    archive = f"git -C '{TOP}' archive {LAST_COMMIT_OF_FORMAT[request.param]} | tar -x"
+    if subprocess.run(archive, shell=True, cwd=tree, capture_output=True, check=False).returncode:
+        pytest.skip("this tree has no git history")
+    (tree / ".tools").symlink_to(TOP / ".tools")
+    build = os.environ | {"LDB_FAST_BUILD": str(tree / "build")}
+    subprocess.run([tree / "run", "build", "plugin"], env=build, check=True)
+    stock = os.environ["LDB_MODULES_PATH"].split(":")[0]
+    return {"LDB_MODULES_PATH": f"{stock}:{tree}/build/modules-release"}
+
+
+@pytest.mark.parametrize("kind", ["plain-tdb", "dc-tdb", "dc-mdb"])
+def test_the_store_is_rebuilt_and_the_rest_is_kept(new_site, earlier, kind):
+    site = new_site(kind, {"ldb_fast:index": "roomNumber"}, enable=False)
+    old = site.client(env=earlier)
+    old.admin("enable")
+    old.write()
+    assert_fast(old)
+    marker, searches = site.marker.read_bytes(), old.counters()["scoped_searches"]
+
+    assert site.partition()["state"] == "outdated"
+    assert_stock_answers(site.client())
+    site.configure(REPAIR)
+    new = site.client()
+    wait_until_fast(new)
+    site.wait_for_repair()
+    site.assert_sound()
+    assert site.marker.read_bytes() == marker
+    assert new.counters()["scoped_searches"] > searches
+    assert "roomnumber" in map(str.lower, site.partition()["indexed"])
+    assert len(damage.files(site, "store")) == len(site.admin("status")["partitions"])
+
+    # The old process has not been restarted: it is on stock, and its writes are noticed.
+    assert_stock_answers(old)
+    generation = old.write()
+    assert new.generation() == generation
+    wait_until_fast(new)
+    site.wait_for_repair()
+    site.assert_sound()
