@@ -10,7 +10,6 @@
 #include "ldb-fast/search/link.h"
 #include "ldb-fast/store/postings.h"
 
-#define CLOCK_INTERVAL 64
 /* A search with more candidates than this is no sign of their popularity. */
 #define SCAN_SIZE 256
 
@@ -210,8 +209,7 @@ static void find_hits(struct matcher *m)
 	for (uint32_t i = 0;
 	     i < plan->candidates.count && fast_search_is_ours(m->search);
 	     i++) {
-		if (i % CLOCK_INTERVAL == CLOCK_INTERVAL - 1 &&
-		    fast_search_is_late(m->search)) {
+		if (fast_search_is_late_at(m->search, i)) {
 			plan->late = true;
 			return;
 		}

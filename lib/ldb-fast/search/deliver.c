@@ -6,7 +6,6 @@
 #include "ldb-fast/entry/message.h"
 #include "ldb-fast/search/link.h"
 
-#define CLOCK_INTERVAL 64
 /* Results of send_all() that are no ldb code. */
 #define ABANDONED (-1)
 #define UNREADABLE (-2)
@@ -93,8 +92,7 @@ static int send_all(struct delivery *d, const bool *freed)
 		    search->db->writing) {
 			return UNREADABLE;
 		}
-		if (search->returned % CLOCK_INTERVAL == CLOCK_INTERVAL - 1 &&
-		    fast_search_is_late(search)) {
+		if (fast_search_is_late_at(search, search->returned)) {
 			return LDB_ERR_TIME_LIMIT_EXCEEDED;
 		}
 		if (plan->found != NULL &&

@@ -66,6 +66,13 @@ void *fast_search_alloc(struct fast_search *search, size_t size);
 
 bool fast_search_is_late(const struct fast_search *search);
 
+/* For a loop over entries: it reads the clock once in 64 turns. */
+static inline bool fast_search_is_late_at(const struct fast_search *search,
+					  uint64_t turn)
+{
+	return turn % 64 == 63 && fast_search_is_late(search);
+}
+
 /* An error in the snapshot replaces any other reason, which it may have caused.
  */
 void fast_search_check_store(struct fast_search *search);
