@@ -47,7 +47,7 @@ def reindex_with_a_pause(session, path, pause):
 
     def progress(building, _entries, fraction):
         nonlocal waited
-        if building == str(path) and fraction > 0.9 and not waited:
+        if building == str(path) and fraction > 0.85 and not waited:
             waited = True
             pause.touch()
             wait_until(lambda: not pause.exists(), "its turn", seconds=600)

@@ -104,6 +104,52 @@ static void test_no_sound_page_is_taken_for_damage(void **state)
 	fast_env_close(env, true);
 }
 
+/* Sets back the commit that LMDB's lock file names for new readers. */
+static void set_commit_back(const struct scratch *scratch, size_t from,
+			    size_t to)
+{
+	char path[PATH_MAX + 8];
+	size_t words[8];
+	size_t at = 1;
+	int fd = -1;
+
+	(void)snprintf(path, sizeof(path), "%s-lock", scratch->path);
+	fd = open(path, O_RDWR);
+	require(read(fd, words, sizeof(words)) == sizeof(words));
+	while (words[at] != from) {
+		require(++at < FAST_ARRAY_SIZE(words));
+	}
+	require(pwrite(fd, &to, sizeof(to), (off_t)(at * sizeof(to))) ==
+		sizeof(to));
+	close(fd);
+}
+
+/* It stalls between naming its commit and reading that commit's header. */
+static void test_a_reader_that_two_commits_overtake(void **state)
+{
+	struct fast_env *env = store_create(*state);
+	struct fast_txn *txn = NULL;
+	struct model model = {0};
+	uint64_t seed = 5;
+	size_t commit = 0;
+
+	for (unsigned i = 0; i < 20; i++) {
+		model_commit(&model, env, &seed, 200, 20);
+	}
+	txn = store_begin(env, false);
+	commit = mdb_txn_id(txn->txn);
+	fast_txn_end(txn);
+	model_commit(&model, env, &seed, 200, 20);
+	model_commit(&model, env, &seed, 200, 20);
+	set_commit_back(*state, commit + 2, commit);
+
+	txn = store_begin(env, false);
+	assert_int_equal(mdb_txn_id(txn->txn), commit);
+	assert_true(model_matches(&model, txn));
+	fast_txn_end(txn);
+	fast_env_close(env, true);
+}
+
 static void die_writing(void *scratch)
 {
 	struct fast_env *env = NULL;
@@ -139,6 +185,7 @@ int main(void)
 		scratch_test(test_a_second_writer_does_not_wait),
 		scratch_test(test_a_full_map_is_not_damage),
 		scratch_test(test_no_sound_page_is_taken_for_damage),
+		scratch_test(test_a_reader_that_two_commits_overtake),
 		scratch_test(test_a_killed_writer_leaves_no_lock),
 	};
 

@@ -20,6 +20,9 @@
 /* Between two looks at the clock. */
 #define POSTINGS_AT_A_TIME 1024U
 
+/* Of the progress shown. The rest is for adding the postings. */
+#define READ_SHARE 0.95
+
 /* Lets a waiting writer take the lock. */
 #define PAUSE_US 1000
 
@@ -153,6 +156,18 @@ static void unlock(const struct build *b)
 	}
 }
 
+static int report(const struct build *b, double fraction)
+{
+	const struct ldb_fast_call *call = b->call;
+
+	return !is_online(b) || call->progress == NULL ||
+			       call->progress(call->private_data,
+					      b->db->backend.path, b->entries,
+					      fraction)
+		       ? 0
+		       : ECANCELED;
+}
+
 /* Runs a step in an update of its own. */
 static int slice(struct build *b, step_fn step)
 {
@@ -176,7 +191,12 @@ static int slice(struct build *b, step_fn step)
 	}
 	b->update = NULL;
 	unlock(b);
-	return ret;
+	if (ret != 0) {
+		return ret;
+	}
+	return report(b, step == complete_step
+				 ? 1
+				 : READ_SHARE * fast_walk_progress(&b->walk));
 }
 
 /* Adds the held postings, or removes those of the orphans if there are any. */
@@ -205,15 +225,6 @@ static int hand_over(struct build *b)
 	return ret;
 }
 
-static bool may_go_on(const struct build *b)
-{
-	const struct ldb_fast_call *call = b->call;
-
-	return !is_online(b) || call->progress == NULL ||
-	       call->progress(call->private_data, b->db->backend.path,
-			      b->entries, fast_walk_progress(&b->walk));
-}
-
 /* Gives the store every entry, but leaves it incomplete. */
 static int fill(struct build *b)
 {
@@ -230,9 +241,6 @@ static int fill(struct build *b)
 		}
 		if (ret == 0 && (last || b->held.bytes > HELD_BYTES)) {
 			ret = hand_over(b);
-		}
-		if (ret == 0 && !may_go_on(b)) {
-			ret = ECANCELED;
 		}
 	}
 	fast_walk_free(&b->walk);
@@ -338,7 +346,7 @@ int fast_build_online(struct fast_db *db, const struct ldb_fast_call *call,
 	if (ret != 0) {
 		fast_files_discard(db);
 		/* Maps the file again, for other contexts in this process. */
-		if (lock(&b, false) == 0) {
+		if (db->backend.tdb != NULL && lock(&b, false) == 0) {
 			unlock(&b);
 		}
 	}

@@ -2,6 +2,7 @@
 #include "ldb-fast/store/page.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -416,9 +417,9 @@ static const struct header *header_of(const struct fast_pages *pages,
 	return (const void *)(pages->map + commit % 2 * pages->page_size);
 }
 
-static bool clear_claims(struct fast_pages *pages, const struct header *header)
+static bool clear_claims(struct fast_pages *pages, size_t last_page)
 {
-	pages->last_page = header->last_page;
+	pages->last_page = last_page;
 	free(pages->claimed);
 	pages->claimed = calloc(pages->last_page / 64 + 1, sizeof(uint64_t));
 	return pages->claimed != NULL;
@@ -437,28 +438,46 @@ int fast_pages_begin_write(struct fast_pages *pages, MDB_txn *writer,
 	if (header->commit != commit) {
 		return MDB_CORRUPTED;
 	}
-	if (!clear_claims(pages, header)) {
+	if (!clear_claims(pages, header->last_page)) {
 		return ENOMEM;
 	}
 	return header_is_sound(pages, header, names) ? 0 : MDB_CORRUPTED;
 }
 
 /*
- * A later commit may be overwriting the header. Its last page can only rise,
- * but the root of its free pages has to come from LMDB's own copy.
+ * LMDB names a reader's commit first, and then copies that commit's header,
+ * which the next commit but one overwrites. So once there is a next commit,
+ * what was read from the header may be of another.
  */
+static bool header_was_steady(const struct fast_pages *pages, size_t commit)
+{
+	const volatile struct header *next = header_of(pages, commit + 1);
+
+	atomic_thread_fence(memory_order_acquire);
+	return next->commit <= commit;
+}
+
 int fast_pages_begin_read(struct fast_pages *pages, MDB_txn *reader)
 {
 	size_t commit = mdb_txn_id(reader);
+	size_t last_page = 0;
 	MDB_val list = {0};
 	MDB_val key = {0};
 	int ret = 0;
 
-	if (pages->map == NULL ||
-	    (pages->claimed != NULL && pages->commit == commit)) {
+	if (pages->map == NULL) {
 		return 0;
 	}
-	if (!clear_claims(pages, header_of(pages, commit))) {
+	last_page = header_of(pages, commit)->last_page;
+	if (!header_was_steady(pages, commit)) {
+		free(pages->claimed);
+		pages->claimed = NULL;
+		return 0;
+	}
+	if (pages->claimed != NULL && pages->commit == commit) {
+		return 0;
+	}
+	if (!clear_claims(pages, last_page)) {
 		return ENOMEM;
 	}
 	pages->commit = commit;
@@ -482,7 +501,7 @@ bool fast_pages_hold(const struct fast_pages *pages, const void *value,
 	const struct page *page = NULL;
 
 	/* What a writer has changed is on the heap. */
-	if (pages->map == NULL ||
+	if (pages->claimed == NULL ||
 	    (writing && offset / pages->page_size > pages->last_page)) {
 		return true;
 	}

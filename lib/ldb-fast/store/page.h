@@ -48,7 +48,10 @@ struct fast_pages {
 /* Finds LMDB's map through a read transaction. */
 int fast_pages_open(struct fast_pages *pages, MDB_txn *reader);
 
-/* Finds the snapshot's free pages. Call it after each renewal too. */
+/*
+ * Finds the snapshot's free pages. Call it after each renewal too. A reader
+ * that a commit overtakes as it begins goes unchecked.
+ */
 int fast_pages_begin_read(struct fast_pages *pages, MDB_txn *reader);
 
 /* The same, and checks what every commit changes. The trees are named in order.
