@@ -7,11 +7,12 @@ import time
 import pytest
 
 from faults.rig import damage, workload
-from faults.rig.actions import reindex_in_turns
-from faults.rig.fixtures import DCS, REPAIR
+from faults.rig.actions import change_mail, reindex_in_turns
+from faults.rig.fixtures import DCS, PLAIN, REPAIR
 from faults.rig.session import Session
 from faults.rig.site import assert_fast, assert_stock_answers, was_fast
 from faults.rig.waiting import wait_until
+from ldb_fast.lab.directory import Directory
 from support.answers import difference
 from support.callers import OpenLdapCaller
 
@@ -95,22 +96,41 @@ def test_it_finishes_under_steady_writes(new_site, kind):
 def test_a_build_lets_writers_in_between_its_slices(new_site, kind, verb):
     site = new_site(kind, enable=verb == "reindex", entries=6000)
     builder = site.client()
-    pause = site.folder / "pause"
-    builder.start(reindex_in_turns, verb, pause)
-    commits = 0
-    while wait_until(lambda: pause.exists() or not builder.is_busy(), "a slice", pause=0.005):
-        if not pause.exists():
-            break
-        if commits < 4:
+    for turn in between_slices(site, builder, verb):
+        if turn < 4:
             with site.client() as writer:
                 writer.write()
                 writer.compare(workload.PROBES[:2])
-            commits += 1
-        pause.unlink()
-    builder.result()
-    assert commits >= 1
     assert_fast(builder, workload.PROBES[:4])
     site.assert_sound()
+
+
+@pytest.mark.parametrize("kind", PLAIN)
+def test_a_build_that_outgrows_its_memory(new_site, rng, kind):
+    """The testing build holds few postings back, so it hands them over many times."""
+    site = new_site(kind, entries=1500)
+    builder, writer = site.client("testing"), site.client()
+    people = Directory(users=1400).people[1:]
+    for turn in between_slices(site, builder, "reindex"):
+        writer.write()
+        writer.call(change_mail, [person.dn for person in rng.sample(people, 20)], f"m{turn}@x")
+    assert_fast(writer)
+    site.assert_sound()
+
+
+def between_slices(site, builder, verb):
+    """Builds, and yields a count while the build waits after each slice."""
+    pause = site.folder / "pause"
+    builder.start(reindex_in_turns, verb, pause)
+    turns = 0
+    while wait_until(lambda: pause.exists() or not builder.is_busy(), "a slice", pause=0.005):
+        if not pause.exists():
+            break
+        yield turns
+        turns += 1
+        pause.unlink()
+    builder.result()
+    assert turns > 1
 
 
 def test_a_repair_that_keeps_failing_is_not_started_for_every_search(new_site):

@@ -14,8 +14,13 @@
 #define SLICE 20000000U
 
 /* Postings are sorted this many at a time, and held in this much memory. */
+#ifdef LDB_FAST_TESTING
+#define RUN_POSTINGS 5000U
+#define HELD_BYTES ((size_t)256 << 10)
+#else
 #define RUN_POSTINGS 200000U
 #define HELD_BYTES ((size_t)256 << 20)
+#endif
 
 /* Between two looks at the clock. */
 #define POSTINGS_AT_A_TIME 1024U

@@ -24,6 +24,13 @@ def reindex_in_turns(session, verb, pause):
     session.admin(verb, progress=progress)
 
 
+def change_mail(session, dns, mail):
+    session.db.transaction_start()
+    for dn in dns:
+        session.replace(dn, "mail", mail)
+    session.db.transaction_commit()
+
+
 def replace_in_file(_session, url, dn, attribute, value):
     """Opens one file by itself, as `ldbmodify -H` does a partition."""
     workload.replace(ldb.Ldb(url, ldb.FLG_DONT_CREATE_DB), dn, attribute, value)
