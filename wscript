@@ -2,6 +2,7 @@
 """Builds ldb-fast against the distribution's libldb. `./run build` drives it."""
 
 import json
+import re
 from typing import NamedTuple
 
 from waflib import Options, Utils
@@ -162,6 +163,14 @@ def product_objects(bld, flavour):
     return c_target(bld, flavour, "", f"objects-{flavour}", source=sources)
 
 
+def wrapping(bld, flavour):
+    """Returns the flags that send a testing plug-in's allocations through fault/wrap.c."""
+    if TESTING not in FLAVOURS[flavour].flags:
+        return []
+    table = bld.path.find_node("lib/ldb-fast/fault/wrap.c").read()
+    return [f"-Wl,--wrap={name}" for name in re.findall(r"(?m)^(?:WRAP|DECLARE)\((\w+)", table)]
+
+
 def plugin(bld, flavour, folder, install_path=None):
     """libldb loads every file in a modules folder, so each build gets its own."""
     c_target(
@@ -173,7 +182,7 @@ def plugin(bld, flavour, folder, install_path=None):
         use=[product_objects(bld, flavour)],
         # defs: an undefined symbol would stop every ldb program on the machine.
         # nodelete: its signal handler and thread destructor must stay mapped.
-        linkflags=["-Wl,-soname,ldb_fast.so", "-Wl,-z,defs", "-Wl,-z,nodelete"],
+        linkflags=["-Wl,-soname,ldb_fast.so,-z,defs,-z,nodelete", *wrapping(bld, flavour)],
         install_path=install_path,
         chmod=Utils.O644,
     )

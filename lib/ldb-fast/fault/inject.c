@@ -11,13 +11,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define KINDS 4
+#define KINDS 5
 
 static const char *const kind_names[KINDS] = {
 	[FAST_INJECT_ALLOC] = "alloc",
 	[FAST_INJECT_WRITE] = "write",
 	[FAST_INJECT_KILL] = "kill",
 	[FAST_INJECT_CRASH] = "crash",
+	[FAST_INJECT_HEAP] = "heap",
 };
 
 /* N * KINDS + kind, so that one atomic word holds the setting. 0 if none. */

@@ -6,6 +6,7 @@
  *
  *   alloc, write   the call returns true, and its caller fails as if the
  *                  allocation or the write had
+ *   heap           a library fails to allocate for us: see wrap.c
  *   kill           the process dies of SIGKILL
  *   crash          the process faults with SIGSEGV
  *
@@ -23,6 +24,7 @@ enum fast_inject_kind {
 	FAST_INJECT_WRITE,
 	FAST_INJECT_KILL,
 	FAST_INJECT_CRASH,
+	FAST_INJECT_HEAP,
 };
 
 /* What fast_inject() calls in a testing build. Absent from any other. */
