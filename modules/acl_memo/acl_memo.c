@@ -19,11 +19,8 @@ struct bypass {
 	struct ldb_request *req;
 	struct fast_link *link;
 	struct fast_access *access;
+	struct fast_options options;
 	bool replied;
-
-	/* The partition module clears these, and a second try needs them. */
-	struct ldb_search_options_control *options;
-	struct ldb_search_options_control options_given;
 };
 
 static bool redact(struct bypass *b, struct ldb_message *msg)
@@ -57,6 +54,7 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 	if (ares != NULL && ares->error == LDB_SUCCESS) {
 		if (ares->type == LDB_REPLY_ENTRY &&
 		    !redact(b, ares->message)) {
+			fast_give_up(ctx, FAST_FALLBACK_MODULE);
 			return fast_request_forward(b->req, NULL);
 		}
 		if (ares->type == LDB_REPLY_DONE) {
@@ -71,9 +69,7 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 		 * completed the request.
 		 */
 		b->replied = true;
-		if (b->options != NULL) {
-			*b->options = b->options_given;
-		}
+		fast_options_restore(&b->options);
 		ldb_reset_err_string(ctx->ldb);
 		ldb_next_request(b->module, b->req);
 		return LDB_SUCCESS;
@@ -95,13 +91,8 @@ static bool is_usual(struct ldb_request *req)
 static struct ldb_request *prepare(struct bypass *b, struct fast_context *ctx)
 {
 	struct ldb_request *req = b->req;
-	const struct ldb_control *options =
-		ldb_request_get_control(req, LDB_CONTROL_SEARCH_OPTIONS_OID);
 
-	if (options != NULL) {
-		b->options = options->data;
-		b->options_given = *b->options;
-	}
+	b->options = fast_options_save(req);
 	b->access = fast_access_new(
 		b, ctx, req,
 		ldb_request_get_control(req, LDB_CONTROL_SD_FLAGS_OID));

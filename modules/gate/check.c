@@ -7,15 +7,20 @@
 #define SHADOW_SAMPLE 10
 
 /* A cursor can't be read twice, and a notification never ends. */
-static bool is_repeatable(struct ldb_request *req)
+bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
 {
 	static const char *const stateful[] = {
-		LDB_CONTROL_PAGED_RESULTS_OID, LDB_CONTROL_VLV_REQ_OID,
-		LDB_CONTROL_DIRSYNC_OID,       LDB_CONTROL_DIRSYNC_EX_OID,
+		LDB_CONTROL_VLV_REQ_OID,
+		LDB_CONTROL_DIRSYNC_OID,
+		LDB_CONTROL_DIRSYNC_EX_OID,
 		LDB_CONTROL_NOTIFICATION_OID,
 	};
 	struct ldb_dn *base = req->op.search.base;
 
+	if (!page_failed &&
+	    ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)) {
+		return false;
+	}
 	for (size_t i = 0; i < FAST_ARRAY_SIZE(stateful); i++) {
 		if (ldb_request_get_control(req, stateful[i]) != NULL) {
 			return false;
@@ -37,7 +42,7 @@ bool fast_run_is_sampled(struct fast_context *ctx, struct ldb_request *req)
 		one_in = SHADOW_SAMPLE;
 	}
 	return one_in != 0 && ctx->trace == NULL && fast_context_is_on(ctx) &&
-	       fast_context_is_ready(ctx) && is_repeatable(req) &&
+	       fast_context_is_ready(ctx) && fast_is_repeatable(req, false) &&
 	       ctx->shared->control->sampled++ % one_in == 0;
 }
 
@@ -148,7 +153,16 @@ bool fast_run_checked(struct fast_run *run)
 	}
 	run_one_way(ctx, ours, first, false);
 	run_one_way(ctx, stock, second, true);
-	if (ctx->tally.answered > 0) {
+	if (stock->incomplete) {
+		/* The search starts again, and its replies are not held. */
+		fast_give_up(ctx, FAST_FALLBACK_MEMORY);
+		fast_options_restore(&run->options);
+		talloc_free(ours);
+		return false;
+	}
+	/* A failure that we know of is no sign of a wrong answer. */
+	if (ctx->tally.answered > 0 && !ours->incomplete &&
+	    ctx->lock.given_up == FAST_ANSWERED) {
 		fast_count(ctx, FAST_CHECKS, 1);
 		difference = fast_replies_difference(ours, stock, ours,
 						     ctx->tally.walked_chain);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * The top module. It notices `enable` and `disable`, times searches, and runs
- * a search again if its deferred lock was spoiled: see db/lock.h.
+ * a search again if its deferred lock was spoiled (see db/lock.h), or if
+ * ldb-fast gave up on it before the caller had a reply.
  */
 #include "modules/gate/gate.h"
 
@@ -52,16 +53,65 @@ void fast_run_report(const struct fast_run *run)
 	}
 }
 
+/* Whether the search failed for a reason of ours, and stock can still answer.
+ */
+static bool has_way_back(const struct fast_run *run, int error)
+{
+	return error == LDB_ERR_OPERATIONS_ERROR &&
+	       run->ctx->lock.given_up != FAST_ANSWERED && !run->replied &&
+	       !run->again &&
+	       fast_is_repeatable(run->req, run->ctx->tally.paged);
+}
+
+static void start_afresh(struct fast_run *run)
+{
+	struct fast_context *ctx = run->ctx;
+
+	run->entries = 0;
+	run->again = ctx->lock.given_up != FAST_ANSWERED;
+	fast_options_restore(&run->options);
+	ctx->tally = (struct fast_tally){0};
+	ldb_reset_err_string(ctx->ldb);
+}
+
+static int stream(struct fast_run *run);
+
 static int on_streamed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct fast_run *run = down->context;
 
-	if (fast_reply_is_last(ares)) {
-		fast_run_report(run);
-	} else {
-		run->entries += ares->type == LDB_REPLY_ENTRY;
+	/* Some of Samba's modules complete a request that has failed, again. */
+	if (down != run->down) {
+		return LDB_ERR_OPERATIONS_ERROR;
 	}
+	if (!fast_reply_is_last(ares)) {
+		run->entries += ares->type == LDB_REPLY_ENTRY;
+		run->replied = true;
+		return fast_request_forward(run->req, ares);
+	}
+	run->down = NULL;
+	if (ares != NULL && has_way_back(run, ares->error)) {
+		/* If the second try fails, it has completed the request. */
+		start_afresh(run);
+		stream(run);
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	fast_run_report(run);
 	return fast_request_forward(run->req, ares);
+}
+
+static int stream(struct fast_run *run)
+{
+	struct ldb_request *req = run->req;
+	const bool again = run->again;
+	int ret = LDB_SUCCESS;
+
+	run->down = fast_request_like(run, run->ctx->ldb, req, req->controls,
+				      run, on_streamed);
+	ret = ldb_next_request(run->ctx->gate,
+			       run->down != NULL ? run->down : req);
+	/* The first try's error is void once a second has begun. */
+	return ret != LDB_SUCCESS && run->again != again ? LDB_SUCCESS : ret;
 }
 
 static int on_held(struct ldb_request *down, struct ldb_reply *ares)
@@ -81,8 +131,9 @@ static int on_held(struct ldb_request *down, struct ldb_reply *ares)
 		return ldb_request_done(down, LDB_ERR_BUSY);
 	}
 	if (fast_replies_add(held, down, ares) != LDB_SUCCESS) {
-		return LDB_ERR_OPERATIONS_ERROR;
+		return fast_give_up(run->ctx, FAST_FALLBACK_MEMORY);
 	}
+	run->replied |= !lock->deferred;
 	if (!lock->deferred && !fast_replies_flush(held, run->req)) {
 		run->held = NULL;
 		return ldb_request_done(down, LDB_ERR_OPERATIONS_ERROR);
@@ -120,11 +171,9 @@ static bool attempt(struct fast_run *run)
 	ctx->lock.attempt = true;
 	fast_replies_wait(held, ctx->gate, down);
 	ctx->lock.attempt = false;
-	if (ctx->lock.spoiled) {
+	if (ctx->lock.spoiled || has_way_back(run, held->error)) {
 		talloc_free(held);
-		run->entries = 0;
-		ctx->tally = (struct fast_tally){0};
-		ldb_reset_err_string(ctx->ldb);
+		start_afresh(run);
 		return false;
 	}
 	fast_count(ctx, FAST_UNLOCKED_SEARCHES, ctx->lock.deferred);
@@ -161,6 +210,7 @@ static struct fast_run *new_run(struct fast_context *ctx,
 	}
 	run->ctx = ctx;
 	run->req = req;
+	run->options = fast_options_save(req);
 	if ((settings->top || settings->slow_ms > 0) && !ctx->observer &&
 	    !ldb_dn_is_special(req->op.search.base)) {
 		run->started = fast_clock(CLOCK_MONOTONIC);
@@ -172,7 +222,6 @@ static struct fast_run *new_run(struct fast_context *ctx,
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_context *ctx = ldb_module_get_private(module);
-	struct ldb_request *down = NULL;
 	struct fast_run *run = NULL;
 	bool sampled = false;
 	int ret = LDB_SUCCESS;
@@ -192,11 +241,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	if (ret != LDB_SUCCESS || (sampled && fast_run_checked(run))) {
 		return ret;
 	}
-	if (run != NULL && run->started != 0) {
-		down = fast_request_like(run, ctx->ldb, req, req->controls, run,
-					 on_streamed);
-	}
-	return ldb_next_request(module, down != NULL ? down : req);
+	return run != NULL ? stream(run) : ldb_next_request(module, req);
 }
 
 static int on_lock(struct ldb_module *module)

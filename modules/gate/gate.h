@@ -10,6 +10,10 @@
 struct fast_run {
 	struct fast_context *ctx;
 	struct ldb_request *req;
+	struct ldb_request *down; /* whose replies are being passed on */
+	struct fast_options options;
+	bool replied;	  /* the caller has had an entry or a referral */
+	bool again;	  /* stock is running it, after ldb-fast gave up */
 	uint64_t started; /* 0 unless it is being timed */
 	uint64_t entries;
 	struct fast_replies *held; /* NULL if the caller refused a reply */
@@ -23,5 +27,8 @@ bool fast_run_is_sampled(struct fast_context *ctx, struct ldb_request *req);
 
 /* Runs it both ways, and gives stock's answer. False if it did not start. */
 bool fast_run_checked(struct fast_run *run);
+
+/* page_failed: our paging module took req, and has not moved its cursor. */
+bool fast_is_repeatable(struct ldb_request *req, bool page_failed);
 
 #endif

@@ -13,14 +13,18 @@ static bool copy(const struct fast_constructed *attribute,
 }
 
 /* The schema's Aggregate entry has the time of the last schema change. */
+static bool has_own_time(const struct ldb_message *msg)
+{
+	static const char name[] = "CN=Aggregate,";
+	const char *dn = ldb_dn_get_linearized(msg->dn);
+
+	return dn != NULL && strncasecmp(dn, name, strlen(name)) != 0;
+}
+
 static bool modify_time(const struct fast_constructed *attribute,
 			const struct fast_subject *subject)
 {
-	static const char name[] = "CN=Aggregate,";
-	const char *dn = ldb_dn_get_linearized(subject->msg->dn);
-
-	return dn != NULL && strncasecmp(dn, name, strlen(name)) != 0 &&
-	       copy(attribute, subject);
+	return has_own_time(subject->msg) && copy(attribute, subject);
 }
 
 static bool canonical_name(const struct fast_constructed *attribute,
@@ -110,6 +114,26 @@ static const struct fast_constructed constructed[] = {
 	{"tokenGroupsNoGCAcceptable", "primaryGroupID", "objectSid", true,
 	 all_groups},
 };
+
+void fast_constructed_place(const struct fast_constructed *attribute,
+			    struct ldb_message *msg)
+{
+	struct ldb_message_element *source = NULL;
+	struct ldb_message_element *made = NULL;
+
+	if (attribute->make == copy ||
+	    (attribute->make == modify_time && has_own_time(msg))) {
+		source = ldb_msg_find_element(msg, attribute->source);
+		made = ldb_msg_find_element(msg, attribute->name);
+	}
+	/* ldb's copy takes the place of its source, which goes last. */
+	if (source != NULL && made != NULL) {
+		struct ldb_message_element first = *source;
+
+		*source = *made;
+		*made = first;
+	}
+}
 
 const struct fast_constructed *fast_constructed_find(const char *name)
 {

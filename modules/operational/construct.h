@@ -25,4 +25,8 @@ struct fast_constructed {
 /* NULL for any other attribute. */
 const struct fast_constructed *fast_constructed_find(const char *name);
 
+/* Moves an attribute that was appended to msg to where make() would put it. */
+void fast_constructed_place(const struct fast_constructed *attribute,
+			    struct ldb_message *msg);
+
 #endif

@@ -74,10 +74,14 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct fast_constructed *step = plan->steps[i];
 
-		if (!step->make(step, &subject) &&
-		    !ask_samba(plan, msg, step->name)) {
+		if (step->make(step, &subject)) {
+			continue;
+		}
+		if (!ask_samba(plan, msg, step->name)) {
+			fast_give_up(subject.ctx, FAST_FALLBACK_MODULE);
 			return false;
 		}
+		fast_constructed_place(step, msg);
 	}
 	fast_message_drop(msg, &plan->inputs);
 	return true;

@@ -19,6 +19,14 @@ static int destroy(struct fast_cursor *cursor)
 	return 0;
 }
 
+/* No cookie finds it any more, but a request under way may still hold it. */
+static void retire(struct fast_cursor *cursor, TALLOC_CTX *mem_ctx)
+{
+	unlist(cursor);
+	talloc_set_destructor(cursor, NULL);
+	talloc_steal(mem_ctx, cursor);
+}
+
 static void make_newest(struct fast_cursor *cursor)
 {
 	struct fast_cursor *last = cursor;
@@ -75,7 +83,7 @@ static bool take_attrs(struct fast_cursor *cursor, const char *const *attrs)
 }
 
 struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
-				     struct ldb_request *req)
+				     struct ldb_request *req, bool again)
 {
 	struct fast_cursor *cursor = talloc_zero(list, struct fast_cursor);
 
@@ -92,6 +100,11 @@ struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
 	    !take_controls(cursor, req->controls)) {
 		talloc_free(cursor);
 		return NULL;
+	}
+	/* The first try's cursor has just lost its controls to this one. */
+	if (again && list->newest != NULL && cursor->controls[0] != NULL &&
+	    list->newest->controls[0] == cursor->controls[0]) {
+		retire(list->newest, req);
 	}
 	talloc_set_destructor(cursor, destroy);
 	make_newest(cursor);

@@ -32,9 +32,12 @@ struct fast_cursor {
 	struct ldb_control **response;
 };
 
-/* Takes req's controls over, as Samba does. NULL when out of memory. */
+/*
+ * Takes req's controls over, as Samba does. NULL when out of memory. again is
+ * set if req may have opened a cursor already, and failed.
+ */
 struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
-				     struct ldb_request *req);
+				     struct ldb_request *req, bool again);
 
 /* Finds the cursor that req continues, or returns the error that stock gives.
  */

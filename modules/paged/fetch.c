@@ -72,15 +72,18 @@ static int fetch_one(const struct fetch *f)
 	struct ldb_request *req =
 		replies == NULL ? NULL
 				: request(f, replies, f->cursor->controls);
-	int ret = req == NULL ? LDB_ERR_OPERATIONS_ERROR
+	int ret = req == NULL ? fast_give_up(f->ctx, FAST_FALLBACK_MEMORY)
 			      : ldb_request(f->ctx->ldb, req);
 
 	f->cursor->position++;
 	if (ret == LDB_SUCCESS) {
 		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
 	}
-	if (ret == LDB_SUCCESS) {
+	if (ret == LDB_SUCCESS && !replies->incomplete) {
 		return send_entries(f, replies, NULL);
+	}
+	if (replies != NULL && replies->incomplete) {
+		ret = fast_give_up(f->ctx, FAST_FALLBACK_MEMORY);
 	}
 	talloc_free(replies);
 	return ret == LDB_ERR_NO_SUCH_OBJECT ? LDB_SUCCESS : ret;
@@ -95,6 +98,7 @@ static int fetch_batch(const struct fetch *f, size_t count)
 		replies == NULL
 			? NULL
 			: fast_link_new(replies, f->req, f->controls, true);
+	const enum fast_fallback given_up = f->ctx->lock.given_up;
 	struct ldb_request *req = NULL;
 
 	if (link != NULL && fast_pblock_set_page(link->pb, &page)) {
@@ -106,6 +110,7 @@ static int fetch_batch(const struct fetch *f, size_t count)
 	if (req == NULL ||
 	    fast_replies_wait(replies, f->under, req) != LDB_SUCCESS ||
 	    page.taken == 0) {
+		f->ctx->lock.given_up = given_up;
 		ldb_reset_err_string(f->ctx->ldb);
 		talloc_free(replies);
 		return LDB_SUCCESS;

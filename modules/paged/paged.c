@@ -16,6 +16,7 @@ struct paging {
 	struct fast_cursor *cursor;
 	size_t size;
 	struct fast_page listing;
+	bool incomplete; /* a reply could not be listed */
 };
 
 static int send_referrals(const struct paging *p)
@@ -35,10 +36,15 @@ static int send_referrals(const struct paging *p)
 static int send_page(const struct paging *p, struct ldb_extended *response)
 {
 	struct fast_cursor *cursor = p->cursor;
-	size_t left = cursor->guids.count - cursor->position;
-	struct ldb_control **controls = NULL;
-	int ret = fast_page_fetch(p->ctx, p->samba, cursor, p->req,
-				  FAST_MIN(left, p->size));
+	const size_t start = cursor->position;
+	const size_t left = cursor->guids.count - start;
+	/* Made first, since an entry that has been sent can't be taken back. */
+	struct ldb_control **controls =
+		fast_cursor_response(p->req, cursor, left >= p->size);
+	int ret = controls == NULL
+			  ? fast_give_up(p->ctx, FAST_FALLBACK_MEMORY)
+			  : fast_page_fetch(p->ctx, p->samba, cursor, p->req,
+					    FAST_MIN(left, p->size));
 
 	if (ret == LDB_SUCCESS) {
 		ret = send_referrals(p);
@@ -46,22 +52,28 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	if (ret == FAST_FETCH_REFUSED) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
-	if (ret == LDB_SUCCESS) {
-		controls =
-			fast_cursor_response(p->req, cursor, left >= p->size);
-		ret = controls == NULL ? LDB_ERR_OPERATIONS_ERROR : ret;
+	if (ret != LDB_SUCCESS) {
+		TALLOC_FREE(controls);
+	}
+	if (ret != LDB_SUCCESS && p->ctx->lock.given_up != FAST_ANSWERED) {
+		/* The gate may ask for this page again. */
+		cursor->position = start;
 	}
 	return ldb_module_done(p->req, controls, response, ret);
 }
 
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 {
-	const struct paging *p = down->context;
+	struct paging *p = down->context;
 	const struct ldb_val *guid = NULL;
 	bool ok = false;
 
 	if (ares == NULL || ares->error != LDB_SUCCESS) {
 		return fast_request_forward(p->req, ares);
+	}
+	if (ares->type == LDB_REPLY_DONE && p->incomplete) {
+		fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
+		return fast_request_forward(p->req, NULL);
 	}
 	if (ares->type == LDB_REPLY_DONE) {
 		p->cursor->response = talloc_move(p->cursor, &ares->controls);
@@ -75,7 +87,9 @@ static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 		     fast_guids_add(&p->cursor->guids, guid->data);
 	}
 	talloc_free(ares);
-	return ok ? LDB_SUCCESS : fast_request_forward(p->req, NULL);
+	/* If we failed now, the partition module would complete it twice. */
+	p->incomplete |= !ok;
+	return LDB_SUCCESS;
 }
 
 static bool ask_for_guids(struct ldb_request *down)
@@ -115,14 +129,18 @@ static int begin(struct paging *p, struct fast_cursors *list,
 	static const char *const no_attrs[] = {NULL};
 	struct ldb_request *down = NULL;
 
-	p->cursor = p->size == 0 ? NULL : fast_cursor_open(list, p->req);
+	if (p->size == 0) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	p->cursor = fast_cursor_open(list, p->req,
+				     p->ctx->lock.given_up != FAST_ANSWERED);
 	if (p->cursor != NULL) {
 		down = fast_request_like(p, p->ctx->ldb, p->req,
 					 p->req->controls, p, on_listed);
 	}
 	if (down == NULL || !ldb_save_controls(control, down, NULL) ||
 	    !ask_for_guids(down)) {
-		return LDB_ERR_OPERATIONS_ERROR;
+		return fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
 	}
 	down->op.search.attrs = no_attrs;
 	offer_list(p, down);
@@ -146,12 +164,13 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	    ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID) != NULL) {
 		return ldb_next_request(module, req);
 	}
+	ctx->tally.paged = true;
 	if (ctx->cursors == NULL) {
 		ctx->cursors = talloc_zero(ctx, struct fast_cursors);
 	}
 	p = talloc_zero(req, struct paging);
 	if (p == NULL || ctx->cursors == NULL) {
-		return ldb_module_oom(module);
+		return fast_give_up(ctx, FAST_FALLBACK_MEMORY);
 	}
 	p->ctx = ctx;
 	p->samba = ldb_module_next(module);
@@ -161,6 +180,9 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		return begin(p, ctx->cursors, control);
 	}
 	ret = fast_cursor_resume(ctx->cursors, req, paged, &p->cursor);
+	if (ret == LDB_ERR_OPERATIONS_ERROR) {
+		return fast_give_up(ctx, FAST_FALLBACK_MEMORY);
+	}
 	if (ret != LDB_SUCCESS) {
 		return ret;
 	}

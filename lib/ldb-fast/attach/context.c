@@ -159,6 +159,10 @@ static bool find_folder(struct fast_context *ctx)
 	if (marker != NULL) {
 		ctx->directory = talloc_strdup(ctx, marker->directory);
 		ctx->configfile = talloc_strdup(ctx, marker->configfile);
+		/* A repair must not fall back on another smb.conf. */
+		if (marker->configfile != NULL && ctx->configfile == NULL) {
+			TALLOC_FREE(ctx->directory);
+		}
 		/* Root makes no folder and runs nothing on another's word. */
 		ctx->may_create |= geteuid() == ctx->owner.uid ||
 				   (geteuid() == 0 && marker->owned_by_root);

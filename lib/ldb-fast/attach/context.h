@@ -28,6 +28,7 @@ struct fast_lock {
 	bool spoiled;
 	bool hollow; /* taken in a transaction, so stock locked nothing */
 	bool lost;   /* locking again failed, so there is nothing to release */
+	enum fast_fallback given_up; /* see fast_give_up() */
 };
 
 /* What the backends did for the caller's current search. */
@@ -36,6 +37,7 @@ struct fast_tally {
 	uint64_t answered;
 	enum fast_fallback fallback;
 	bool walked_chain;
+	bool paged; /* by our module, which can repeat a page that failed */
 	char unindexed[64];
 };
 

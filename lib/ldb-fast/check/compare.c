@@ -70,6 +70,12 @@ static struct named *sorted(TALLOC_CTX *mem_ctx,
 	return all;
 }
 
+/* Having no memory to describe a difference must not hide it. */
+static const char *or_vaguely(const char *description)
+{
+	return description != NULL ? description : "the answers differ";
+}
+
 static const char *entries_difference(TALLOC_CTX *mem_ctx,
 				      const struct fast_replies *stock,
 				      const struct fast_replies *ours)
@@ -90,9 +96,9 @@ static const char *entries_difference(TALLOC_CTX *mem_ctx,
 							    match->msg);
 		}
 		if (attribute != NULL) {
-			return talloc_asprintf(mem_ctx,
-					       "an entry differs at %.64s",
-					       attribute);
+			return or_vaguely(talloc_asprintf(
+				mem_ctx, "an entry differs at %.64s",
+				attribute));
 		}
 	}
 	return NULL;
@@ -122,16 +128,17 @@ const char *fast_replies_difference(TALLOC_CTX *mem_ctx,
 		return NULL;
 	}
 	if (stock->error != ours->error) {
-		return talloc_asprintf(mem_ctx, "result %d, but stock's is %d",
-				       ours->error, stock->error);
+		return or_vaguely(
+			talloc_asprintf(mem_ctx, "result %d, but stock's is %d",
+					ours->error, stock->error));
 	}
 	if (stock->error != LDB_SUCCESS) {
 		return NULL;
 	}
 	if (stock->count != ours->count && !walked_chain) {
-		return talloc_asprintf(mem_ctx,
-				       "%zu replies, but stock has %zu",
-				       ours->count, stock->count);
+		return or_vaguely(talloc_asprintf(
+			mem_ctx, "%zu replies, but stock has %zu", ours->count,
+			stock->count));
 	}
 	if (!same_controls(stock->last, ours->last)) {
 		return "the response controls differ";

@@ -100,6 +100,7 @@ int fast_lock_release(struct fast_context *ctx)
 	lock->deferred = false;
 	lock->spoiled = false;
 	lock->hollow = false;
+	lock->given_up = FAST_ANSWERED;
 	return held ? ldb_next_read_unlock(lock->module) : LDB_SUCCESS;
 }
 

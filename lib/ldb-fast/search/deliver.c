@@ -5,6 +5,7 @@
 
 #include "ldb-fast/entry/message.h"
 #include "ldb-fast/search/link.h"
+#include "ldb-fast/search/request.h"
 
 /* Results of send_all() that are no ldb code. */
 #define ABANDONED (-1)
@@ -98,7 +99,8 @@ static int send_all(struct delivery *d, const bool *freed)
 		if (plan->found != NULL &&
 		    (hit->row.flags & FAST_ROW_HAS_GUID) != 0) {
 			if (!fast_guids_add(plan->found, hit->row.guid)) {
-				return LDB_ERR_OPERATIONS_ERROR;
+				return fast_give_up(search->db->ctx,
+						    FAST_FALLBACK_MEMORY);
 			}
 			search->returned++;
 			continue;
@@ -144,15 +146,16 @@ static void run(struct tevent_context *ev, struct tevent_timer *timer,
 		fast_search_pass(module, req, search);
 		return;
 	}
+	if (ret == UNREADABLE) {
+		ret = fast_give_up(search->db->ctx, FAST_FALLBACK_STORE);
+	}
 	if (plan->page != NULL && ret == LDB_SUCCESS) {
 		plan->page->taken = plan->candidates.count;
 	}
 	fast_search_account(search);
 	talloc_free(d);
 	if (ret != ABANDONED && ldb_request_get_status(req) == LDB_SUCCESS) {
-		ldb_module_done(req, NULL, NULL,
-				ret == UNREADABLE ? LDB_ERR_OPERATIONS_ERROR
-						  : ret);
+		ldb_module_done(req, NULL, NULL, ret);
 	}
 }
 

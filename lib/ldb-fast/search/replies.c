@@ -20,6 +20,7 @@ int fast_replies_add(struct fast_replies *replies, struct ldb_request *req,
 			(unsigned)FAST_MAX(replies->count * 2, 8));
 
 		if (grown == NULL) {
+			replies->incomplete = true;
 			return ldb_request_done(req, LDB_ERR_OPERATIONS_ERROR);
 		}
 		replies->items = grown;
@@ -41,6 +42,9 @@ int fast_replies_wait(struct fast_replies *replies, struct ldb_module *module,
 
 	replies->error =
 		ret != LDB_SUCCESS ? ret : ldb_wait(req->handle, LDB_WAIT_ALL);
+	if (replies->incomplete) {
+		replies->error = LDB_ERR_OPERATIONS_ERROR;
+	}
 	return replies->error;
 }
 

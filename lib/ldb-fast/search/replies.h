@@ -10,6 +10,7 @@ struct fast_replies {
 	size_t count;
 	struct ldb_reply *last; /* may be NULL */
 	int error;
+	bool incomplete; /* there was no memory to hold one */
 	bool *freed;
 };
 

@@ -86,7 +86,37 @@ bool fast_asks_samba_to_construct(const char *const *attrs)
 bool fast_may_take_over(struct fast_context *ctx)
 {
 	return !ctx->dbs->writing && fast_context_serves(ctx) &&
-	       !ctx->lock.spoiled && ctx->lock.depth > 0;
+	       !ctx->lock.spoiled && ctx->lock.depth > 0 &&
+	       ctx->lock.given_up == FAST_ANSWERED;
+}
+
+int fast_give_up(struct fast_context *ctx, enum fast_fallback reason)
+{
+	ctx->lock.given_up = reason;
+	return LDB_ERR_OPERATIONS_ERROR;
+}
+
+struct fast_options fast_options_save(struct ldb_request *req)
+{
+	const struct ldb_control *control =
+		ldb_request_get_control(req, LDB_CONTROL_SEARCH_OPTIONS_OID);
+	struct fast_options options = {0};
+
+	if (control != NULL) {
+		options.control = talloc_get_type(
+			control->data, struct ldb_search_options_control);
+	}
+	if (options.control != NULL) {
+		options.given = *options.control;
+	}
+	return options;
+}
+
+void fast_options_restore(const struct fast_options *options)
+{
+	if (options->control != NULL) {
+		*options->control = options->given;
+	}
 }
 
 struct ldb_request *

@@ -20,6 +20,22 @@ bool fast_asks_samba_to_construct(const char *const *attrs);
 /* Whether the fast path is on, and no transaction is open. */
 bool fast_may_take_over(struct fast_context *ctx);
 
+/*
+ * For a failure of ours that comes too late to pass the request on. Returns the
+ * error to end it with. Stock takes every search until the read lock is gone,
+ * and the gate runs the caller's again if no reply has reached it.
+ */
+int fast_give_up(struct fast_context *ctx, enum fast_fallback reason);
+
+/* The partition module clears a request's options, which a second try needs. */
+struct fast_options {
+	struct ldb_search_options_control *control; /* or NULL */
+	struct ldb_search_options_control given;
+};
+
+struct fast_options fast_options_save(struct ldb_request *req);
+void fast_options_restore(const struct fast_options *options);
+
 /* A child of req that asks the same, with these controls. NULL on failure. */
 struct ldb_request *
 fast_request_like(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,

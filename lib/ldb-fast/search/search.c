@@ -51,6 +51,9 @@ static enum fast_fallback admit(const struct fast_search *search)
 		return ctx->mode == FAST_MODE_SHADOW ? FAST_FALLBACK_OFF
 						     : FAST_NOT_OURS;
 	}
+	if (ctx->lock.given_up != FAST_ANSWERED) {
+		return ctx->lock.given_up;
+	}
 	return fast_view_begin(search->db);
 }
 

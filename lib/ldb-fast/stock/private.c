@@ -3,14 +3,12 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdio.h>
 
 struct fast_stock fast_stock;
 
 static char unfit[200] = "libldb has not loaded the plug-in";
-static pthread_once_t proved = PTHREAD_ONCE_INIT;
-static size_t redact_offset;
+static _Atomic size_t redact_offset; /* 0 until it is proved */
 
 struct redact_fields {
 	struct ldb_module *module;
@@ -122,8 +120,11 @@ static int never_called(struct ldb_module *module, struct ldb_request *req,
 	return LDB_ERR_OPERATIONS_ERROR;
 }
 
-/* Sets the callback on a scratch context, and looks where it went. */
-static void prove_redact_fields(void)
+/*
+ * Sets the callback on a scratch context, and looks where it went. A failure is
+ * not remembered, since it may be for want of memory.
+ */
+static const char *prove_redact_fields(void)
 {
 	struct ldb_context *ldb = ldb_init(NULL, NULL);
 	struct redact_fields mark = {
@@ -132,27 +133,28 @@ static void prove_redact_fields(void)
 	};
 	const uint8_t *found = NULL;
 
-	if (ldb != NULL &&
-	    ldb_register_redact_callback(ldb, mark.callback, mark.module) ==
-		    LDB_SUCCESS) {
+	if (ldb == NULL) {
+		return "there was no memory to examine libldb";
+	}
+	if (ldb_register_redact_callback(ldb, mark.callback, mark.module) ==
+	    LDB_SUCCESS) {
 		found = memmem(ldb, talloc_get_size(ldb), &mark, sizeof(mark));
 	}
 	if (found != NULL) {
 		redact_offset = (size_t)(found - (const uint8_t *)ldb);
-	} else {
-		(void)snprintf(unfit, sizeof(unfit),
-			       "the installed libldb keeps its access check "
-			       "where this build can't find it");
 	}
 	talloc_free(ldb);
+	return found != NULL ? NULL
+			     : "the installed libldb keeps its access check "
+			       "where this build can't find it";
 }
 
 const char *fast_stock_unfit(void)
 {
-	if (unfit[0] == '\0') {
-		pthread_once(&proved, prove_redact_fields);
+	if (unfit[0] != '\0') {
+		return unfit;
 	}
-	return unfit[0] == '\0' ? NULL : unfit;
+	return redact_offset != 0 ? NULL : prove_redact_fields();
 }
 
 bool fast_stock_is_head(struct ldb_context *ldb, struct ldb_module **slot)
