@@ -41,10 +41,15 @@ static bool row_agrees(const struct audit *a, struct ldb_message *msg,
 	const struct ldb_val *descriptor = fast_descriptor_of(msg);
 	struct fast_row due = {.version = row->version,
 			       .descriptor = row->descriptor};
-	struct ldb_val stored = {0};
+	struct ldb_val stored = fast_row_format(msg, row);
+	struct ldb_val made = {0};
 
-	if (!fast_row_describe(msg, &a->db->backend, msg, &due) ||
-	    !fast_same(fast_row_format(msg, &due), fast_row_format(msg, row))) {
+	if (fast_row_describe(msg, &a->db->backend, msg, &due)) {
+		made = fast_row_format(msg, &due);
+	}
+	/* Running out of memory says nothing against the store. */
+	a->admin->failed |= stored.data == NULL || made.data == NULL;
+	if (!fast_same(made, stored)) {
 		return false;
 	}
 	if (descriptor == NULL) {
@@ -80,6 +85,10 @@ static void add_postings_due(struct audit *a, struct ldb_message *msg,
 		.id = id,
 	};
 
+	if (terms.scratch == NULL) {
+		a->admin->failed = true;
+		return;
+	}
 	fast_terms_change(&terms, NULL, msg);
 	for (size_t i = 0; i < a->batch.count; i++) {
 		const struct fast_posting *p = &a->batch.postings[i];
@@ -95,12 +104,15 @@ static bool check_entry(void *data, struct ldb_message *msg)
 	struct audit *a = data;
 	const char *fold = ldb_dn_get_casefold(msg->dn);
 	const char *dn = ldb_dn_get_linearized(msg->dn);
-	uint32_t id = fold == NULL ? 0
-				   : fast_store_find(a->db->view.txn,
-						     fast_text(fold));
 	struct fast_row row;
+	uint32_t id = 0;
 
 	a->entries++;
+	if (fold == NULL) {
+		fast_admin_fail(a->admin, "%s: could not be read", dn);
+		return true;
+	}
+	id = fast_store_find(a->db->view.txn, fast_text(fold));
 	if (id == 0 || !fast_view_row(a->db, id, &row)) {
 		problem(a, dn, "is not in the index");
 		return true;

@@ -228,7 +228,8 @@ static struct ldb_val format(TALLOC_CTX *mem_ctx, const struct policy *p)
 	struct ldb_val payload = {0};
 	size_t count = 0;
 
-	if (attrs == NULL) {
+	if (attrs == NULL || prints.folding == FAST_NO_PRINT) {
+		talloc_free(attrs);
 		return payload;
 	}
 	for (struct fast_item *i = p->choices.first; i != NULL; i = i->next) {

@@ -101,15 +101,14 @@ static bool note(struct fast_db *db, struct ldb_dn *dn)
 	struct fast_sync *sync = db->sync;
 	struct touched found = {0};
 	struct touched *added = NULL;
-	const char *fold = NULL;
+	const char *fold = ldb_dn_validate(dn) ? ldb_dn_get_casefold(dn) : NULL;
 	int ret = 0;
 
 	/* Stock refuses these too. */
-	if (!ldb_dn_validate(dn) || ldb_dn_get_casefold(dn) == NULL) {
+	if (fold == NULL) {
 		return !ldb_dn_is_valid(dn);
 	}
-	if (!ldb_dn_has_extended(dn) &&
-	    is_noted(sync, ldb_dn_get_casefold(dn))) {
+	if (!ldb_dn_has_extended(dn) && is_noted(sync, fold)) {
 		return true;
 	}
 	ret = fast_backend_read_dn(sync->entries, &db->backend, dn,

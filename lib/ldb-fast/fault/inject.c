@@ -14,10 +14,8 @@
 #define KINDS 5
 
 static const char *const kind_names[KINDS] = {
-	[FAST_INJECT_ALLOC] = "alloc",
-	[FAST_INJECT_WRITE] = "write",
-	[FAST_INJECT_KILL] = "kill",
-	[FAST_INJECT_CRASH] = "crash",
+	[FAST_INJECT_ALLOC] = "alloc", [FAST_INJECT_WRITE] = "write",
+	[FAST_INJECT_KILL] = "kill",   [FAST_INJECT_CRASH] = "crash",
 	[FAST_INJECT_HEAP] = "heap",
 };
 

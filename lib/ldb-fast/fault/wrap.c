@@ -30,9 +30,9 @@ static bool fails(void)
 }
 
 /* The compiler checks each row against the library's own declaration. */
-#define DECLARE(name)                                                  \
-	__attribute__((visibility("default"))) extern __typeof__(name) \
-		__real_##name;                                         \
+#define DECLARE(name)                                                          \
+	__attribute__((                                                        \
+		visibility("default"))) extern __typeof__(name) __real_##name; \
 	extern __typeof__(name) __wrap_##name
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

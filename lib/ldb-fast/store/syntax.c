@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/store/syntax.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include <ldb_handlers.h>
@@ -86,10 +87,14 @@ uint64_t fast_syntaxes_probe(struct fast_syntaxes *syntaxes)
 {
 	static const char *const names[] = {"cn", "ou", "dc"};
 	static const char sample[] = "aiz\xc3\xa9\xc3\x9f\xc4\xb1\xd0\xb6";
-	char *folded =
-		ldb_casefold(syntaxes->ldb, NULL, sample, strlen(sample));
+	char *folded = NULL;
 	uint64_t print = 0;
 
+	errno = 0;
+	folded = ldb_casefold(syntaxes->ldb, NULL, sample, strlen(sample));
+	if (folded == NULL && errno == ENOMEM) {
+		return FAST_NO_PRINT;
+	}
 	syntaxes->ascii_dns = folded != NULL && strncmp(folded, "AIZ", 3) == 0;
 	if (folded != NULL) {
 		print = fast_hash(folded, strlen(folded), 0);
@@ -170,11 +175,11 @@ canonical_form(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 						  : FAST_FORM_MALFORMED;
 }
 
-enum fast_verdict fast_form_of(TALLOC_CTX *mem_ctx,
-			       struct fast_syntaxes *syntaxes,
-			       const struct ldb_schema_attribute *attribute,
-			       struct ldb_val value, bool stored,
-			       struct fast_form *form)
+static enum fast_verdict make_form(TALLOC_CTX *mem_ctx,
+				   struct fast_syntaxes *syntaxes,
+				   const struct ldb_schema_attribute *attribute,
+				   struct ldb_val value, bool stored,
+				   struct fast_form *form)
 {
 	enum fast_kind kind = fast_kind_of(syntaxes, attribute);
 	time_t seconds = 0;
@@ -197,4 +202,19 @@ enum fast_verdict fast_form_of(TALLOC_CTX *mem_ctx,
 		return canonical_form(mem_ctx, syntaxes->ldb, attribute, kind,
 				      value, stored, form);
 	}
+}
+
+/* ldb's handlers give one error for a bad value and for a lack of memory. */
+enum fast_verdict fast_form_of(TALLOC_CTX *mem_ctx,
+			       struct fast_syntaxes *syntaxes,
+			       const struct ldb_schema_attribute *attribute,
+			       struct ldb_val value, bool stored,
+			       struct fast_form *form)
+{
+	enum fast_verdict verdict = FAST_FORM_MALFORMED;
+
+	errno = 0;
+	verdict = make_form(mem_ctx, syntaxes, attribute, value, stored, form);
+	form->out_of_memory = verdict == FAST_FORM_MALFORMED && errno == ENOMEM;
+	return verdict;
 }

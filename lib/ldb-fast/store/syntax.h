@@ -46,6 +46,7 @@ struct fast_form {
 	struct ldb_val text; /* may point into the value, or into this struct */
 	bool extended;	     /* a link with components such as <GUID=...> */
 	bool has_guid;
+	bool out_of_memory; /* so a verdict of malformed may be wrong */
 	uint8_t guid[16];
 	uint8_t buffer[256];
 };
@@ -55,7 +56,12 @@ enum fast_kind fast_kind_of(struct fast_syntaxes *syntaxes,
 enum fast_kind fast_kind_by_name(struct fast_syntaxes *syntaxes,
 				 const char *name);
 
-/* Sets ascii_dns, and returns a fingerprint of how the context folds DNs. */
+#define FAST_NO_PRINT UINT64_MAX
+
+/*
+ * Sets ascii_dns, and returns a fingerprint of how the context folds DNs, or
+ * FAST_NO_PRINT when out of memory.
+ */
 uint64_t fast_syntaxes_probe(struct fast_syntaxes *syntaxes);
 
 /*
