@@ -47,4 +47,5 @@ def search(
     """Ldb.search. `untrusted` turns on the access checks that an LDAP client gets.
 
     `time_limit` is in seconds: 0 is ldb's default, and a negative one has already expired.
+    The `replies` of an LdbError from the search counts the entries and referrals before it.
     """

@@ -76,6 +76,28 @@ static void limit_time(struct ldb_context *ldb, struct ldb_request *req,
 	}
 }
 
+/* Tells the exception being raised how many replies had come before it. */
+static void note_replies(const struct ldb_result *result)
+{
+	PyObject *type = NULL;
+	PyObject *error = NULL;
+	PyObject *trace = NULL;
+	PyObject *number = NULL;
+	size_t count = result->count;
+
+	for (char **ref = result->refs; ref != NULL && *ref != NULL; ref++) {
+		count++;
+	}
+	PyErr_Fetch(&type, &error, &trace);
+	PyErr_NormalizeException(&type, &error, &trace);
+	number = PyLong_FromSize_t(count);
+	if (number != NULL && error != NULL) {
+		PyObject_SetAttrString(error, "replies", number);
+	}
+	Py_XDECREF(number);
+	PyErr_Restore(type, error, trace);
+}
+
 static PyObject *search(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 			const struct search_arguments *given)
 {
@@ -125,6 +147,7 @@ static PyObject *search(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 	}
 	if (ret != LDB_SUCCESS) {
 		bindings_raise(ldb, ret);
+		note_replies(result);
 		return NULL;
 	}
 	return bindings_result(given->db, result);

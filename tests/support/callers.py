@@ -41,6 +41,11 @@ class LdbCaller(Caller):
         self.kept = []
         """Stock reads a page's response controls again for the next, even if Python freed them."""
 
+    def send(self, *arguments):
+        if self.untrusted:
+            return ldb_fast.search(self.db, *arguments, untrusted=True)
+        return self.db.search(*arguments)
+
     def page(self, search, size, cookie=b""):
         controls = list(search.controls)
         if size is not None:
@@ -49,10 +54,7 @@ class LdbCaller(Caller):
         attrs = None if search.attrs is None else list(search.attrs)
         arguments = (search.base, search.scope, str(search.filter), attrs, controls or None)
         try:
-            if self.untrusted:
-                result = ldb_fast.search(self.db, *arguments, untrusted=True)
-            else:
-                result = self.db.search(*arguments)
+            result = self.send(*arguments)
         except ldb.LdbError as error:
             return Answer(code=error.args[0])
         if size is not None:

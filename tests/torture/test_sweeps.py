@@ -3,9 +3,10 @@
 
 import pytest
 
-from faults.rig import damage, sweeps
+from faults.rig import damage, starving, sweeps
 from faults.rig.fixtures import DCS
-from faults.rig.sweeps import building, reading, writing
+from faults.rig.sweeps import building, committing, reading, rebuilding, verifying, writing
+from ldb_fast.lab.directory import READER
 from support import seeds
 
 
@@ -17,6 +18,47 @@ def test_the_nth_failure(new_site, report, kind, dense, fault, work):
     fired = sweeps.failures(
         new_site(kind, entries=32), fault, work, dense and sweeps.thinning(dense)
     )
+    assert fired > 0
+    report(f"{fired} failures")
+
+
+@pytest.mark.parametrize(
+    ("kind", "cold", "user"),
+    [("dc-tdb", True, None), ("dc-tdb", True, READER), ("dc-mdb", False, READER)],
+)
+def test_each_allocation_of_a_search(new_site, report, kind, cold, user):
+    """These take the read lock and stream replies, so some failures come too late for stock."""
+    site = new_site(kind)
+    starving.hide_mail(site)
+    with starving.client(site, user) as client:
+        for name in starving.SEARCHES:
+            # A restricted user's cold "sorted" repeats the thousand probes of "filter".
+            outcomes = starving.searching(client, name, cold and name != "sorted")
+            assert outcomes["answers"] > 0
+            report(f"{name}: {dict(outcomes)}")
+
+
+def test_each_allocation_of_opening_a_dc(new_site, report):
+    with starving.client(new_site("dc-tdb")) as client:
+        outcomes = starving.opening(client)
+    assert set(outcomes) == {"attached", "on stock"}
+    report(dict(outcomes))
+
+
+@pytest.mark.parametrize(
+    ("kind", "work", "dense"),
+    [
+        ("plain-tdb", committing, None),
+        ("plain-tdb", building, None),
+        ("plain-tdb", rebuilding, None),
+        ("plain-tdb", verifying, 25),
+        ("plain-mdb", committing, 12),
+        ("dc-tdb", committing, 1),
+    ],
+)
+def test_the_nth_allocation_in_a_library(new_site, report, kind, work, dense):
+    site = new_site(kind, entries=26)
+    fired = sweeps.failures(site, "heap", work, dense and sweeps.thinning(dense))
     assert fired > 0
     report(f"{fired} failures")
 

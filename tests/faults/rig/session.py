@@ -34,10 +34,13 @@ class Session:
     def is_dc(self):
         return database.find(*self.where).is_dc
 
+    def open(self):
+        self.__dict__.pop("db", None)
+        return self.db
+
     def connect(self):
         """Opens the database, or opens it anew. Returns whether ldb-fast is attached."""
-        self.__dict__.pop("db", None)
-        return plugin.is_attached(self.db)
+        return plugin.is_attached(self.open())
 
     def admin(self, verb, **arguments):
         """Calls `ldb_fast.<verb>` on this database."""

@@ -4,6 +4,8 @@
 import itertools
 import signal
 
+import ldb
+
 import ldb_fast
 
 from .client import DiedError
@@ -23,12 +25,38 @@ def writing(session):
     assert session.generation() == before + 1
 
 
+def committing(session):
+    """As `writing`, without faults in the search, which may fail once it has replied."""
+    number = session.write()
+    session.inject("")
+    assert session.generation() == number
+
+
 def building(session):
     """A build may fail, with an error that says so. It must not pass off half a store."""
     try:
         session.admin("reindex")
-    except ldb_fast.Error as error:
+    except (ldb_fast.Error, MemoryError) as error:
         print(error, flush=True)
+
+
+def rebuilding(session):
+    """Makes stock reindex, so that the store is built inside the commit."""
+    session.db.transaction_start()
+    for flag in (ldb.FLAG_MOD_ADD, ldb.FLAG_MOD_DELETE):
+        change = {"dn": "@ATTRIBUTES", "force_reindex": "NONE"}
+        session.db.modify(ldb.Message.from_dict(session.db, change, flag))
+    session.db.transaction_commit()
+
+
+def verifying(session):
+    """A check may fail. It must not find fault with a sound store."""
+    try:
+        report = session.admin("verify")
+    except (ldb_fast.Error, MemoryError) as error:
+        print(error, flush=True)
+    else:
+        assert not any(part["problems"] for part in report["partitions"]), report
 
 
 def thinning(dense):
@@ -56,6 +84,7 @@ def _after_fault(session):
     session.compare()
     for part in session.admin("verify")["partitions"]:
         assert part["state"] != "current" or not part["problems"], part
+        assert part["state"] not in ("foreign", "damaged"), part
 
 
 def failures(site, kind, work, numbers=None):
