@@ -125,6 +125,9 @@ WRAP(ldb_dn_set_extended_component, int, FAILED, (dn, name, value),
      struct ldb_dn *dn, const char *name, const struct ldb_val *value)
 
 WRAP(ldb_msg_new, struct ldb_message *, NULL, (ctx), TALLOC_CTX *ctx)
+WRAP(ldb_unpack_data_flags, int, -1, (ldb, packed, msg, flags),
+     struct ldb_context *ldb, const struct ldb_val *packed,
+     struct ldb_message *msg, unsigned flags)
 WRAP(ldb_msg_add_empty, int, FAILED, (msg, name, flags, el),
      struct ldb_message *msg, const char *name, int flags,
      struct ldb_message_element **el)

@@ -9,7 +9,7 @@
 /* The entries of one chain, in its order. */
 struct chain {
 	struct ldb_context *ldb;
-	struct ldb_message **entries;
+	struct ldb_message **entries; /* and their talloc parent */
 	unsigned count;
 	bool failed;
 };
@@ -30,14 +30,14 @@ static bool is_entry(struct ldb_val key)
 static bool add_entry(struct chain *chain, struct ldb_val packed)
 {
 	struct ldb_message **entries = talloc_realloc(
-		chain, chain->entries, struct ldb_message *, chain->count + 1);
+		NULL, chain->entries, struct ldb_message *, chain->count + 1);
 	struct ldb_message *msg = NULL;
 
 	if (entries == NULL) {
 		return false;
 	}
 	chain->entries = entries;
-	msg = ldb_msg_new(chain);
+	msg = ldb_msg_new(entries);
 	if (msg == NULL) {
 		return false;
 	}
@@ -64,20 +64,15 @@ static int add_record(struct tdb_context *tdb, TDB_DATA key, TDB_DATA data,
 /* fn may search, so it is called only once tdb has left the chain. */
 static int step_tdb(const struct fast_walk *walk, fast_entry_fn fn, void *data)
 {
-	struct chain *chain = talloc_zero(NULL, struct chain);
-	bool ok = chain != NULL;
+	struct chain chain = {.ldb = walk->backend->ldb};
+	bool ok = tdb_traverse_chain(walk->backend->tdb, (unsigned)walk->taken,
+				     add_record, &chain) >= 0 &&
+		  !chain.failed;
 
-	if (ok) {
-		chain->ldb = walk->backend->ldb;
-		ok = tdb_traverse_chain(walk->backend->tdb,
-					(unsigned)walk->taken, add_record,
-					chain) >= 0 &&
-		     !chain->failed;
+	for (unsigned i = 0; ok && i < chain.count; i++) {
+		ok = fn(data, chain.entries[i]);
 	}
-	for (unsigned i = 0; ok && i < chain->count; i++) {
-		ok = fn(data, chain->entries[i]);
-	}
-	talloc_free(chain);
+	talloc_free(chain.entries);
 	return ok ? LDB_SUCCESS : LDB_ERR_OPERATIONS_ERROR;
 }
 
