@@ -13,7 +13,7 @@ from ldb_fast.lab.directory import READER
 # What a function that allocates for its caller is called, and those of them that do not.
 _ALLOCATES = re.compile(r"alloc|dup|printf|_new$|_copy|_add_|_build_")
 _DOES_NOT = re.compile(
-    r"fallocate|^_*(f|sn)printf|ldb_handler_copy"
+    r"fallocate|^_*(f|sn)printf|ldb_handler_copy|tdb_add_flags"
     r"|talloc_(free|move|steal|set_|get_|check_name|parent|total_size)"
 )
 
@@ -29,7 +29,7 @@ def test_each_allocator_can_fail_in_the_testing_build_alone():
     allocators = {name for name in imported if _ALLOCATES.search(name)}
     due = {f"__wrap_{name}" for name in allocators if not _DOES_NOT.search(name)}
     assert "__wrap_malloc" in due
-    assert due <= _symbols("testing"), "add them to lib/ldb-fast/fault/wrap.c"
+    assert not due - _symbols("testing"), "add them to lib/ldb-fast/fault/wrap.c"
     assert not due & _symbols("release")
 
 
