@@ -90,12 +90,6 @@ bool fast_may_take_over(struct fast_context *ctx)
 	       ctx->lock.given_up == FAST_ANSWERED;
 }
 
-int fast_give_up(struct fast_context *ctx, enum fast_fallback reason)
-{
-	ctx->lock.given_up = reason;
-	return LDB_ERR_OPERATIONS_ERROR;
-}
-
 struct fast_options fast_options_save(struct ldb_request *req)
 {
 	const struct ldb_control *control =

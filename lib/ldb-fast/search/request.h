@@ -25,7 +25,12 @@ bool fast_may_take_over(struct fast_context *ctx);
  * error to end it with. Stock takes every search until the read lock is gone,
  * and the gate runs the caller's again if no reply has reached it.
  */
-int fast_give_up(struct fast_context *ctx, enum fast_fallback reason);
+static inline int fast_give_up(struct fast_context *ctx,
+			       enum fast_fallback reason)
+{
+	ctx->lock.given_up = reason;
+	return LDB_ERR_OPERATIONS_ERROR;
+}
 
 /* The partition module clears a request's options, which a second try needs. */
 struct fast_options {
