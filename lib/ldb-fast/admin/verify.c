@@ -48,7 +48,10 @@ static bool row_agrees(const struct audit *a, struct ldb_message *msg,
 		made = fast_row_format(msg, &due);
 	}
 	/* Running out of memory says nothing against the store. */
-	a->admin->failed |= stored.data == NULL || made.data == NULL;
+	if (stored.data == NULL || made.data == NULL) {
+		a->admin->failed = true;
+		return false;
+	}
 	if (!fast_same(made, stored)) {
 		return false;
 	}
