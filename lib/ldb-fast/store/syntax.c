@@ -6,6 +6,7 @@
 
 #include <ldb_handlers.h>
 
+#include "ldb-fast/fault/inject.h"
 #include "ldb-fast/store/dn.h"
 
 struct named_kind {
@@ -152,6 +153,11 @@ canonical_form(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 	bool binary = kind == FAST_KIND_SID || kind == FAST_KIND_GUID;
 	uint64_t bits = 0;
 
+	/* The linker can't wrap a call through a pointer. */
+	if (fast_inject(FAST_INJECT_HEAP)) {
+		errno = ENOMEM;
+		return FAST_FORM_MALFORMED;
+	}
 	if ((!binary && has_nul(value)) ||
 	    a->syntax->canonicalise_fn(ldb, mem_ctx, &value, &form->text) !=
 		    0) {

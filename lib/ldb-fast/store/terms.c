@@ -141,7 +141,9 @@ static void post_value(const struct element *el, struct ldb_val value,
 	}
 	verdict = fast_form_of(terms->scratch, terms->syntaxes, el->handler,
 			       value, true, &form);
-	if (verdict == FAST_FORM_MALFORMED) {
+	if (form.out_of_memory) {
+		terms->batch->failed = true;
+	} else if (verdict == FAST_FORM_MALFORMED) {
 		post_malformed(el, change);
 	} else if (verdict == FAST_FORM_GOOD && el->indexed != NULL) {
 		post_form(el, &form, change);
