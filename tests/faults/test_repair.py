@@ -8,7 +8,7 @@ import pytest
 
 from faults.rig import damage, workload
 from faults.rig.actions import change_mail, reindex_in_turns
-from faults.rig.fixtures import DCS, PLAIN, REPAIR
+from faults.rig.fixtures import DCS, REPAIR
 from faults.rig.session import Session
 from faults.rig.site import assert_fast, assert_stock_answers, was_fast
 from faults.rig.waiting import wait_until
@@ -105,12 +105,11 @@ def test_a_build_lets_writers_in_between_its_slices(new_site, kind, verb):
     site.assert_sound()
 
 
-@pytest.mark.parametrize("kind", PLAIN)
-def test_a_build_that_outgrows_its_memory(new_site, rng, kind):
+def test_a_build_that_outgrows_its_memory(new_site, rng):
     """The testing build holds few postings back, so it hands them over many times."""
-    site = new_site(kind, entries=1500)
+    site = new_site("plain-tdb", entries=3000)
     builder, writer = site.client("testing"), site.client()
-    people = Directory(users=1400).people[1:]
+    people = Directory(users=2900).people[1:]
     for turn in between_slices(site, builder, "reindex"):
         writer.write()
         writer.call(change_mail, [person.dn for person in rng.sample(people, 20)], f"m{turn}@x")
