@@ -359,7 +359,9 @@ int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **txn)
 
 	*txn = NULL;
 	if (call.txn == NULL) {
-		call.txn = calloc(1, sizeof(struct whole_txn));
+		struct whole_txn *whole = calloc(1, sizeof(*whole));
+
+		call.txn = (struct fast_txn *)whole;
 		if (call.txn == NULL) {
 			return ENOMEM;
 		}
