@@ -24,6 +24,8 @@ _SELECTIVE = ("scope", "prefix", "base", "login", "memberOf", "member", "infix",
 ROWS = (*_SELECTIVE, "build", "size")
 
 _BATCH = 50
+# Parts of a large store that the kernel has dropped from memory must be read back first.
+_USERS_A_WARM_UP_SEARCH = 10
 
 # The bounds are for ten times the users.
 _SEARCH_BOUND = 1.5
@@ -76,12 +78,15 @@ def _growth(
     if difference := answer.difference(ask(pair.baseline, query)):
         return result(None, failure=f"wrong answer: {query.filter}: {difference}")
     ours = _batches(large, pair.ours, row, plan)
-    baseline(), ours()
+    first = in_turn(baseline, ours, plan.effort(5))
+    for _ in range(large.directory.users // _USERS_A_WARM_UP_SEARCH // _BATCH):
+        baseline(), ours()
     before = pair.counters()
     timing = in_turn(baseline, ours, plan.effort(5))
     if failure := Counted.between(before, pair.counters()).failure("fast"):
         return result(None, failure=failure)
-    return result(timing, hits=len(answer.entries))
+    note = f"{first.gain.inverse().value:.2f}x before the warm-up"
+    return result(timing, hits=len(answer.entries), note=note)
 
 
 def _watch_build(bed: Testbed) -> tuple[float, float, float]:
