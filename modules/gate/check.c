@@ -15,7 +15,6 @@ bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
 		LDB_CONTROL_DIRSYNC_EX_OID,
 		LDB_CONTROL_NOTIFICATION_OID,
 	};
-	struct ldb_dn *base = req->op.search.base;
 
 	if (!page_failed &&
 	    ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)) {
@@ -26,8 +25,15 @@ bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
 			return false;
 		}
 	}
-	/* The root DSE holds the time of day. */
-	return !ldb_dn_is_special(base) &&
+	return true;
+}
+
+/* The root DSE holds the time of day. */
+static bool is_comparable(struct ldb_request *req)
+{
+	struct ldb_dn *base = req->op.search.base;
+
+	return fast_is_repeatable(req, false) && !ldb_dn_is_special(base) &&
 	       !(req->op.search.scope == LDB_SCOPE_BASE &&
 		 ldb_dn_is_null(base));
 }
@@ -42,7 +48,7 @@ bool fast_run_is_sampled(struct fast_context *ctx, struct ldb_request *req)
 		one_in = SHADOW_SAMPLE;
 	}
 	return one_in != 0 && ctx->trace == NULL && fast_context_is_on(ctx) &&
-	       fast_context_is_ready(ctx) && fast_is_repeatable(req, false) &&
+	       fast_context_is_ready(ctx) && is_comparable(req) &&
 	       ctx->shared->control->sampled++ % one_in == 0;
 }
 
@@ -158,11 +164,13 @@ bool fast_run_checked(struct fast_run *run)
 		fast_give_up(ctx, FAST_FALLBACK_MEMORY);
 		fast_options_restore(&run->options);
 		talloc_free(ours);
+		talloc_free(stock);
 		return false;
 	}
-	/* A failure that we know of is no sign of a wrong answer. */
+	/* A known failure is no wrong answer, but a test run should show it. */
 	if (ctx->tally.answered > 0 && !ours->incomplete &&
-	    ctx->lock.given_up == FAST_ANSWERED) {
+	    (ctx->lock.given_up == FAST_ANSWERED ||
+	     ctx->mode == FAST_MODE_VERIFY)) {
 		fast_count(ctx, FAST_CHECKS, 1);
 		difference = fast_replies_difference(ours, stock, ours,
 						     ctx->tally.walked_chain);

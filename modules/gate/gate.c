@@ -53,8 +53,7 @@ void fast_run_report(const struct fast_run *run)
 	}
 }
 
-/* Whether the search failed for a reason of ours, and stock can still answer.
- */
+/* Whether we made the search fail, and stock can still answer it. */
 static bool has_way_back(const struct fast_run *run, int error)
 {
 	return error == LDB_ERR_OPERATIONS_ERROR &&
@@ -189,12 +188,14 @@ static bool attempt(struct fast_run *run)
 /* Locking afresh lets Samba's modules see the new state, a schema included. */
 static int lock_for_real(struct fast_context *ctx)
 {
+	const enum fast_fallback given_up = ctx->lock.given_up;
 	int ret = LDB_SUCCESS;
 
 	if (!fast_lock_settle(ctx) && ctx->lock.depth == 1) {
 		ldb_next_read_unlock(ctx->gate);
 		ret = ldb_next_read_lock(ctx->gate);
 		ctx->lock.lost = ret != LDB_SUCCESS;
+		ctx->lock.given_up = ctx->lock.lost ? FAST_ANSWERED : given_up;
 	}
 	return ret;
 }

@@ -101,9 +101,8 @@ struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
 		talloc_free(cursor);
 		return NULL;
 	}
-	/* The first try's cursor has just lost its controls to this one. */
-	if (again && list->newest != NULL && cursor->controls[0] != NULL &&
-	    list->newest->controls[0] == cursor->controls[0]) {
+	/* The first try's cursor must not push out one that is in use. */
+	if (again && list->newest != NULL && !list->newest->announced) {
 		retire(list->newest, req);
 	}
 	talloc_set_destructor(cursor, destroy);

@@ -30,6 +30,7 @@ struct fast_cursor {
 	size_t position;
 	char **referrals; /* not yet sent; a talloc array */
 	struct ldb_control **response;
+	bool announced; /* the caller has its cookie */
 };
 
 /*

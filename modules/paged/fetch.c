@@ -37,7 +37,7 @@ static struct ldb_request *request(const struct fetch *f,
 		fast_request_like(replies, f->ctx->ldb, f->req, controls,
 				  replies, fast_replies_callback);
 
-	if (req == NULL || dn == NULL ||
+	if (req == NULL || dn == NULL || !fast_request_own_filter(req) ||
 	    ldb_dn_set_extended_component(dn, "GUID", &guid) != LDB_SUCCESS) {
 		return NULL;
 	}

@@ -52,7 +52,9 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	if (ret == FAST_FETCH_REFUSED) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
-	if (ret != LDB_SUCCESS) {
+	if (ret == LDB_SUCCESS) {
+		cursor->announced = true;
+	} else {
 		TALLOC_FREE(controls);
 	}
 	if (ret != LDB_SUCCESS && p->ctx->lock.given_up != FAST_ANSWERED) {
@@ -138,8 +140,8 @@ static int begin(struct paging *p, struct fast_cursors *list,
 		down = fast_request_like(p, p->ctx->ldb, p->req,
 					 p->req->controls, p, on_listed);
 	}
-	if (down == NULL || !ldb_save_controls(control, down, NULL) ||
-	    !ask_for_guids(down)) {
+	if (down == NULL || !fast_request_own_filter(down) ||
+	    !ldb_save_controls(control, down, NULL) || !ask_for_guids(down)) {
 		return fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
 	}
 	down->op.search.attrs = no_attrs;

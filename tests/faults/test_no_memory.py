@@ -43,6 +43,13 @@ def test_each_allocation_of_a_search(new_site, user):
             assert set(starving.searching(client, name, cold=False)) == {"answers"}
 
 
+def test_searches_that_samba_answers_or_edits_itself(new_site):
+    site = new_site("dc-tdb", {"ldb_fast:skip modules": "operational"})
+    with starving.client(site) as client:
+        for name in ("root", "renamed"):
+            assert set(starving.searching(client, name, cold=False)) == {"answers"}
+
+
 def test_a_failed_allocation_is_no_mismatch(new_site):
     site = new_site("plain-tdb", {"ldb_fast:check sample": "1"}, entries=32)
     with starving.client(site) as client:

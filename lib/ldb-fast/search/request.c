@@ -113,6 +113,13 @@ void fast_options_restore(const struct fast_options *options)
 	}
 }
 
+bool fast_request_own_filter(struct ldb_request *req)
+{
+	req->op.search.tree =
+		ldb_parse_tree_copy_shallow(req, req->op.search.tree);
+	return req->op.search.tree != NULL;
+}
+
 struct ldb_request *
 fast_request_like(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 		  struct ldb_request *req, struct ldb_control **controls,

@@ -41,6 +41,12 @@ struct fast_options {
 struct fast_options fast_options_save(struct ldb_request *req);
 void fast_options_restore(const struct fast_options *options);
 
+/*
+ * Gives req a filter of its own, since Samba 4.17 renames attributes in it, and
+ * a page that is tried again must have the filter that it began with.
+ */
+bool fast_request_own_filter(struct ldb_request *req);
+
 /* A child of req that asks the same, with these controls. NULL on failure. */
 struct ldb_request *
 fast_request_like(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,

@@ -46,6 +46,11 @@ SEARCHES = {
         "operational_searches",
     ),
     "whole": (Search(ANCHOR, BASE), "base_searches"),
+    "root": (Search("", BASE, attrs=("dsServiceName",)), "base_searches"),
+    "renamed": (
+        Search(BASE_DN, SUB, f"(&{_THREE}(createTimeStamp=*))", ("mail",), page_size=2),
+        "paged_batches",
+    ),
 }
 
 
