@@ -337,24 +337,30 @@ int fast_build_for_reader(struct fast_db *db)
 	return ret;
 }
 
+static int finish_online(struct build *b)
+{
+	int ret = fill(b);
+
+	ret = ret != 0 ? ret : slice(b, complete_step);
+	if (ret != 0) {
+		fast_files_discard(b->db);
+		/* Maps the file again, for other contexts in this process. */
+		if (b->db->backend.tdb != NULL && lock(b, false) == 0) {
+			unlock(b);
+		}
+	}
+	return ret;
+}
+
 int fast_build_online(struct fast_db *db, const struct ldb_fast_call *call,
 		      uint64_t *entries)
 {
 	struct build b = {.db = db, .call = call};
+	int old = fast_files_pin(db);
 	int ret = create(&b);
 
-	if (ret != 0) {
-		return ret;
-	}
-	ret = fill(&b);
-	ret = ret != 0 ? ret : slice(&b, complete_step);
-	if (ret != 0) {
-		fast_files_discard(db);
-		/* Maps the file again, for other contexts in this process. */
-		if (db->backend.tdb != NULL && lock(&b, false) == 0) {
-			unlock(&b);
-		}
-	}
+	ret = ret != 0 ? ret : finish_online(&b);
+	fast_files_unpin(old);
 	*entries = b.entries;
 	return ret;
 }

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -290,6 +291,26 @@ void fast_files_publish(struct fast_db *db)
 	slot->epoch = db->store.epoch;
 	slot->boot = fast_boot_id();
 	remove_all(db, db->store.epoch, true);
+}
+
+int fast_files_pin(struct fast_db *db)
+{
+	const struct fast_slot *slot = fast_db_slot(db);
+	char *path = slot == NULL ? NULL
+				  : fast_files_store_path(db, db, slot->epoch);
+	int pin =
+		path == NULL ? -1 : open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	talloc_free(path);
+	return pin;
+}
+
+void fast_files_unpin(int pin)
+{
+	fast_registry_sweep();
+	if (pin >= 0) {
+		close(pin);
+	}
 }
 
 void fast_files_withdraw(struct fast_db *db)

@@ -30,6 +30,14 @@ int fast_files_create(struct fast_db *db, struct ldb_val catalogue,
 /* Makes db->store the current store, and removes all others. */
 void fast_files_publish(struct fast_db *db);
 
+/*
+ * Whoever closes a removed store last waits while its disk space is freed. A
+ * build pins the old one, so that this falls to it, and when it holds no lock.
+ * The pin is -1 if there is no store.
+ */
+int fast_files_pin(struct fast_db *db);
+void fast_files_unpin(int pin);
+
 /* Leaves the file with no store and no cache. */
 void fast_files_withdraw(struct fast_db *db);
 

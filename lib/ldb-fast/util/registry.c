@@ -126,6 +126,13 @@ void fast_registry_put(struct fast_handle *handle, bool obsolete)
 	unlock();
 }
 
+void fast_registry_sweep(void)
+{
+	lock();
+	sweep();
+	unlock();
+}
+
 void fast_registry_retire(struct fast_handle *handle)
 {
 	lock();

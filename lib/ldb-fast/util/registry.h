@@ -35,6 +35,9 @@ void fast_registry_put(struct fast_handle *handle, bool obsolete);
 /* Makes the next fast_registry_get() of this path open the file afresh. */
 void fast_registry_retire(struct fast_handle *handle);
 
+/* Closes the idle handles of removed files, as opening another would. */
+void fast_registry_sweep(void);
+
 /* A number that differs between a process and the children it forks. */
 unsigned fast_process_birth(void);
 
