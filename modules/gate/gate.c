@@ -167,9 +167,14 @@ static bool attempt(struct fast_run *run)
 		return false;
 	}
 	run->held = held;
-	ctx->lock.attempt = true;
+	ctx->lock.attempt = down;
 	fast_replies_wait(held, ctx->gate, down);
-	ctx->lock.attempt = false;
+	ctx->lock.attempt = NULL;
+	if (ctx->lock.spoiled) {
+		/* That alone makes entries unreadable, and is no reason for
+		 * stock. */
+		ctx->lock.given_up = FAST_ANSWERED;
+	}
 	if (ctx->lock.spoiled || has_way_back(run, held->error)) {
 		talloc_free(held);
 		start_afresh(run);
@@ -227,7 +232,8 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	bool sampled = false;
 	int ret = LDB_SUCCESS;
 
-	if (ctx->lock.depth != 1 || ctx->lock.attempt || ctx->checking) {
+	if (ctx->lock.depth != 1 || ctx->lock.attempt != NULL ||
+	    ctx->checking) {
 		return ldb_next_request(module, req);
 	}
 	if (ctx->shared != NULL && !ctx->dbs->writing) {

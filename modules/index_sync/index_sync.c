@@ -28,6 +28,10 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		fast_search_account(search);
 		fast_search_free(search);
 	}
+	/* Its answer is thrown away, so stock must not scan the file for it. */
+	if (fast_lock_dooms(db->ctx, req)) {
+		req->op.search.scope = LDB_SCOPE_BASE;
+	}
 	return ldb_next_request(module, req);
 }
 

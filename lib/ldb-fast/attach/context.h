@@ -24,7 +24,7 @@ struct fast_lock {
 	bool deferrable; /* the gate is above every module that searches */
 	bool may_defer;
 	bool deferred;
-	bool attempt; /* the search under way can be run again */
+	struct ldb_request *attempt; /* the search that can be run again */
 	bool spoiled;
 	bool hollow; /* taken in a transaction, so stock locked nothing */
 	bool lost;   /* locking again failed, so there is nothing to release */

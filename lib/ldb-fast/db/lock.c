@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "ldb-fast/db/view.h"
+#include "ldb-fast/fault/inject.h"
 
 /* Readers give way for the first 50 ms of a commit. */
 #define GIVE_WAY_NS 50000000U
@@ -108,10 +109,33 @@ bool fast_lock_settle_now(struct fast_context *ctx)
 {
 	bool unchanged = false;
 
+	fast_inject(FAST_INJECT_STALL);
 	ctx->lock.deferred = false;
 	lock_stock(ctx, &unchanged);
 	ctx->lock.spoiled = !unchanged;
 	return unchanged;
+}
+
+/* A module makes the request that it passes on below the one that it got. */
+bool fast_lock_dooms(const struct fast_context *ctx,
+		     const struct ldb_request *req)
+{
+	if (!ctx->lock.spoiled) {
+		return false;
+	}
+	for (const void *at = req; at != NULL; at = talloc_parent(at)) {
+		const struct ldb_request *above =
+			talloc_get_type(at, struct ldb_request);
+
+		if (at == ctx->lock.attempt) {
+			return true;
+		}
+		if (above != NULL &&
+		    above->callback == ldb_search_default_callback) {
+			return false;
+		}
+	}
+	return false;
 }
 
 int fast_lock_all(struct fast_context *ctx)

@@ -48,6 +48,13 @@ static inline bool fast_lock_settle(struct fast_context *ctx)
 				  : !ctx->lock.spoiled;
 }
 
+/*
+ * Whether req is the caller's own search on its way down, and is spoiled. What
+ * Samba's modules look up for themselves never is, since they may remember it.
+ */
+bool fast_lock_dooms(const struct fast_context *ctx,
+		     const struct ldb_request *req);
+
 /* A real lock over all the files, for work that is not a search. */
 int fast_lock_all(struct fast_context *ctx);
 void fast_unlock_all(struct fast_context *ctx);

@@ -2,6 +2,7 @@
 #include "ldb-fast/db/sync.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "ldb-fast/db/build.h"
 #include "ldb-fast/db/files.h"
@@ -22,6 +23,7 @@ struct fast_sync {
 	enum fast_state state; /* anything but current: not being kept up */
 	bool rebuild;
 	bool prepared;
+	bool marked; /* readers have been told of the commit */
 	bool failed;
 	size_t memory;
 	TALLOC_CTX *entries;
@@ -302,9 +304,10 @@ static void mark_commit(const struct fast_db *db, bool committing)
 {
 	struct fast_slot *slot = fast_db_slot(db);
 
+	db->sync->marked = committing;
 	if (slot != NULL) {
 		slot->commit_time = fast_clock(CLOCK_MONOTONIC_COARSE);
-		slot->committing = committing;
+		slot->committing = committing ? (uint64_t)getpid() : 0;
 	}
 }
 
@@ -315,7 +318,12 @@ void fast_sync_prepare(struct fast_db *db)
 	struct fast_sync *sync = new_schema ? get_sync(db) : db->sync;
 	int ret = 0;
 
-	if (sync == NULL || sync->failed || sync->prepared) {
+	if (sync == NULL || sync->failed) {
+		return;
+	}
+	if (sync->prepared) {
+		/* Stock may have waited a long time for its lock. */
+		mark_commit(db, true);
 		return;
 	}
 	sync->prepared = true;
@@ -376,6 +384,7 @@ void fast_sync_finish(struct fast_db *db, bool committed)
 	}
 	if (update != NULL && committed) {
 		fast_inject(FAST_INJECT_KILL);
+		fast_inject(FAST_INJECT_STALL);
 		update->meta.modified = fast_backend_modified(&db->backend);
 		if (fast_update_commit(update) == 0) {
 			state = FAST_STATE_UNKNOWN;
@@ -387,7 +396,7 @@ void fast_sync_finish(struct fast_db *db, bool committed)
 	if (update != NULL && !committed && !sync->rebuild) {
 		note_new_time(db);
 	}
-	if (update != NULL) {
+	if (sync->marked) {
 		mark_commit(db, false);
 	}
 	if (committed && !db->ctx->forced) {

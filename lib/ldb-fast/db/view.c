@@ -2,6 +2,7 @@
 #include "ldb-fast/db/view.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "ldb-fast/db/build.h"
@@ -11,7 +12,6 @@
 
 #define COMMIT_WINDOW 2000000000U
 #define COMMIT_WAIT_STEP_US 100
-#define COMMIT_WAIT_STEPS 100
 
 void fast_view_end(struct fast_db *db)
 {
@@ -102,27 +102,37 @@ static enum fast_state pin(struct fast_db *db)
 	return state;
 }
 
-static bool commit_is_recent(const struct fast_slot *slot)
+static bool is_recent(uint64_t time)
 {
-	return fast_clock(CLOCK_MONOTONIC_COARSE) - slot->commit_time <
-	       COMMIT_WINDOW;
+	return fast_clock(CLOCK_MONOTONIC_COARSE) - time < COMMIT_WINDOW;
+}
+
+static bool is_gone(uint64_t writer)
+{
+	return writer > INT32_MAX ||
+	       (kill((pid_t)writer, 0) != 0 && errno == ESRCH);
 }
 
 /*
  * A writer commits the store just after stock, and an mdb reader's snapshot
  * can be older than the store's. Neither means that the store is stale.
+ *
+ * The writer needs no lock of ours to finish, though a busy machine may keep it
+ * waiting. That is still far better than a scan by stock, which would also hold
+ * up the next commit for as long as it took.
  */
 static enum fast_state outlast_writer(struct fast_db *db)
 {
 	const struct fast_slot *slot = fast_db_slot(db);
+	const uint64_t start = fast_clock(CLOCK_MONOTONIC_COARSE);
 	enum fast_state state = FAST_STATE_STALE;
 	uint64_t held = db->stamp.sequence;
 
-	if (!commit_is_recent(slot)) {
+	if (!is_recent(slot->commit_time)) {
 		return state;
 	}
-	for (int step = 0; step < COMMIT_WAIT_STEPS; step++) {
-		bool committing = slot->committing != 0;
+	while (is_recent(start)) {
+		uint64_t writer = slot->committing;
 
 		state = pin(db);
 		if (state != FAST_STATE_STALE) {
@@ -132,10 +142,10 @@ static enum fast_state outlast_writer(struct fast_db *db)
 		    db->view.meta.stamp.sequence > held) {
 			return FAST_STATE_UNKNOWN;
 		}
-		if (!committing) {
+		if (writer == 0) {
 			return state;
 		}
-		if (db->view.meta.stamp.sequence == held) {
+		if (db->view.meta.stamp.sequence == held || is_gone(writer)) {
 			break;
 		}
 		usleep(COMMIT_WAIT_STEP_US);
@@ -172,7 +182,7 @@ enum fast_fallback fast_view_begin(struct fast_db *db)
 	struct fast_view *view = &db->view;
 	struct tdb_context *tdb = db->backend.tdb;
 
-	if (!ctx->lock.attempt) {
+	if (ctx->lock.attempt == NULL) {
 		fast_lock_settle(ctx);
 	}
 	if (ctx->lock.spoiled) {

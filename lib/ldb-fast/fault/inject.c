@@ -11,12 +11,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define KINDS 5
+#define KINDS 6
 
 static const char *const kind_names[KINDS] = {
 	[FAST_INJECT_ALLOC] = "alloc", [FAST_INJECT_WRITE] = "write",
 	[FAST_INJECT_KILL] = "kill",   [FAST_INJECT_CRASH] = "crash",
-	[FAST_INJECT_HEAP] = "heap",
+	[FAST_INJECT_HEAP] = "heap",   [FAST_INJECT_STALL] = "stall",
 };
 
 /* N * KINDS + kind, so that one atomic word holds the setting. 0 if none. */
@@ -63,6 +63,9 @@ bool fast_inject_count(enum fast_inject_kind kind)
 	(void)fprintf(stderr, "ldb-fast: injected %s\n", kind_names[kind]);
 	if (kind == FAST_INJECT_KILL) {
 		(void)raise(SIGKILL);
+	}
+	if (kind == FAST_INJECT_STALL) {
+		(void)raise(SIGSTOP);
 	}
 	if (kind == FAST_INJECT_CRASH) {
 		crash();

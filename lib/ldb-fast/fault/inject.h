@@ -7,6 +7,7 @@
  *   alloc, write   the call returns true, and its caller fails as if the
  *                  allocation or the write had
  *   heap           a library fails to allocate for us: see wrap.c
+ *   stall          the process stops, until it is sent SIGCONT
  *   kill           the process dies of SIGKILL
  *   crash          the process faults with SIGSEGV
  *
@@ -25,6 +26,7 @@ enum fast_inject_kind {
 	FAST_INJECT_KILL,
 	FAST_INJECT_CRASH,
 	FAST_INJECT_HEAP,
+	FAST_INJECT_STALL,
 };
 
 /* What fast_inject() calls in a testing build. Absent from any other. */

@@ -76,7 +76,7 @@ struct fast_slot {
 	_Atomic uint64_t cache_size;
 	_Atomic uint64_t state; /* the enum fast_state last reported */
 	_Atomic uint64_t since;
-	_Atomic uint64_t committing;
+	_Atomic uint64_t committing;  /* the writer's process, or 0 */
 	_Atomic uint64_t commit_time; /* CLOCK_MONOTONIC_COARSE, nanoseconds */
 };
 

@@ -7,6 +7,7 @@ import resource
 
 import ldb
 
+from ldb_fast import plugin
 from support import awkward
 
 from . import workload
@@ -29,6 +30,10 @@ def change_mail(session, dns, mail):
     for dn in dns:
         session.replace(dn, "mail", mail)
     session.db.transaction_commit()
+
+
+def drop_cache(session):
+    plugin.ask(session.db, "drop-cache")
 
 
 def replace_in_file(_session, url, dn, attribute, value):

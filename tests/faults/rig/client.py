@@ -12,13 +12,14 @@ import signal
 import sys
 import traceback
 from multiprocessing import forkserver
+from pathlib import Path
 from unittest import mock
 
 import ldb
 
 from . import namespace
 from .session import Session
-from .waiting import PATIENCE
+from .waiting import PATIENCE, wait_until
 
 _PR_SET_PDEATHSIG = 1
 
@@ -92,6 +93,19 @@ class Client:
     def is_busy(self):
         """Is false once what was started has returned, failed or died."""
         return not self._pipe.poll()
+
+    @contextlib.contextmanager
+    def stalled(self, function, *arguments):
+        """Starts the function, which stands still at its first stall for as long as the block."""
+        status = Path(f"/proc/{self._process.pid}/status")
+        self.inject("stall:1")
+        self.start(function, *arguments)
+        wait_until(lambda: "T (stopped)" in status.read_text() or not self.is_busy(), "a stall")
+        assert self.is_busy(), self.result()
+        try:
+            yield
+        finally:
+            os.kill(self._process.pid, signal.SIGCONT)
 
     def output(self):
         return self.log.read_text(errors="replace")

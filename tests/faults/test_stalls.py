@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""A search that meets a commit stays off stock, whose scan would hold up the next commit."""
+
+import time
+
+import pytest
+
+from faults.rig.actions import drop_cache
+from faults.rig.session import Session
+from faults.rig.site import was_fast
+from faults.rig.workload import WITNESSES
+from support.answers import difference
+
+KINDS = ["plain-tdb", "dc-tdb"]
+LOG_SCANS = {"LDB_WARN_UNINDEXED": "1"}
+
+
+def assert_answered_without_stock(reader, search):
+    answer, grown = reader.result()
+    assert was_fast(grown), dict(grown)
+    assert "FULL SEARCH" not in reader.output()
+    assert difference(reader.ask(search, fast=False), answer) is None
+    assert "FULL SEARCH" in reader.output()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_writer_that_stalls_between_its_two_commits(new_site, kind):
+    site = new_site(kind)
+    reader, writer = site.client(env=LOG_SCANS), site.client("testing")
+    writer.write()
+    reader.ask(WITNESSES)
+    with writer.stalled(Session.write):
+        reader.start(Session.observe, WITNESSES)
+        time.sleep(0.1)
+    assert writer.result() == 2
+    assert_answered_without_stock(reader, WITNESSES)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("text", ["(displayName=generation*)", "(displayName=gen*on*)"])
+def test_a_commit_that_spoils_a_search(new_site, kind, text):
+    """The first filter reads an entry only to return it, and the second to test it."""
+    site = new_site(kind)
+    reader, writer = site.client("testing", env=LOG_SCANS), site.client()
+    search = WITNESSES.but(filter=text)
+    writer.write()
+    reader.ask(search)
+    reader.call(drop_cache)
+    reader.ask(search.but(filter="(displayName=nobody)"))
+    with reader.stalled(Session.observe, search):
+        writer.write()
+    assert_answered_without_stock(reader, search)
