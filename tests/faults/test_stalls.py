@@ -6,12 +6,12 @@ import time
 import pytest
 
 from faults.rig.actions import drop_cache
+from faults.rig.fixtures import PLAIN
 from faults.rig.session import Session
 from faults.rig.site import was_fast
-from faults.rig.workload import WITNESSES
-from support.answers import difference
+from faults.rig.workload import ANCHOR, WITNESSES
+from support.answers import BASE, Search, difference
 
-KINDS = ["plain-tdb", "dc-tdb"]
 LOG_SCANS = {"LDB_WARN_UNINDEXED": "1"}
 
 
@@ -23,7 +23,7 @@ def assert_answered_without_stock(reader, search):
     assert "FULL SEARCH" in reader.output()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", PLAIN)
 def test_a_writer_that_stalls_between_its_two_commits(new_site, kind):
     site = new_site(kind)
     reader, writer = site.client(env=LOG_SCANS), site.client("testing")
@@ -36,17 +36,17 @@ def test_a_writer_that_stalls_between_its_two_commits(new_site, kind):
     assert_answered_without_stock(reader, WITNESSES)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["plain-tdb", "dc-tdb"])
 @pytest.mark.parametrize("text", ["(displayName=generation*)", "(displayName=gen*on*)"])
 def test_a_commit_that_spoils_a_search(new_site, kind, text):
-    """The first filter reads an entry only to return it, and the second to test it."""
+    """One hit is cached. The other is first read to return it, or to test it."""
     site = new_site(kind)
     reader, writer = site.client("testing", env=LOG_SCANS), site.client()
     search = WITNESSES.but(filter=text)
     writer.write()
     reader.ask(search)
     reader.call(drop_cache)
-    reader.ask(search.but(filter="(displayName=nobody)"))
+    reader.ask(Search(ANCHOR, BASE))
     with reader.stalled(Session.observe, search):
         writer.write()
     assert_answered_without_stock(reader, search)

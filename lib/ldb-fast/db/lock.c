@@ -1,14 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/db/lock.h"
 
-#include <unistd.h>
-
 #include "ldb-fast/db/view.h"
 #include "ldb-fast/fault/inject.h"
-
-/* Readers give way for the first 50 ms of a commit. */
-#define GIVE_WAY_NS 50000000U
-#define GIVE_WAY_STEP_US 200U
 
 static bool is_unchanged(const struct fast_context *ctx)
 {
@@ -21,40 +15,11 @@ static bool is_unchanged(const struct fast_context *ctx)
 	return true;
 }
 
-/* A killed writer leaves its flag set, so the time decides too. */
-static bool commit_is_new(const struct fast_slot *slot, uint64_t began)
-{
-	return slot->committing != 0 && slot->commit_time == began &&
-	       fast_clock(CLOCK_MONOTONIC_COARSE) - began < GIVE_WAY_NS;
-}
-
-static void give_way(const struct fast_context *ctx)
-{
-	for (const struct fast_db *db = ctx->dbs; db != NULL; db = db->next) {
-		struct tdb_context *tdb = db->backend.tdb;
-		const struct fast_slot *slot = NULL;
-		uint64_t began = 0;
-
-		/* The writer may be this very process. */
-		if (tdb == NULL || tdb_transaction_active(tdb) ||
-		    !fast_db_has_store(db)) {
-			continue;
-		}
-		slot = fast_db_slot(db);
-		began = slot == NULL ? 0 : slot->commit_time;
-		while (began != 0 && commit_is_new(slot, began)) {
-			usleep(GIVE_WAY_STEP_US);
-		}
-	}
-}
-
 /* Sets *unchanged if the locked state is the one that was locked last. */
 static int lock_stock(struct fast_context *ctx, bool *unchanged)
 {
-	int ret = LDB_SUCCESS;
+	int ret = ldb_next_read_lock(ctx->lock.module);
 
-	give_way(ctx);
-	ret = ldb_next_read_lock(ctx->lock.module);
 	ctx->lock.held = ret == LDB_SUCCESS;
 	*unchanged = ctx->lock.held && is_unchanged(ctx);
 	for (struct fast_db *db = ctx->dbs; db != NULL; db = db->next) {

@@ -24,11 +24,6 @@
  * is let through without settling.
  *
  * mdb has no such count, and is always locked. Nested locks are only counted.
- *
- * A tdb commit waits for a moment at which nobody holds a read lock, and quick
- * searches in several processes may leave none for seconds. So before a reader
- * takes the real lock, it lets a commit that has just begun go first. The wait
- * is bounded, so it can't deadlock.
  */
 #ifndef LDB_FAST_DB_LOCK_H
 #define LDB_FAST_DB_LOCK_H
