@@ -91,6 +91,9 @@ struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
 		return NULL;
 	}
 	cursor->list = list;
+	cursor->opener =
+		ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)
+			->data;
 	cursor->guids.owner = cursor;
 	(void)snprintf(cursor->cookie, sizeof(cursor->cookie), "%d",
 		       (int)++list->last_number);
@@ -102,7 +105,8 @@ struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
 		return NULL;
 	}
 	/* The first try's cursor must not push out one that is in use. */
-	if (again && list->newest != NULL && !list->newest->announced) {
+	if (again && list->newest != NULL && !list->newest->announced &&
+	    list->newest->opener == cursor->opener) {
 		retire(list->newest, req);
 	}
 	talloc_set_destructor(cursor, destroy);

@@ -30,7 +30,8 @@ struct fast_cursor {
 	size_t position;
 	char **referrals; /* not yet sent; a talloc array */
 	struct ldb_control **response;
-	bool announced; /* the caller has its cookie */
+	const void *opener; /* the paging control, which both tries share */
+	bool announced;	    /* the caller has its cookie */
 };
 
 /*

@@ -32,8 +32,8 @@ void fast_files_publish(struct fast_db *db);
 
 /*
  * Whoever closes a removed store last waits while its disk space is freed. A
- * build pins the old one, so that this falls to it, and when it holds no lock.
- * The pin is -1 if there is no store.
+ * build pins the old one, so that this falls to it, and when it holds no lock,
+ * unless an idle process has the store open for longer. The pin may be -1.
  */
 int fast_files_pin(struct fast_db *db);
 void fast_files_unpin(int pin);

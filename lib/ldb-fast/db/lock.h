@@ -44,8 +44,9 @@ static inline bool fast_lock_settle(struct fast_context *ctx)
 }
 
 /*
- * Whether req is the caller's own search on its way down, and is spoiled. What
- * Samba's modules look up for themselves never is, since they may remember it.
+ * Whether req is the caller's own search on its way down, and is spoiled. A
+ * search whose result a module of Samba's collects never is: it may be
+ * remembered.
  */
 bool fast_lock_dooms(const struct fast_context *ctx,
 		     const struct ldb_request *req);

@@ -300,14 +300,27 @@ static int update_store(struct fast_db *db)
 	return sync->state == FAST_STATE_CURRENT ? apply(db) : ESTALE;
 }
 
-static void mark_commit(const struct fast_db *db, bool committing)
+static void mark_commit(const struct fast_db *db)
 {
 	struct fast_slot *slot = fast_db_slot(db);
 
-	db->sync->marked = committing;
 	if (slot != NULL) {
+		db->sync->marked = true;
 		slot->commit_time = fast_clock(CLOCK_MONOTONIC_COARSE);
-		slot->committing = committing ? (uint64_t)getpid() : 0;
+		slot->committing = (uint64_t)getpid();
+	}
+}
+
+/* No lock is held any more, so the mark may be the next writer's. */
+static void unmark_commit(const struct fast_db *db)
+{
+	struct fast_slot *slot = db->sync->marked ? fast_db_slot(db) : NULL;
+
+	if (slot != NULL) {
+		uint64_t mine = (uint64_t)getpid();
+
+		slot->commit_time = fast_clock(CLOCK_MONOTONIC_COARSE);
+		atomic_compare_exchange_strong(&slot->committing, &mine, 0);
 	}
 }
 
@@ -323,7 +336,7 @@ void fast_sync_prepare(struct fast_db *db)
 	}
 	if (sync->prepared) {
 		/* Stock may have waited a long time for its lock. */
-		mark_commit(db, true);
+		mark_commit(db);
 		return;
 	}
 	sync->prepared = true;
@@ -350,7 +363,7 @@ void fast_sync_prepare(struct fast_db *db)
 		return;
 	}
 	forget_entries(sync);
-	mark_commit(db, true);
+	mark_commit(db);
 	fast_inject(FAST_INJECT_KILL);
 }
 
@@ -383,6 +396,7 @@ void fast_sync_finish(struct fast_db *db, bool committed)
 		return;
 	}
 	if (update != NULL && committed) {
+		mark_commit(db);
 		fast_inject(FAST_INJECT_KILL);
 		fast_inject(FAST_INJECT_STALL);
 		update->meta.modified = fast_backend_modified(&db->backend);
@@ -396,9 +410,7 @@ void fast_sync_finish(struct fast_db *db, bool committed)
 	if (update != NULL && !committed && !sync->rebuild) {
 		note_new_time(db);
 	}
-	if (sync->marked) {
-		mark_commit(db, false);
-	}
+	unmark_commit(db);
 	if (committed && !db->ctx->forced) {
 		fast_db_report(db, sync->state == FAST_STATE_CURRENT
 					   ? state

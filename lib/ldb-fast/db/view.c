@@ -145,7 +145,8 @@ static enum fast_state outlast_writer(struct fast_db *db)
 		if (writer == 0) {
 			return state;
 		}
-		if (db->view.meta.stamp.sequence == held || is_gone(writer)) {
+		/* A store that is ahead has a writer who waits for our lock. */
+		if (db->view.meta.stamp.sequence >= held || is_gone(writer)) {
 			break;
 		}
 		usleep(COMMIT_WAIT_STEP_US);
