@@ -8,7 +8,7 @@ from typing import NamedTuple
 from waflib import Options, Utils
 
 APPNAME = "ldb-fast"
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 top = "."
 out = "build"
