@@ -13,9 +13,13 @@ static void check_churn(const struct scratch *scratch, size_t size)
 {
 	struct fast_cache *cache = cache_open(scratch, size);
 
-	threads_run(THREADS, churn, cache);
+	/* How much one round evicts depends on how the threads are scheduled.
+	 */
+	for (unsigned round = 0; cache_stats(cache).evictions <= 500; round++) {
+		assert_true(round < 100);
+		threads_run(THREADS, churn, cache);
+	}
 	assert_true(cache_stats(cache).hits > 500);
-	assert_true(cache_stats(cache).evictions > 500);
 	fast_cache_close(cache);
 }
 

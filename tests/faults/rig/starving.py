@@ -124,7 +124,9 @@ def _trial(session, name, expected, fault, cold):
     assert found is None, f"afterwards: {found}"
     assert grown[counter] > 0, dict(grown)
     assert not any(name.startswith("fallback:") for name in grown), dict(grown)
-    assert session.user is None or grown["acl_memo_searches"] > 0, dict(grown)
+    # Samba reads what the root DSE shows as system.
+    if session.user is not None and search.base:
+        assert grown["acl_memo_searches"] > 0, dict(grown)
     return "errors after a reply" if gave_up else "answers"
 
 
