@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: LGPL-3.0-or-later
-# Installs ldb-fast on a DC in a clean chroot: from the .deb, and from a git URL of HEAD.
+# Installs ldb-fast on a DC in a clean chroot: from the .deb, from a git URL, and
+# under an upgrade of Samba. Each test is a script in tests/packaging.
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 
@@ -8,36 +9,52 @@ source "$(dirname "$0")/lib/common.sh"
 source "$TOP/scripts/lib/chroot.sh"
 
 become_root "$@"
-if (($# == 0)); then
-	set -- deb git
-fi
 # shellcheck source=/dev/null
-suite=$(source /etc/os-release && echo "$VERSION_CODENAME")
-make_chroot "$suite"
+release=$(source /etc/os-release && echo "$VERSION_CODENAME")
+suite=${LDB_FAST_SUITE:-$release}
+tests=(deb git)
+if [[ $suite == "$release" ]]; then
+	tests+=(upgrade)
+fi
+if (($# == 0)); then
+	set -- "${tests[@]}"
+fi
+for test in "$@"; do
+	[[ " ${tests[*]} " == *" $test "* ]] || die "$test: no such test on $suite; choose from: ${tests[*]}"
+done
+
 # An administrator's machine: Samba, and nothing to build with.
+make_chroot "$suite-dc" "$suite"
 # shellcheck disable=SC2016
-in_chroot "$CHROOTS/$suite" DEBIAN_FRONTEND=noninteractive sh -c \
+in_chroot "$CHROOTS/$suite-dc" DEBIAN_FRONTEND=noninteractive sh -c \
 	'apt-get -qq update && apt-get -qq install -y --no-install-recommends "$@" >/dev/null' sh \
-	samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules ldap-utils git
+	samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules ldb-tools \
+	ldap-utils git
+if [[ $* =~ deb|upgrade ]]; then
+	"$TOP/run" deb
+fi
 
 work=$(mktemp -d "$CHROOTS/packages.XXXXXX")
 trap 'rm -rf --one-file-system "$work"' EXIT
-for source in "$@"; do
-	root=$work/$source
-	cp -a "$CHROOTS/$suite" "$root"
+for test in "$@"; do
+	root=$work/$test
+	cp -a "$CHROOTS/$suite-dc" "$root"
 	cp "$TOP"/tests/packaging/*.sh "$root/srv"
-	case $source in
+	case $test in
 	deb)
-		"$TOP/run" deb
 		cp "$BUILD"/deb/*.deb "$root/srv"
+		in_chroot "$root" bash /srv/from-deb.sh
 		;;
 	git)
-		need_packages git
-		git -c safe.directory="$TOP/.git" clone -q --bare "file://$TOP" "$root/srv/ldb-fast.git"
+		copy_source "$root/srv/origin"
 		lend_waf "$root/srv"
+		in_chroot "$root" bash /srv/from-git.sh
 		;;
-	*) die "$source: no such source; choose deb or git" ;;
+	upgrade)
+		cp "$BUILD"/deb/*.deb "$root/srv"
+		use_backports "$root" "$release"
+		in_chroot "$root" bash /srv/samba-upgrade.sh
+		;;
 	esac
-	in_chroot "$root" bash "/srv/from-$source.sh"
 done
 say "passed: $*"

@@ -8,11 +8,4 @@ source "$(dirname "$0")/lib/common.sh"
 source "$TOP/scripts/lib/chroot.sh"
 
 become_root "$@"
-make_chroot trixie
-root=$CHROOTS/trixie
-exec 9<"$root"
-flock --nonblock 9 || die "$root: another ./run trixie is using it; wait for that one"
-
-copy_source "$root/srv/ldb-fast"
-lend_waf "$root/srv/ldb-fast"
-in_chroot "$root" LDB_FAST_BUILD=/srv/build /srv/ldb-fast/run "${@:-test}"
+run_on trixie "$@"

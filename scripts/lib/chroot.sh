@@ -4,27 +4,49 @@
 
 CHROOTS=${LDB_FAST_CHROOTS:-/var/tmp/ldb-fast-chroots}
 
+# Prints, as NAME=VALUE lines, the variables that follow a verb through sudo and into a chroot.
+passed_variables() {
+	local name
+	for name in DEBIAN_MIRROR "${!LDB_FAST_TEST_@}"; do
+		echo "$name=${!name:-}"
+	done
+}
+
 # Starts the calling script again as root, if it is not.
 become_root() {
+	local variables
 	if ((EUID != 0)); then
+		mapfile -t variables < <(passed_variables)
 		as_root env LDB_FAST_CHROOTS="$CHROOTS" LDB_FAST_BUILD="$BUILD" \
-			DEBIAN_MIRROR="${DEBIAN_MIRROR:-}" "$0" "$@"
+			"${variables[@]}" "$0" "$@"
 		exit
 	fi
 }
 
-# Makes a minimal system in $CHROOTS/SUITE, unless one is there.
+# use_backports ROOT RELEASE: from now on, apt there prefers RELEASE-backports.
+use_backports() {
+	sed "s/ $2 / $2-backports /" "$1/etc/apt/sources.list" \
+		>"$1/etc/apt/sources.list.d/backports.list"
+	printf '%s\n' "Package: *" "Pin: release n=$2-backports" "Pin-Priority: 500" \
+		>"$1/etc/apt/preferences.d/backports"
+}
+
+# make_chroot NAME SUITE: makes a minimal system in $CHROOTS/NAME, unless one is there.
+# SUITE is a Debian release, or RELEASE-backports for that release with a newer Samba.
 make_chroot() {
-	local root=$CHROOTS/$1
+	local root=$CHROOTS/$1 suite=$2 release=${2%-backports}
 	[[ -e $CHROOTS ]] || install -d -m 700 "$CHROOTS"
 	[[ -O $CHROOTS ]] || die "$CHROOTS: is not root's; remove it, or set LDB_FAST_CHROOTS"
 	if [[ ! -d $root ]]; then
 		need_packages debootstrap debian-archive-keyring
-		say "making a Debian $1 system in $root"
+		say "making a Debian $suite system in $root"
 		rm -rf --one-file-system "$root.new"
-		unshare --mount debootstrap --variant=minbase "$1" "$root.new" \
+		unshare --mount debootstrap --variant=minbase "$release" "$root.new" \
 			${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >"$root.log" 2>&1 ||
 			die "debootstrap failed; see $root.log"
+		if [[ $suite != "$release" ]]; then
+			use_backports "$root.new" "$release"
+		fi
 		mv "$root.new" "$root"
 	fi
 	printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
@@ -43,4 +65,25 @@ in_chroot() {
 		chroot "$0" env -i HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin "$@"
 		exit $? # not exec: as process 1, this shell reaps the orphans
 	' "$@"
+}
+
+# run_on SUITE [VERB...]: runs ./run VERB (default: test) on a copy of the tree in a chroot.
+run_on() {
+	local suite=$1 root=$CHROOTS/$1 variables
+	shift
+	make_chroot "$suite" "$suite"
+	exec 9<"$root"
+	flock --nonblock 9 || die "$root: another ./run is using it; wait for that one"
+
+	copy_source "$root/srv/ldb-fast"
+	lend_waf "$root/srv/ldb-fast"
+	mapfile -t variables < <(passed_variables)
+	in_chroot "$root" "${variables[@]}" LDB_FAST_SUITE="$suite" LDB_FAST_BUILD=/srv/build \
+		/srv/ldb-fast/run "${@:-test}"
+
+	if [[ ${1:-} == deb ]]; then
+		rm -rf "$BUILD/deb-$suite"
+		install -D -m 644 -t "$BUILD/deb-$suite" "$root"/srv/build/deb/*.deb
+		say "the packages are in $BUILD/deb-$suite"
+	fi
 }

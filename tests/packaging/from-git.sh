@@ -8,7 +8,10 @@ provision
 start_samba
 
 step "clone and build"
-git clone -q file:///srv/ldb-fast.git /root/ldb-fast
+git -C /srv/origin init -q
+git -C /srv/origin add --all
+git -C /srv/origin -c user.name=test -c user.email=test@example.com commit -q -m "The tree under test"
+git clone -q file:///srv/origin /root/ldb-fast
 cd /root/ldb-fast || exit
 mv /srv/.tools .
 ./run waf configure build >/dev/null
