@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Builds ldb-fast against the distribution's libldb. `./run build` drives it."""
 
+import ctypes
 import json
+import os
 import re
 from typing import NamedTuple
 
-from waflib import Options, Utils
+from waflib import Logs, Options, Utils
 
 APPNAME = "ldb-fast"
 VERSION = "0.2.0"
@@ -47,12 +49,13 @@ FLAVOURS = {
 }
 
 ASK_PYTHON = """
-import json, sys, sysconfig, samba
+import json, sys, sysconfig, ldb, samba
 packages = sysconfig.get_path("platlib")
 if "deb_system" in sysconfig.get_scheme_names() and sys.argv[1] == "/usr":
     packages = sysconfig.get_path("platlib", "deb_system")
+mapped = [line.split(None, 5)[-1].strip() for line in open("/proc/self/maps")]
 print(json.dumps([sysconfig.get_path("include"), sysconfig.get_config_var("EXT_SUFFIX"),
-                  packages, samba.version]))
+                  packages, samba.version, mapped]))
 """
 
 
@@ -69,28 +72,64 @@ def options(opt):
     )
 
 
+def check_series(conf, version):
+    """The plug-in checks this again when it loads, since Samba may be upgraded under it."""
+    header = conf.path.find_node("lib/ldb-fast/samba/release.h").read()
+    oldest, newest = ((4, int(n)) for n in re.findall(r"#define FAST_\w+_SERIES (\d+)", header))
+    series = tuple(int(number) for number in version.split(".")[:2])
+    conf.msg("Samba version", version)
+    if series < oldest or series[0] != 4:
+        conf.fatal(f"Samba {version}: is not supported; use 4.{oldest[1]} to 4.{newest[1]}")
+    if series > newest:
+        Logs.warn(f"Samba {version}: is newer than 4.{newest[1]}; it will need: ldb-fast accept")
+
+
+def check_libldb_is_public(conf, mapped):
+    """`mapped` is the files that Samba's Python modules load."""
+    for path in mapped:
+        if re.fullmatch(r"libldb-(private-samba|samba4)\.so.*", os.path.basename(path)):
+            conf.fatal(
+                f"{path}: this Samba keeps libldb private, so no module can be built for it; "
+                "configure Samba with --private-libraries='!ldb' "
+                "(before 4.21, install ldb first and use --bundled-libraries='!ldb')"
+            )
+
+
+def check_libldb(conf, mapped):
+    libdir = conf.cmd_and_log([*conf.env.PKGCONFIG, "--variable=libdir", "ldb"]).strip()
+    library = os.path.realpath(f"{libdir}/libldb.so")
+    if library not in mapped:
+        conf.fatal(
+            f"{library}: is not the libldb that Samba uses; "
+            "put the folder of Samba's ldb.pc in PKG_CONFIG_PATH"
+        )
+    if not hasattr(ctypes.CDLL(library), "ldb_register_redact_callback"):
+        conf.fatal(f"{library}: lacks the redaction callback; upgrade Samba to 4.17.7 or 4.18.1")
+
+
 def configure(conf):
     env, chosen = conf.env, conf.options
     conf.load("compiler_c gnu_dirs")
+    env.PYTHON = chosen.python
+    try:
+        answer = conf.cmd_and_log([env.PYTHON, "-c", ASK_PYTHON, env.PREFIX])
+    except conf.errors.WafError:
+        conf.fatal(f"{env.PYTHON}: cannot import samba; install python3-samba or give --python")
+    headers, env.EXTENSION_SUFFIX, packages, samba_version, mapped = json.loads(answer)
+    check_series(conf, samba_version)
+    check_libldb_is_public(conf, mapped)
+
     for name in LIBRARIES:
         conf.check_cfg(package=name, args="--cflags --libs", uselib_store="DEPS")
+    check_libldb(conf, mapped)
     conf.check_cc(header_name="xxhash.h")
     # Warnings in the libraries' own headers are not ours to mend.
     env.CFLAGS_DEPS += [f"-isystem{folder}" for folder in env.INCLUDES_DEPS]
     env.INCLUDES_DEPS = []
     env.LIB_DEPS += ["dl", "pthread", "m"]
 
-    env.PYTHON = chosen.python
-    try:
-        answer = conf.cmd_and_log([env.PYTHON, "-c", ASK_PYTHON, env.PREFIX])
-    except conf.errors.WafError:
-        conf.fatal(f"{env.PYTHON}: cannot import samba; install python3-samba or give --python")
-    headers, env.EXTENSION_SUFFIX, packages, samba_version = json.loads(answer)
     env.CFLAGS_PYTHON = [f"-isystem{headers}"]
     env.PYTHONDIR = chosen.pythondir or packages
-    # LDB_VERSION stopped changing at Samba 4.22, so the plug-in needs the series too.
-    series = ".".join(samba_version.split(".")[:2])
-    conf.msg("Samba series", series)
 
     stock_modules = conf.cmd_and_log([*env.PKGCONFIG, "--variable=modulesdir", "ldb"]).strip()
     env.MODULESDIR = chosen.modulesdir or stock_modules
@@ -99,7 +138,6 @@ def configure(conf):
         f'LDB_FAST_VERSION="{VERSION}"',
         f'LDB_FAST_STOCK_MODULES="{stock_modules}"',
         f'LDB_FAST_COMMAND="{env.BINDIR}/ldb-fast"',
-        f'LDB_FAST_SAMBA_SERIES="{series}"',
     ]
     # ldb fixes its callbacks' parameters, and few of them need every one.
     warnings = ["-Wall", "-Wextra", "-Wno-unused-parameter"] + ["-Werror"] * bool(chosen.werror)

@@ -36,7 +36,7 @@ static bool redact(struct bypass *b, struct ldb_message *msg)
 	for (unsigned i = 0; i < msg->num_elements; i++) {
 		const struct ldb_message_element *el = &msg->elements[i];
 
-		if (!ldb_msg_element_is_inaccessible(el) &&
+		if (!fast_is_inaccessible(el) &&
 		    ((el->flags & LDB_FLAG_INTERNAL_ACCESS_CHECKED) != 0 ||
 		     fast_access_readable(b->access, profile, row, el->name))) {
 			msg->elements[kept++] = *el;

@@ -5,6 +5,8 @@
  */
 #include "modules/modules.h"
 
+#include "ldb-fast/samba/release.h"
+
 static const char *path_of(const char *url)
 {
 	const char *rest = strstr(url, "://");
@@ -76,7 +78,7 @@ static int connect_either(struct ldb_context *ldb, const char *url,
 /* An error from here would make ldb_init() fail in every program. */
 __attribute__((visibility("default"))) int ldb_init_module(const char *version)
 {
-	if (fast_stock_load(version) != NULL) {
+	if (!fast_release_load(version)) {
 		return LDB_SUCCESS;
 	}
 	ldb_register_backend("tdb", connect_tdb, true);

@@ -2,20 +2,7 @@
 /* Builds the chain of modules, and splices the upper ones into Samba's. */
 #include "modules/modules.h"
 
-/*
- * The stack whose source we have read. Modules that bypass one of Samba's, and
- * the deferred lock, stay out of any other.
- */
-static const char known_stack[] =
-	"samba_dsdb resolve_oids rootdse dsdb_notification schema_load "
-	"lazy_commit dirsync dsdb_paged_results vlv ranged_results anr "
-	"server_sort asq extended_dn_store extended_dn_in audit_log "
-	"objectclass "
-	"tombstone_reanimate descriptor acl aclread samldb password_hash "
-	"instancetype objectclass_attrs rdn_name subtree_delete repl_meta_data "
-	"group_audit_log encrypted_secrets operational unique_object_sids "
-	"subtree_rename linked_attributes extended_dn_out_ldb dns_notify "
-	"show_deleted new_partition partition";
+#include "ldb-fast/samba/stack.h"
 
 struct layer {
 	const struct ldb_module_ops *ops;
@@ -106,20 +93,6 @@ static void insert(struct ldb_module *upper, struct ldb_module *module)
 	ldb_module_set_next(upper, module);
 }
 
-static bool is_known(const struct fast_context *ctx)
-{
-	const char *names = known_stack;
-
-	for (struct ldb_module *at = *ctx->head; at != ctx->gate;
-	     at = ldb_module_next(at)) {
-		if (!fast_same(fast_next_word(&names),
-			       fast_text(ldb_module_get_name(at)))) {
-			return false;
-		}
-	}
-	return fast_next_word(&names).length == 0;
-}
-
 /* Returns Samba's module, whether or not ours could be put above it. */
 static struct ldb_module *add_above(struct fast_context *ctx, const char *name,
 				    const struct ldb_module_ops *ops,
@@ -179,7 +152,7 @@ void fast_stack_arrange(struct fast_context *ctx)
 	if (strcmp(ldb_module_get_name(*ctx->head), "samba_dsdb") == 0 &&
 	    over_partition != NULL && ctx->lock.depth <= 1 &&
 	    ldb_module_next(ldb_module_next(over_partition)) == ctx->gate) {
-		known = is_known(ctx);
+		known = fast_stack_is_known(*ctx->head, ctx->gate);
 		lift(ctx, over_partition);
 		if (known) {
 			add_upper_modules(ctx);

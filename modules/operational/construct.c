@@ -5,7 +5,7 @@
 #include "ldb-fast/groups/token.h"
 #include "ldb-fast/store/dn.h"
 
-static bool copy(const struct fast_constructed *attribute,
+static bool copy(const struct fast_recipe *attribute,
 		 const struct fast_subject *subject)
 {
 	return ldb_msg_copy_attr(subject->msg, attribute->source,
@@ -21,13 +21,13 @@ static bool has_own_time(const struct ldb_message *msg)
 	return dn != NULL && strncasecmp(dn, name, strlen(name)) != 0;
 }
 
-static bool modify_time(const struct fast_constructed *attribute,
+static bool modify_time(const struct fast_recipe *attribute,
 			const struct fast_subject *subject)
 {
 	return has_own_time(subject->msg) && copy(attribute, subject);
 }
 
-static bool canonical_name(const struct fast_constructed *attribute,
+static bool canonical_name(const struct fast_recipe *attribute,
 			   const struct fast_subject *subject)
 {
 	char *text = ldb_dn_canonical_string(subject->msg, subject->msg->dn);
@@ -37,7 +37,7 @@ static bool canonical_name(const struct fast_constructed *attribute,
 		       LDB_SUCCESS;
 }
 
-static bool primary_group_token(const struct fast_constructed *attribute,
+static bool primary_group_token(const struct fast_recipe *attribute,
 				const struct fast_subject *subject)
 {
 	struct ldb_message *msg = subject->msg;
@@ -56,7 +56,7 @@ static bool primary_group_token(const struct fast_constructed *attribute,
 					   (int)rid) == LDB_SUCCESS;
 }
 
-static bool walk_groups(const struct fast_constructed *attribute,
+static bool walk_groups(const struct fast_recipe *attribute,
 			const struct fast_subject *subject,
 			bool global_and_universal)
 {
@@ -65,19 +65,19 @@ static bool walk_groups(const struct fast_constructed *attribute,
 				 global_and_universal);
 }
 
-static bool all_groups(const struct fast_constructed *attribute,
+static bool all_groups(const struct fast_recipe *attribute,
 		       const struct fast_subject *subject)
 {
 	return walk_groups(attribute, subject, false);
 }
 
-static bool wide_groups(const struct fast_constructed *attribute,
+static bool wide_groups(const struct fast_recipe *attribute,
 			const struct fast_subject *subject)
 {
 	return walk_groups(attribute, subject, true);
 }
 
-static bool parent_guid(const struct fast_constructed *attribute,
+static bool parent_guid(const struct fast_recipe *attribute,
 			const struct fast_subject *subject)
 {
 	const struct fast_row *row = subject->row;
@@ -100,29 +100,35 @@ static bool parent_guid(const struct fast_constructed *attribute,
 	       LDB_SUCCESS;
 }
 
-static const struct fast_constructed constructed[] = {
-	{"canonicalName", NULL, NULL, false, canonical_name},
-	{"createTimeStamp", "whenCreated", NULL, false, copy},
-	{"modifyTimeStamp", "whenChanged", NULL, false, modify_time},
-	{"parentGUID", "objectGUID", NULL, false, parent_guid},
-	{"primaryGroupToken", "objectClass", "objectSid", false,
-	 primary_group_token},
-	{"structuralObjectClass", "objectClass", NULL, false, copy},
-	{"tokenGroups", "primaryGroupID", "objectSid", true, all_groups},
-	{"tokenGroupsGlobalAndUniversal", "primaryGroupID", "objectSid", true,
-	 wide_groups},
-	{"tokenGroupsNoGCAcceptable", "primaryGroupID", "objectSid", true,
-	 all_groups},
+static bool (*const makers[FAST_RECIPES])(
+	const struct fast_recipe *attribute,
+	const struct fast_subject *subject) = {
+	[FAST_CANONICAL_NAME] = canonical_name,
+	[FAST_CREATE_TIME_STAMP] = copy,
+	[FAST_MODIFY_TIME_STAMP] = modify_time,
+	[FAST_PARENT_GUID] = parent_guid,
+	[FAST_PRIMARY_GROUP_TOKEN] = primary_group_token,
+	[FAST_STRUCTURAL_OBJECT_CLASS] = copy,
+	[FAST_TOKEN_GROUPS] = all_groups,
+	[FAST_TOKEN_GROUPS_GLOBAL_AND_UNIVERSAL] = wide_groups,
+	[FAST_TOKEN_GROUPS_NO_GC_ACCEPTABLE] = all_groups,
 };
 
-void fast_constructed_place(const struct fast_constructed *attribute,
+bool fast_construct(const struct fast_recipe *attribute,
+		    const struct fast_subject *subject)
+{
+	return makers[attribute - fast_recipes](attribute, subject);
+}
+
+void fast_constructed_place(const struct fast_recipe *attribute,
 			    struct ldb_message *msg)
 {
+	ptrdiff_t id = attribute - fast_recipes;
 	struct ldb_message_element *source = NULL;
 	struct ldb_message_element *made = NULL;
 
-	if (attribute->make == copy ||
-	    (attribute->make == modify_time && has_own_time(msg))) {
+	if (makers[id] == copy ||
+	    (makers[id] == modify_time && has_own_time(msg))) {
 		source = ldb_msg_find_element(msg, attribute->source);
 		made = ldb_msg_find_element(msg, attribute->name);
 	}
@@ -133,17 +139,4 @@ void fast_constructed_place(const struct fast_constructed *attribute,
 		*source = *made;
 		*made = first;
 	}
-}
-
-const struct fast_constructed *fast_constructed_find(const char *name)
-{
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(constructed); i++) {
-		const char *known = constructed[i].name;
-
-		if ((name[0] | 0x20) == known[0] &&
-		    strcasecmp(name, known) == 0) {
-			return &constructed[i];
-		}
-	}
-	return NULL;
 }

@@ -4,6 +4,7 @@
 #define LDB_FAST_MODULES_OPERATIONAL_CONSTRUCT_H
 
 #include "ldb-fast/db/db.h"
+#include "ldb-fast/samba/attributes.h"
 
 struct fast_subject {
 	struct fast_context *ctx;
@@ -11,22 +12,13 @@ struct fast_subject {
 	const struct fast_row *row; /* NULL if stock sent the entry */
 };
 
-struct fast_constructed {
-	const char *name;
-	const char *source; /* read in its place; may be NULL */
-	const char *extra;  /* read as well; may be NULL */
-	bool base_only;
+/* Adds the attribute. False, with the message unchanged, if Samba must be
+ * asked. */
+bool fast_construct(const struct fast_recipe *attribute,
+		    const struct fast_subject *subject);
 
-	/* False, with the message unchanged, if Samba must be asked. */
-	bool (*make)(const struct fast_constructed *attribute,
-		     const struct fast_subject *subject);
-};
-
-/* NULL for any other attribute. */
-const struct fast_constructed *fast_constructed_find(const char *name);
-
-/* Moves an attribute that was appended to msg to where make() would put it. */
-void fast_constructed_place(const struct fast_constructed *attribute,
+/* Moves an attribute that was appended to msg to where Samba would put it. */
+void fast_constructed_place(const struct fast_recipe *attribute,
 			    struct ldb_message *msg);
 
 #endif

@@ -5,7 +5,6 @@
  */
 #include "modules/modules.h"
 
-#include "ldb-fast/db/policy.h"
 #include "ldb-fast/entry/message.h"
 #include "ldb-fast/search/link.h"
 #include "ldb-fast/search/request.h"
@@ -17,12 +16,9 @@ struct plan {
 	struct fast_link *link;
 	struct fast_attrs unasked; /* what "*" must not bring */
 	struct fast_attrs inputs;  /* read only to construct from */
-	const struct fast_constructed **steps;
+	const struct fast_recipe **steps;
 	size_t count;
 };
-
-static const char *const renamed[] = {"createTimeStamp", "modifyTimeStamp",
-				      NULL};
 
 static bool copy_values(struct ldb_message *to, const struct ldb_message *from,
 			const char *name)
@@ -72,9 +68,9 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 
 	fast_message_drop(msg, &plan->unasked);
 	for (size_t i = 0; i < plan->count; i++) {
-		const struct fast_constructed *step = plan->steps[i];
+		const struct fast_recipe *step = plan->steps[i];
 
-		if (step->make(step, &subject)) {
+		if (fast_construct(step, &subject)) {
 			continue;
 		}
 		if (!ask_samba(plan, msg, step->name)) {
@@ -106,21 +102,31 @@ static bool add_unless_asked(struct plan *plan, struct fast_attrs *set,
 	       fast_attrs_add(&plan->link->arena, set, name);
 }
 
+static bool withhold(void *data, const char *name)
+{
+	struct plan *plan = data;
+
+	return add_unless_asked(plan, &plan->unasked, name);
+}
+
 static bool plan_removals(struct plan *plan)
 {
-	struct fast_attrs *set = &plan->unasked;
-	struct fast_arena *arena = &plan->link->arena;
-	bool ok = fast_attrs_add(arena, set, "parentGUID") &&
-		  fast_attrs_add(arena, set, "msDS-KeyVersionNumber") &&
-		  add_unless_asked(plan, set, "replPropertyMetaData");
+	struct ldb_context *ldb = ldb_module_get_ctx(plan->module);
 
-	if (!ldb_request_get_control(plan->req, LDB_CONTROL_SD_FLAGS_OID)) {
-		ok = ok && add_unless_asked(plan, set, "nTSecurityDescriptor");
+	for (size_t i = 0; fast_never_returned[i] != NULL; i++) {
+		if (!fast_attrs_add(&plan->link->arena, &plan->unasked,
+				    fast_never_returned[i])) {
+			return false;
+		}
 	}
-	for (size_t i = 0; ok && fast_secret_attributes[i] != NULL; i++) {
-		ok = add_unless_asked(plan, set, fast_secret_attributes[i]);
+	if (!ldb_request_get_control(plan->req, LDB_CONTROL_SD_FLAGS_OID) &&
+	    !withhold(plan, "nTSecurityDescriptor")) {
+		return false;
 	}
-	return ok && fast_pblock_set_dropped(plan->link->pb, set);
+	if (!fast_withheld_each(ldb, withhold, plan)) {
+		return false;
+	}
+	return fast_pblock_set_dropped(plan->link->pb, &plan->unasked);
 }
 
 /* Returns the list to ask the backend for, or NULL on failure. */
@@ -131,14 +137,13 @@ static const char **plan_steps(struct plan *plan, size_t count, bool all)
 		talloc_zero_array(plan, const char *, (unsigned)count * 2 + 1);
 	size_t end = count;
 
-	plan->steps = talloc_array(plan, const struct fast_constructed *,
-				   (unsigned)count);
+	plan->steps =
+		talloc_array(plan, const struct fast_recipe *, (unsigned)count);
 	if (attrs == NULL || plan->steps == NULL) {
 		return NULL;
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct fast_constructed *step =
-			fast_constructed_find(asked[i]);
+		const struct fast_recipe *step = fast_recipe_find(asked[i]);
 
 		attrs[i] = step != NULL && step->source != NULL ? step->source
 								: asked[i];
@@ -171,7 +176,8 @@ static int note_renamed(struct ldb_parse_tree *tree, void *data)
 	const char *name = fast_tree_attribute(tree);
 	struct survey *s = data;
 
-	s->renames |= name != NULL && ldb_attr_in_list(renamed, name);
+	s->renames |=
+		name != NULL && ldb_attr_in_list(fast_renamed_in_filters, name);
 	return LDB_SUCCESS;
 }
 
@@ -181,8 +187,8 @@ static struct survey survey(struct ldb_request *req)
 	struct survey s = {.all = asked->attrs == NULL};
 
 	for (; asked->attrs != NULL && asked->attrs[s.count]; s.count++) {
-		const struct fast_constructed *step =
-			fast_constructed_find(asked->attrs[s.count]);
+		const struct fast_recipe *step =
+			fast_recipe_find(asked->attrs[s.count]);
 
 		s.all |= strcmp(asked->attrs[s.count], "*") == 0;
 		s.constructs |= step != NULL;
@@ -198,13 +204,13 @@ static struct survey survey(struct ldb_request *req)
 
 static bool rename_in_filter(struct ldb_request *down)
 {
+	const char *const *renamed = fast_renamed_in_filters;
 	struct ldb_parse_tree *tree =
 		ldb_parse_tree_copy_shallow(down, down->op.search.tree);
 
 	for (size_t i = 0; tree != NULL && renamed[i] != NULL; i++) {
 		ldb_parse_tree_attr_replace(
-			tree, renamed[i],
-			fast_constructed_find(renamed[i])->source);
+			tree, renamed[i], fast_recipe_find(renamed[i])->source);
 	}
 	down->op.search.tree = tree;
 	return tree != NULL;

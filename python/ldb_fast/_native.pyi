@@ -5,6 +5,7 @@ from typing import Protocol, type_check_only
 import ldb
 
 VERSION: str
+STOCK_MODULES: str
 
 class Error(Exception): ...
 

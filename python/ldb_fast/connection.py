@@ -59,7 +59,7 @@ def open_enabled(found: Database, user: str | None = None) -> ldb.Ldb:
             raise Error(not_enabled(found.path))
     db = open_to_manage(found, user)
     if not plugin.is_attached(db):
-        raise Error(not_attached(found.path))
+        raise Error(not_attached(db, found.path))
     return db
 
 
@@ -67,7 +67,15 @@ def not_enabled(path: Path) -> str:
     return f"{path}: ldb-fast is not enabled; run: {command_for('enable', path)}"
 
 
-def not_attached(path: Path) -> str:
+def not_attached(db: ldb.Ldb, path: Path) -> str:
+    """Says why a connection to an enabled database is on bare stock."""
+    if reason := plugin.why_unusable():
+        return reason
+    if not plugin.ask(db, "check-settings")["readable"]:
+        return (
+            f"{path}: the plug-in cannot read smb.conf through this Samba's libraries, "
+            "so stock answers; upgrade ldb-fast, then restart samba"
+        )
     return (
         f"{path}: the plug-in cannot use the folder named in {marker.path_of(path).name}; "
         f"check its owner and free space, then run: {command_for('enable', path)}"

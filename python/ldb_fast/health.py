@@ -56,14 +56,17 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "partitions": [],
         "processes": processes.using(found.path, directory),
     }
+    unattached = None
     if enabled:
         db = connection.open_to_manage(found)
         if plugin.is_attached(db):
             report.update(plugin.ask(db, "status"))
+        else:
+            unattached = connection.not_attached(db, found.path)
     if found.config:
         report["setting_errors"] += found.config.ignored_lines()
 
-    obstacles = list(_obstacles(report))
+    obstacles = list(_obstacles(report, unattached))
     findings = [*obstacles, *_other_findings(report)]
     report["accelerating"] = not obstacles
     report["health"] = max((level for level, _ in findings), default=Health.OK).name.lower()
@@ -71,16 +74,14 @@ def status(url: Location = None, configfile: Location = None) -> Status:
     return report
 
 
-def _obstacles(report: Status) -> Iterator[tuple[Health, str]]:
+def _obstacles(report: Status, unattached: str | None) -> Iterator[tuple[Health, str]]:
     """What leaves searches to stock."""
     path = Path(report["path"])
     enable = command_for("enable", path)
     if not report["enabled"]:
         yield Health.UNKNOWN, connection.not_enabled(path)
-    elif reason := plugin.why_unusable():
-        yield Health.WARNING, reason
-    elif report["mode"] is None:
-        yield Health.WARNING, connection.not_attached(path)
+    elif unattached:
+        yield Health.WARNING, unattached
     elif report["switched_off"] == "disabled":
         yield Health.WARNING, f"{path}: ldb-fast is switched off; run: {enable}"
     elif report["switched_off"]:

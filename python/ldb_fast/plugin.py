@@ -3,7 +3,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -27,16 +29,32 @@ def why_unusable() -> str | None:
     """Says why the plug-in cannot work in this process, if it cannot."""
     plugin = about()
     if plugin is None:
-        return (
-            "ldb_fast.so: libldb has not loaded it; install it, "
-            'or in a source tree run: eval "$(./run env)"'
-        )
+        return _why_not_loaded()
     if not plugin["fits"]:
         return (
             f"ldb_fast.so: does not fit this libldb ({plugin['reason']}); "
-            "rebuild and reinstall ldb-fast, then restart samba"
+            "upgrade Samba if it is too old, or else rebuild and reinstall the latest ldb-fast; "
+            "then restart samba"
         )
     return None
+
+
+def _why_not_loaded() -> str:
+    for folder in os.environ.get("LDB_MODULES_PATH", _native.STOCK_MODULES).split(":"):
+        path = os.path.join(folder, "ldb_fast.so")
+        if os.path.lexists(path):
+            try:
+                ctypes.CDLL(path, os.RTLD_NOW)
+            except OSError as error:
+                return (
+                    f"{path}: is installed, but does not load "
+                    f"({str(error).removeprefix(f'{path}: ')}); "
+                    "rebuild and reinstall ldb-fast, then restart samba"
+                )
+    return (
+        "ldb_fast.so: libldb has not loaded it; install it, "
+        'or in a source tree run: eval "$(./run env)"'
+    )
 
 
 def require() -> None:

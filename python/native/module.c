@@ -59,6 +59,8 @@ PyMODINIT_FUNC PyInit__native(void)
 		return NULL;
 	}
 	if (PyModule_AddObjectRef(module, "Error", native_error) != 0 ||
+	    PyModule_AddStringConstant(module, "STOCK_MODULES",
+				       LDB_FAST_STOCK_MODULES) ||
 	    PyModule_AddStringConstant(module, "VERSION", LDB_FAST_VERSION)) {
 		Py_CLEAR(module);
 	}

@@ -123,10 +123,9 @@ def without_plugin():
 
 @pytest.fixture
 def with_misfit(tmp_path_factory, without_plugin):
-    """The environment of a machine whose plug-in was built for another libldb."""
+    """The environment of a machine whose libldb lacks a function that the plug-in calls."""
     build = Path(os.environ["LDB_FAST_BUILD"], "modules-release", "ldb_fast.so").read_bytes()
-    version = b"\0" + ldb.__version__.encode() + b"\0"
-    assert version in build
+    assert b"ldb_kv_key_msg" in build
     folder = tmp_path_factory.mktemp("misfit")
-    (folder / "ldb_fast.so").write_bytes(build.replace(version, b"\0" + b"0" + version[2:]))
+    (folder / "ldb_fast.so").write_bytes(build.replace(b"ldb_kv_key_msg", b"ldb_kv_key_xxx"))
     return {"LDB_MODULES_PATH": f"{without_plugin['LDB_MODULES_PATH']}:{folder}"}

@@ -2,11 +2,14 @@
 """Bad input gets one clear line and a non-zero exit, and changes nothing."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from ldb_fast import _native
 
 NOBODY = 65534
 VERBS = ["enable", "disable", "status", "reindex", "verify", "explain", "top"]
@@ -115,3 +118,12 @@ def test_wrong_arguments(cli, arguments, code):
 
 def test_a_name_cannot_forge_a_line(cli, tmp_path):
     assert r"a\n\x1b[2Jb" in cli.refusal("enable", "-H", tmp_path / "a\n\x1b[2Jb")
+
+
+def test_the_build_needs_no_symbol_version_that_some_series_lacks():
+    """Each stable branch has versions of its own from ldb 2.1 on."""
+    build = Path(os.environ["LDB_FAST_BUILD"])
+    for path in [build / "modules-release/ldb_fast.so", Path(_native.__file__)]:
+        listed = subprocess.check_output(["readelf", "--version-info", path], text=True)
+        needed = {(int(a), int(b)) for a, b in re.findall(r"Name: LDB_(\d+)\.(\d+)", listed)}
+        assert max(needed) <= (2, 0), path

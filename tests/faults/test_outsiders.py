@@ -7,9 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import ldb
 import pytest
-import samba
 
 from faults.rig import workload
 from faults.rig.actions import become, replace_in_file
@@ -150,21 +148,24 @@ def test_a_second_user_writing_through_hard_links(new_site, open_folder):
     assert {path.stat().st_uid for path in site.derived.iterdir()} == {0}
 
 
-@pytest.mark.parametrize("built_for", ["another ldb", "another Samba series"])
-def test_a_libldb_that_it_was_not_built_for(new_site, built_for):
-    """The build is altered, since the machine has only the one libldb."""
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("ldb_kv_key_msg", "lacks a backend function"),
+        ("ldb_register_redact_callback", "lacks the redaction callback"),
+        ("lpcfg_parm_string", "cannot read smb.conf"),
+        ("LDB_1.1.30", "is installed, but does not load"),
+    ],
+)
+def test_a_samba_that_lacks_a_symbol(new_site, name, cause):
+    """The build is altered to ask for another, since the machine has only the one Samba."""
     site = new_site("dc-tdb")
     stock, real = modules("release")["LDB_MODULES_PATH"].split(":")
-    series = ".".join(samba.version.split(".")[:2])
-    old, new = {
-        "another ldb": (ldb.__version__, "0" + ldb.__version__[1:]),
-        "another Samba series": (series, {"4.17": "4.22", "4.22": "4.17"}[series]),
-    }[built_for]
     build = Path(real, "ldb_fast.so").read_bytes()
-    assert f"\0{old}\0".encode() in build
+    assert name.encode() in build
     misfit = site.folder / "misfit"
     misfit.mkdir()
-    (misfit / "ldb_fast.so").write_bytes(build.replace(*(f"\0{v}\0".encode() for v in (old, new))))
+    (misfit / "ldb_fast.so").write_bytes(build.replace(name.encode(), name[:-1].encode() + b"9"))
     env = {"LDB_MODULES_PATH": f"{stock}:{misfit}"}
 
     with site.client(env=env) as client:
@@ -172,8 +173,8 @@ def test_a_libldb_that_it_was_not_built_for(new_site, built_for):
         assert client.write() == 1
         client.compare()
         report = client.admin("status")
-    assert not report["plugin"]["fits"]
-    assert "rebuild" in " ".join(report["problems"])
+    assert report["health"] == "warning"
+    assert cause in report["problems"][0]
     forced = os.environ | env | {"LDB_FAST": "on"}
     search = ["ldbsearch", "-H", site.path, workload.WITNESSES.filter, "displayName"]
     assert "generation 1" in subprocess.check_output(search, env=forced, text=True)

@@ -49,8 +49,7 @@ expect_fast hal
 
 step "after one that does not fit, dpkg and status say what to do, and stock answers"
 plugin=$(echo /usr/lib/*/ldb-fast/ldb_fast.so)
-version=$(python3 -c 'import ldb; print(ldb.__version__)')
-sed -i "s/\x00$version\x00/\x000${version:1}\x00/" "$plugin"
+sed -i s/ldb_kv_key_msg/ldb_kv_key_xxx/ "$plugin"
 [[ $(apt_get install --reinstall libldb2) == *"does not fit"*"rebuild"* ]]
 restart_samba
 write_and_search ida

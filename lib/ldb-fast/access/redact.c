@@ -50,7 +50,7 @@ bool fast_redact(struct ldb_request *req, const struct fast_row *row,
 	for (uint64_t rest = asked; ok && rest != 0; rest &= rest - 1) {
 		int i = __builtin_ctzll(rest);
 
-		if (ldb_msg_element_is_inaccessible(
+		if (fast_is_inaccessible(
 			    ldb_msg_find_element(msg, attrs[i].text))) {
 			*hidden |= UINT64_C(1) << i;
 		}

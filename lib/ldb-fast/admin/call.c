@@ -7,6 +7,8 @@
 #include "ldb-fast/db/files.h"
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/db/view.h"
+#include "ldb-fast/samba/loadparm.h"
+#include "ldb-fast/samba/release.h"
 #include "ldb-fast/search/trace.h"
 
 void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
@@ -45,14 +47,22 @@ enum fast_state fast_admin_state(struct fast_db *db)
 static void about(struct fast_admin *admin)
 {
 	struct fast_json *json = &admin->json;
-	const char *unfit = fast_stock_unfit();
+	const char *unfit = fast_release_unfit();
 
 	fast_json_string(json, "version", LDB_FAST_VERSION);
 	fast_json_number(json, "format", FAST_FORMAT);
 	fast_json_bool(json, "fits", unfit == NULL);
 	fast_json_string(json, "reason", unfit);
-	fast_json_string(json, "ldb_version", LDB_VERSION);
-	fast_json_string(json, "samba_series", LDB_FAST_SAMBA_SERIES);
+	fast_json_string(json, "ldb_version", fast_release.ldb_version);
+	fast_json_string(json, "samba_series", fast_release.series);
+}
+
+static void check_settings(struct fast_admin *admin)
+{
+	struct ldb_context *ldb = admin->call->ldb;
+
+	fast_json_bool(&admin->json, "readable",
+		       ldb == NULL || !fast_loadparm_is_unreadable(ldb));
 }
 
 static void withdraw_stores(struct fast_admin *admin)
@@ -136,6 +146,7 @@ static const struct verb {
 	enum needs needs;
 } verbs[] = {
 	{"about", about, NOTHING},
+	{"check-settings", check_settings, NOTHING},
 	{"counters", fast_admin_counters, CONTEXT},
 	{"drop-cache", drop_cache, FOLDER},
 	{"explain-begin", begin_explaining, FOLDER},

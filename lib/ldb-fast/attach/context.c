@@ -12,6 +12,8 @@
 #include "ldb-fast/db/files.h"
 #include "ldb-fast/fault/guard.h"
 #include "ldb-fast/fault/inject.h"
+#include "ldb-fast/samba/loadparm.h"
+#include "ldb-fast/samba/release.h"
 
 #define OPAQUE "ldb_fast"
 #define REFRESH_WHILE_ON 250000000U
@@ -97,7 +99,8 @@ struct fast_context *fast_context_new(struct ldb_context *ldb, const char *path,
 	verify = strcasecmp(mode, "verify") == 0;
 	forced = verify || strcasecmp(mode, "on") == 0;
 	if (strcasecmp(mode, "off") == 0 || !(forced || is_enabled(path)) ||
-	    fast_stock_unfit() != NULL) {
+	    fast_release_unfit() != NULL || fast_release.is_newer ||
+	    fast_loadparm_is_unreadable(ldb)) {
 		return NULL;
 	}
 	/* This option makes stock's errors depend on its own indexes. */

@@ -7,6 +7,8 @@
 #define LDB_FAST_ATTACH_CONTEXT_H
 
 #include "ldb-fast/attach/settings.h"
+#include "ldb-fast/samba/oids.h"
+#include "ldb-fast/samba/token.h"
 #include "ldb-fast/stats/control.h"
 #include "ldb-fast/store/syntax.h"
 

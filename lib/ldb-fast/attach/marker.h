@@ -15,7 +15,7 @@
 
 #include <sys/stat.h>
 
-#include "ldb-fast/stock/private.h"
+#include "ldb-fast/samba/libldb.h"
 
 #define FAST_MARKER_SUFFIX ".fast"
 

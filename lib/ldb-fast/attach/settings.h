@@ -3,7 +3,7 @@
 #ifndef LDB_FAST_ATTACH_SETTINGS_H
 #define LDB_FAST_ATTACH_SETTINGS_H
 
-#include "ldb-fast/stock/private.h"
+#include "ldb-fast/samba/libldb.h"
 
 /* What "skip modules" can name. */
 enum fast_part {

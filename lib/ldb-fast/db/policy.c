@@ -2,29 +2,8 @@
 #include "ldb-fast/db/policy.h"
 
 #include "ldb-fast/db/schema.h"
+#include "ldb-fast/samba/attributes.h"
 #include "ldb-fast/store/keys.h"
-
-const char *const fast_secret_attributes[] = {
-	"clearTextPassword",
-	"currentValue",
-	"dBCSPwd",
-	"initialAuthIncoming",
-	"initialAuthOutgoing",
-	"lmPwdHistory",
-	"msDS-ExecuteScriptPassword",
-	"ntPwdHistory",
-	"pekList",
-	"priorValue",
-	"supplementalCredentials",
-	"trustAuthIncoming",
-	"trustAuthOutgoing",
-	"unicodePwd",
-	NULL,
-};
-
-/* Secret on some DCs, or in Samba's and SSSD's plain files. */
-static const char other_secrets[] =
-	"userPassword unixUserPassword secret priorSecret cachedPassword";
 
 /* The engine finds entries by these. */
 static const char essential[] = "objectClass objectGUID objectSid";
@@ -145,6 +124,12 @@ static void choose_values(struct policy *p, const struct ldb_message *msg,
 	}
 }
 
+static bool choose_secret(void *p, const char *name)
+{
+	choose(p, fast_text(name), FAST_ATTR_SECRET);
+	return true;
+}
+
 static bool choose_passwords(void *p, struct ldb_message *msg)
 {
 	choose_values(p, msg, "passwordAttribute", FAST_ATTR_SECRET);
@@ -191,11 +176,7 @@ static bool choose_all(struct policy *p)
 	const struct fast_settings *settings = ctx->settings;
 	const unsigned infix = FAST_ATTR_INDEXED | FAST_ATTR_GRAMS;
 
-	for (size_t i = 0; fast_secret_attributes[i] != NULL; i++) {
-		choose(p, fast_text(fast_secret_attributes[i]),
-		       FAST_ATTR_SECRET);
-	}
-	choose_list(p, other_secrets, FAST_ATTR_SECRET, false);
+	fast_secrets_each(ctx->ldb, choose_secret, p);
 	if (!fast_schema_each(ctx->dbs, "@KLUDGEACL", choose_passwords, p)) {
 		return false;
 	}

@@ -11,9 +11,6 @@
 
 #include "ldb-fast/db/db.h"
 
-/* The attributes that Samba returns only when they are asked for by name. */
-extern const char *const fast_secret_attributes[];
-
 /* Told of each attribute that a setting names in vain. */
 typedef void (*fast_refusal_fn)(void *data, const char *attribute,
 				const char *reason);

@@ -18,7 +18,7 @@
 #include <sys/mman.h>
 #include <tevent.h>
 
-#include "ldb-fast/stock/private.h"
+#include "ldb-fast/samba/libldb.h"
 
 static bool fails(void)
 {

@@ -47,7 +47,7 @@ static bool ask_stock(struct matcher *m, const struct fast_node *node)
 		return fail(m, FAST_FALLBACK_ODD_VALUES);
 	}
 	if ((node->bits & m->hidden) != 0) {
-		ldb_msg_element_mark_inaccessible(&el);
+		fast_mark_inaccessible(&el);
 	}
 	if (ldb_match_msg_error(ldb, &msg, node->tree, NULL, LDB_SCOPE_BASE,
 				&matched) != LDB_SUCCESS) {

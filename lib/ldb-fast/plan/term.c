@@ -8,7 +8,6 @@
 #include "ldb-fast/plan/chain.h"
 #include "ldb-fast/store/postings.h"
 
-#define OID_ALWAYS_FALSE "1.3.6.1.4.1.7165.4.5.1"
 #define GRAMS_MAX 4
 
 struct term {
@@ -362,7 +361,7 @@ static bool is_always_false(const struct ldb_parse_tree *tree)
 {
 	return tree->operation == LDB_OP_EXTENDED &&
 	       tree->u.extended.rule_id != NULL &&
-	       strcmp(tree->u.extended.rule_id, OID_ALWAYS_FALSE) == 0;
+	       strcmp(tree->u.extended.rule_id, FAST_OID_ALWAYS_FALSE) == 0;
 }
 
 static bool plan_false(const struct term *t)

@@ -54,7 +54,7 @@ static void mark(const struct fast_plan *plan, const struct fast_hit *hit,
 			el->flags |= LDB_FLAG_INTERNAL_ACCESS_CHECKED;
 		}
 		if ((bit & hit->hidden) != 0) {
-			ldb_msg_element_mark_inaccessible(el);
+			fast_mark_inaccessible(el);
 		}
 	}
 }

@@ -10,7 +10,7 @@
 #ifndef LDB_FAST_SEARCH_LINK_H
 #define LDB_FAST_SEARCH_LINK_H
 
-#include "ldb-fast/stock/private.h"
+#include "ldb-fast/samba/libldb.h"
 #include "ldb-fast/memory/arena.h"
 #include "pblock/pblock.h"
 

@@ -3,7 +3,7 @@
 #ifndef LDB_FAST_SEARCH_REPLIES_H
 #define LDB_FAST_SEARCH_REPLIES_H
 
-#include "ldb-fast/stock/private.h"
+#include "ldb-fast/samba/libldb.h"
 
 struct fast_replies {
 	struct ldb_reply **items; /* entries and referrals, in order */

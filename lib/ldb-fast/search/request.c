@@ -61,28 +61,6 @@ bool fast_controls_stay_home(struct ldb_control *const *controls)
 	return true;
 }
 
-bool fast_asks_samba_to_construct(const char *const *attrs)
-{
-	static const char *const names[] = {
-		"msDS-isRODC",
-		"msDS-KeyVersionNumber",
-		"msDS-ManagedPassword",
-		"msDS-ResultantPSO",
-		"msDS-User-Account-Control-Computed",
-		"msDS-UserPasswordExpiryTimeComputed",
-		NULL,
-	};
-
-	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
-		if (strncasecmp(attrs[i], "msDS-", 5) == 0
-			    ? ldb_attr_in_list(names, attrs[i]) != 0
-			    : strcasecmp(attrs[i], "subSchemaSubEntry") == 0) {
-			return true;
-		}
-	}
-	return false;
-}
-
 bool fast_may_take_over(struct fast_context *ctx)
 {
 	return !ctx->dbs->writing && fast_context_serves(ctx) &&

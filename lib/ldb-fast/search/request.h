@@ -4,6 +4,7 @@
 #define LDB_FAST_SEARCH_REQUEST_H
 
 #include "ldb-fast/attach/context.h"
+#include "ldb-fast/samba/attributes.h"
 
 /*
  * Whether the controls only shape the answer: they keep no state between
@@ -13,9 +14,6 @@ bool fast_controls_are_plain(struct ldb_control *const *controls);
 
 /* The same, but with any search options that keep to the base's partition. */
 bool fast_controls_stay_home(struct ldb_control *const *controls);
-
-/* Whether it names an attribute that only Samba's own module can construct. */
-bool fast_asks_samba_to_construct(const char *const *attrs);
 
 /* Whether the fast path is on, and no transaction is open. */
 bool fast_may_take_over(struct fast_context *ctx);

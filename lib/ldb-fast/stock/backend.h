@@ -8,7 +8,7 @@
 #ifndef LDB_FAST_STOCK_BACKEND_H
 #define LDB_FAST_STOCK_BACKEND_H
 
-#include "ldb-fast/stock/private.h"
+#include "ldb-fast/samba/libldb.h"
 #include "ldb-fast/util/bytes.h"
 
 /* Names one state of one database file. */

@@ -9,7 +9,7 @@
 #ifndef LDB_FAST_STORE_SYNTAX_H
 #define LDB_FAST_STORE_SYNTAX_H
 
-#include "ldb-fast/stock/private.h"
+#include "ldb-fast/samba/libldb.h"
 
 /* Stored in catalogues: add new kinds at the end. */
 enum fast_kind {

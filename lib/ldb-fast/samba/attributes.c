@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/samba/attributes.h"
+
+#include <ldb_module.h>
+
+/* DSDB_SECRET_ATTRIBUTES, which is the same in every series that we know. */
+static const char *const dc_secrets[] = {
+	"clearTextPassword",
+	"currentValue",
+	"dBCSPwd",
+	"initialAuthIncoming",
+	"initialAuthOutgoing",
+	"lmPwdHistory",
+	"msDS-ExecuteScriptPassword",
+	"ntPwdHistory",
+	"pekList",
+	"priorValue",
+	"supplementalCredentials",
+	"trustAuthIncoming",
+	"trustAuthOutgoing",
+	"unicodePwd",
+	NULL,
+};
+
+/* Samba lists these with the others, but they belong to secrets.ldb. */
+static const char *const file_secrets[] = {"secret", "priorSecret", NULL};
+
+/* Secret on some DCs, or in SSSD's files. */
+static const char *const other_secrets[] = {"userPassword", "unixUserPassword",
+					    "cachedPassword", NULL};
+
+const char *const fast_never_returned[] = {"parentGUID",
+					   "msDS-KeyVersionNumber", NULL};
+
+const char *const fast_renamed_in_filters[] = {"createTimeStamp",
+					       "modifyTimeStamp", NULL};
+
+const struct fast_recipe fast_recipes[FAST_RECIPES] = {
+	[FAST_CANONICAL_NAME] = {"canonicalName", NULL, NULL, false},
+	[FAST_CREATE_TIME_STAMP] = {"createTimeStamp", "whenCreated", NULL,
+				    false},
+	[FAST_MODIFY_TIME_STAMP] = {"modifyTimeStamp", "whenChanged", NULL,
+				    false},
+	[FAST_PARENT_GUID] = {"parentGUID", "objectGUID", NULL, false},
+	[FAST_PRIMARY_GROUP_TOKEN] = {"primaryGroupToken", "objectClass",
+				      "objectSid", false},
+	[FAST_STRUCTURAL_OBJECT_CLASS] = {"structuralObjectClass",
+					  "objectClass", NULL, false},
+	[FAST_TOKEN_GROUPS] = {"tokenGroups", "primaryGroupID", "objectSid",
+			       true},
+	[FAST_TOKEN_GROUPS_GLOBAL_AND_UNIVERSAL] =
+		{"tokenGroupsGlobalAndUniversal", "primaryGroupID", "objectSid",
+		 true},
+	[FAST_TOKEN_GROUPS_NO_GC_ACCEPTABLE] = {"tokenGroupsNoGCAcceptable",
+						"primaryGroupID", "objectSid",
+						true},
+};
+
+/* Samba gives libldb its secrets' names, to keep their values out of logs. */
+static const char *const *running_secrets(struct ldb_context *ldb)
+{
+	const char *const *names =
+		ldb_get_opaque(ldb, LDB_SECRET_ATTRIBUTE_LIST_OPAQUE);
+
+	return names != NULL ? names : dc_secrets;
+}
+
+bool fast_secrets_each(struct ldb_context *ldb, fast_attribute_fn fn,
+		       void *data)
+{
+	const char *const *lists[] = {dc_secrets, file_secrets, other_secrets,
+				      running_secrets(ldb)};
+
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(lists); i++) {
+		for (const char *const *name = lists[i]; *name != NULL;
+		     name++) {
+			if (!fn(data, *name)) {
+				return false;
+			}
+		}
+	}
+	return true;
+}
+
+bool fast_withheld_each(struct ldb_context *ldb, fast_attribute_fn fn,
+			void *data)
+{
+	const char *const *name = running_secrets(ldb);
+
+	for (; *name != NULL; name++) {
+		if (!ldb_attr_in_list(file_secrets, *name) &&
+		    !fn(data, *name)) {
+			return false;
+		}
+	}
+	return fn(data, "replPropertyMetaData");
+}
+
+const struct fast_recipe *fast_recipe_find(const char *name)
+{
+	for (size_t i = 0; i < FAST_RECIPES; i++) {
+		const char *known = fast_recipes[i].name;
+
+		if ((name[0] | 0x20) == known[0] &&
+		    strcasecmp(name, known) == 0) {
+			return &fast_recipes[i];
+		}
+	}
+	return NULL;
+}
+
+bool fast_asks_samba_to_construct(const char *const *attrs)
+{
+	static const char *const names[] = {
+		"msDS-isRODC",
+		"msDS-KeyVersionNumber",
+		"msDS-ManagedPassword",
+		"msDS-ResultantPSO",
+		"msDS-User-Account-Control-Computed",
+		"msDS-UserPasswordExpiryTimeComputed",
+		NULL,
+	};
+
+	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
+		if (strncasecmp(attrs[i], "msDS-", 5) == 0
+			    ? ldb_attr_in_list(names, attrs[i]) != 0
+			    : strcasecmp(attrs[i], "subSchemaSubEntry") == 0) {
+			return true;
+		}
+	}
+	return false;
+}
