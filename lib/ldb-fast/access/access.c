@@ -45,7 +45,9 @@ static const uint64_t *recall(const struct fast_table *table,
 static void remember(const struct fast_access *access, struct fast_table *table,
 		     const struct key *key, uint64_t value)
 {
+	/* An open iterator's probe keeps the schema that it began with. */
 	if (key->val.length > 0 && !access->failed &&
+	    access->generation == access->ctx->memo->generation &&
 	    !access->ctx->lock.spoiled) {
 		fast_memo_put(table, key->val, value);
 	}
@@ -76,7 +78,11 @@ struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
 		return NULL;
 	}
 	*access = (struct fast_access){
-		.ctx = ctx, .req = req, .sd_flags = sd_flags};
+		.ctx = ctx,
+		.req = req,
+		.sd_flags = sd_flags,
+		.generation = memo->generation,
+	};
 	if (!memo->asked) {
 		if (probe_of(access) == NULL) {
 			talloc_free(access);

@@ -32,6 +32,7 @@ struct fast_access {
 	struct ldb_request *req;
 	struct ldb_control *sd_flags;
 	struct fast_probe *probe;
+	uint64_t generation; /* the memo's, when the request began */
 };
 
 /* sd_flags is req's control, or NULL. NULL unless aclread can be asked. */

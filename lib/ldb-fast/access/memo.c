@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "ldb-fast/samba/schema.h"
+
 #ifdef LDB_FAST_TESTING
 bool fast_memo_minds(enum fast_input input)
 {
@@ -40,6 +42,7 @@ static void forget_verdicts(struct fast_memo *memo)
 	fast_table_free(&memo->samples);
 	fast_table_free(&memo->visibility);
 	memo->asked = false;
+	memo->generation++;
 }
 
 static void forget_token(struct fast_memo *memo)
@@ -114,11 +117,14 @@ static bool take_token(struct fast_memo *memo, const struct fast_token *token)
 
 static bool follow_database(struct fast_memo *memo, struct fast_context *ctx)
 {
-	const void *handler = ldb_schema_attribute_by_name(ctx->ldb, "cn");
+	uint64_t schema = fast_dsdb_schema_serial(fast_dsdb_schema(ctx->ldb));
 	size_t i = 0;
 
-	if (handler != memo->handler) {
-		memo->handler = handler;
+	if (schema == 0) {
+		return false;
+	}
+	if (schema != memo->schema) {
+		memo->schema = schema;
 		forget_verdicts(memo);
 	}
 	for (struct fast_db *db = ctx->dbs->next; db; db = db->next, i++) {

@@ -40,7 +40,8 @@ struct fast_memo {
 		*watch; /* a child of the session; NULL if it is gone */
 	void *session;
 	struct ldb_val token;
-	const void *handler; /* moves when a schema is loaded */
+	uint64_t schema;     /* the serial of the one that aclread uses */
+	uint64_t generation; /* counts the times that all were forgotten */
 	struct fast_stamp stamps[FAST_FILES_MAX];
 };
 

@@ -8,6 +8,7 @@
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/db/policy.h"
 #include "ldb-fast/db/repair.h"
+#include "ldb-fast/samba/schema.h"
 
 static const struct {
 	const char *name;
@@ -144,9 +145,9 @@ static bool time_matches(struct fast_db *db, const struct fast_meta *meta,
 }
 
 /*
- * A DC's handlers change only when it loads a schema, at a new address. Each
- * LDAP bind makes a context, and those of one process share their schema, so
- * the last match of kinds is remembered for them all.
+ * A DC's handlers change only when it loads a schema. Each LDAP bind makes a
+ * context, and those of one process share their schema, so the last match of
+ * kinds is remembered for them all.
  */
 static bool handlers_fit(struct fast_db *db, const struct fast_stamp *stamp)
 {
@@ -155,6 +156,8 @@ static bool handlers_fit(struct fast_db *db, const struct fast_stamp *stamp)
 	struct fast_context *ctx = db->ctx;
 	const uint64_t names[] = {
 		(uintptr_t)ldb_schema_attribute_by_name(ctx->ldb, "cn"),
+		ctx->is_dc ? fast_dsdb_schema_serial(fast_dsdb_schema(ctx->ldb))
+			   : 0,
 		fast_hash(ctx->is_dc ? &ctx->schema_db->stamp : stamp,
 			  sizeof(*stamp), 0),
 		catalogue->hash,
@@ -251,9 +254,11 @@ void fast_db_report(struct fast_db *db, enum fast_state state)
 	struct fast_context *ctx = db->ctx;
 	struct fast_slot *slot = fast_db_slot(db);
 
-	/* Either this context's schema or the store's is behind: a repair will
-	 * see. */
-	if (state == FAST_STATE_FOREIGN && ctx->is_dc) {
+	/* A repair can't mend a context whose own handlers are out of date. */
+	if (state == FAST_STATE_FOREIGN && ctx->is_dc &&
+	    ldb_schema_attribute_by_name(ctx->ldb, "cn") ==
+		    fast_dsdb_attribute(ctx->ldb, fast_dsdb_schema(ctx->ldb),
+					"cn")) {
 		fast_repair_request(ctx);
 	}
 	/* The last two say something of this process, not of the store. */

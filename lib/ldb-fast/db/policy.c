@@ -43,6 +43,7 @@ static void refuse(const struct policy *p, struct ldb_val name,
 static const char *choose(struct policy *p, struct ldb_val name, unsigned flags)
 {
 	struct fast_context *ctx = p->db->ctx;
+	const struct ldb_schema_attribute *handler = NULL;
 	enum fast_kind kind = FAST_KIND_OTHER;
 	uint8_t upper[257] = {0};
 	unsigned *chosen = NULL;
@@ -52,14 +53,17 @@ static const char *choose(struct policy *p, struct ldb_val name, unsigned flags)
 	}
 	fast_put_upper(upper, name);
 	chosen = fast_table_find(&p->choices, upper, name.length);
-	kind = fast_kind_by_name(&ctx->syntaxes, (const char *)upper);
+	handler = fast_store_handler(&ctx->syntaxes, (const char *)upper);
+	kind = fast_kind_of(&ctx->syntaxes, handler);
 	if (flags != FAST_ATTR_SECRET) {
 		if (chosen != NULL && *chosen == FAST_ATTR_SECRET) {
 			return "it is secret or confidential, and the time a "
 			       "search takes could reveal its values";
 		}
-		if (ctx->is_dc && fast_table_find(&p->schema.facts, upper,
-						  name.length) == NULL) {
+		/* One that is being added has no handler until a reload. */
+		if (ctx->is_dc && (handler->name == NULL ||
+				   fast_table_find(&p->schema.facts, upper,
+						   name.length) == NULL)) {
 			return "it is not in the schema";
 		}
 		if (kind == FAST_KIND_OTHER || upper[0] == '@' ||
@@ -216,7 +220,7 @@ static struct ldb_val format(TALLOC_CTX *mem_ctx, const struct policy *p)
 	for (struct fast_item *i = p->choices.first; i != NULL; i = i->next) {
 		const char *name = (const char *)i->key;
 		const struct ldb_schema_attribute *handler =
-			ldb_schema_attribute_by_name(ctx->ldb, name);
+			fast_store_handler(&ctx->syntaxes, name);
 		bool spelled = handler->name != NULL &&
 			       strcasecmp(handler->name, name) == 0;
 

@@ -4,6 +4,8 @@
 
 #include "ldb-fast/access/redact.h"
 #include "ldb-fast/plan/sieve.h"
+#include "ldb-fast/samba/aclread.h"
+#include "ldb-fast/samba/schema.h"
 #include "ldb-fast/search/link.h"
 #include "ldb-fast/search/request.h"
 
@@ -13,36 +15,14 @@
 struct compiler {
 	struct fast_plan *plan;
 	bool narrow;
-	bool restricted;
+	struct dsdb_schema *schema; /* aclread's; NULL if it checks nothing */
 };
 
-/*
- * The terms that aclread lets anyone test. The exemption is lost if another
- * term names the same attribute, since the mark is on the attribute.
- */
-static bool is_exempt(const struct ldb_parse_tree *tree, const char *name)
-{
-	static const char *const always_there[] = {
-		"objectClass", "distinguishedName", "name", "objectGUID", NULL};
-	static const char *const never_hidden[] = {"isDeleted", "isRecycled",
-						   NULL};
-	bool presence = tree->operation == LDB_OP_PRESENT;
-
-	return (presence && ldb_attr_in_list(always_there, name)) ||
-	       ((presence || tree->operation == LDB_OP_EQUALITY) &&
-		ldb_attr_in_list(never_hidden, name));
-}
-
-static bool is_in_schema(struct ldb_context *ldb, const char *name)
-{
-	const char *found = ldb_schema_attribute_by_name(ldb, name)->name;
-
-	return found != NULL && strcasecmp(found, name) == 0;
-}
-
-static bool note_attribute(struct fast_plan *plan, struct fast_node *node,
+static bool note_attribute(const struct compiler *c, struct fast_node *node,
 			   bool checked)
 {
+	struct fast_plan *plan = c->plan;
+	const struct fast_db *db = plan->search->db;
 	const char *name = node->name.text;
 
 	node->bits = fast_plan_bit(plan, node->name);
@@ -58,12 +38,17 @@ static bool note_attribute(struct fast_plan *plan, struct fast_node *node,
 		return true;
 	}
 	if (ldb_attr_dn(name) != 0 &&
-	    is_in_schema(plan->search->db->ctx->ldb, name)) {
+	    fast_dsdb_attribute(db->ctx->ldb, c->schema, name) != NULL) {
 		plan->checked |= node->bits;
-	} else {
-		plan->unknown |= node->bits;
+		return true;
 	}
-	return true;
+	/*
+	 * aclread has no verdict on it, so no index may decide it. The matcher
+	 * leaves the search to stock if it meets an entry that has a value.
+	 */
+	plan->unknown |= node->bits;
+	return fast_catalogue_find(db->store.catalogue, node->name) == NULL ||
+	       fast_search_refuse(plan->search, FAST_FALLBACK_MODULE, name);
 }
 
 static bool compile_leaf(const struct compiler *c, struct fast_node *node)
@@ -77,8 +62,10 @@ static bool compile_leaf(const struct compiler *c, struct fast_node *node)
 					  name);
 	}
 	node->name = fast_name(name);
-	checked = c->restricted && !is_exempt(node->tree, name);
-	return note_attribute(c->plan, node, checked) &&
+	checked = c->schema != NULL &&
+		  (c->plan->redacts_whole_entries ||
+		   !fast_aclread_exempts(node->tree->operation, name));
+	return note_attribute(c, node, checked) &&
 	       fast_plan_term(c->plan, node, c->narrow) &&
 	       (!checked || fast_sieve_term(c->plan, node));
 }
@@ -173,8 +160,8 @@ bool fast_plan_compile(struct fast_plan *plan, bool narrow)
 	struct fast_search *search = plan->search;
 	struct compiler c = {.plan = plan, .narrow = narrow};
 	struct fast_access *access = NULL;
-	enum fast_redaction redaction =
-		fast_redaction_of(search->db->ctx, search->pb->req);
+	const struct fast_context *ctx = search->db->ctx;
+	enum fast_redaction redaction = fast_redaction_of(ctx, search->pb->req);
 
 	if (redaction == FAST_REDACTION_UNKNOWN) {
 		return fast_search_refuse(search, FAST_FALLBACK_MODULE, NULL);
@@ -182,9 +169,16 @@ bool fast_plan_compile(struct fast_plan *plan, bool narrow)
 	if (redaction == FAST_REDACTION_ACLREAD) {
 		/* aclread must see each entry, to drop the invisible ones. */
 		plan->found = NULL;
+		plan->redacts_whole_entries = ctx->stack.tap == NULL;
 	}
 	FAST_INHERIT(access, search->pb, access);
-	c.restricted = access != NULL || redaction == FAST_REDACTION_ACLREAD;
+	if (access != NULL || redaction == FAST_REDACTION_ACLREAD) {
+		c.schema = fast_dsdb_schema(ctx->ldb);
+		if (c.schema == NULL) {
+			return fast_search_refuse(search, FAST_FALLBACK_MODULE,
+						  NULL);
+		}
+	}
 	plan->attrs = fast_arena_alloc(
 		&search->arena, FAST_FILTER_ATTRS_MAX * sizeof(*plan->attrs));
 	if (plan->attrs == NULL) {

@@ -5,6 +5,7 @@
 #include "ldb-fast/access/access.h"
 #include "ldb-fast/access/redact.h"
 #include "ldb-fast/db/view.h"
+#include "ldb-fast/entry/message.h"
 #include "ldb-fast/plan/chain.h"
 #include "ldb-fast/plan/sieve.h"
 #include "ldb-fast/search/link.h"
@@ -185,6 +186,34 @@ static bool may_test(struct matcher *m)
 	return !is_ruled_out(m, &plan->filter);
 }
 
+/* As stock does it, but for secrets: no filter that we take names one. */
+static bool redact_and_match(struct matcher *m)
+{
+	struct ldb_request *req = m->search->pb->req;
+	const struct fast_db *db = m->search->db;
+	const struct fast_attrs all = {.all = true,
+				       .except = &db->store.catalogue->secrets};
+	struct ldb_module *aclread = NULL;
+	ldb_redact_fn redact = fast_stock_redactor(db->ctx->ldb, &aclread);
+	struct ldb_message *msg = NULL;
+	bool matched = false;
+	int ret = LDB_SUCCESS;
+
+	fast_entry_select(m->entry, &m->row);
+	msg = fast_entry_message(req, m->entry, &all);
+	if (msg == NULL) {
+		return fail(m, FAST_FALLBACK_STORE);
+	}
+	ret = redact(aclread, req, msg);
+	if (ret == LDB_SUCCESS) {
+		ret = ldb_match_msg_error(db->ctx->ldb, msg,
+					  req->op.search.tree, NULL,
+					  LDB_SCOPE_BASE, &matched);
+	}
+	talloc_free(msg);
+	return ret == LDB_SUCCESS ? matched : fail(m, FAST_FALLBACK_MODULE);
+}
+
 static bool is_hit(struct matcher *m, uint32_t id)
 {
 	struct fast_plan *plan = m->plan;
@@ -198,6 +227,9 @@ static bool is_hit(struct matcher *m, uint32_t id)
 		return false;
 	}
 	plan->in_scope++;
+	if (plan->redacts_whole_entries) {
+		return redact_and_match(m);
+	}
 	return may_test(m) && holds(m, &plan->filter);
 }
 

@@ -60,6 +60,7 @@ struct fast_plan {
 	uint64_t checked; /* those that the caller's access must be asked about
 			   */
 	uint64_t unknown; /* would be, but the schema lacks them */
+	bool redacts_whole_entries; /* aclread's code is not known to us */
 	const char *unindexed;
 	struct fast_sieve *sieve;
 

@@ -394,6 +394,11 @@ bool fast_plan_term(struct fast_plan *plan, struct fast_node *node, bool narrow)
 	if (t.attr != NULL && (t.attr->flags & FAST_ATTR_SECRET) != 0) {
 		return fast_search_refuse(t.search, FAST_FALLBACK_SECRET, name);
 	}
+	/* A context that is older than the attribute compares its bytes. */
+	if (t.attr != NULL && t.attr->kind != t.kind && db->ctx->is_dc &&
+	    t.handler->name == NULL) {
+		t.attr = t.indexed = NULL;
+	}
 	if (fast_attrs_has(&db->view.malformed, node->name) ||
 	    (t.attr != NULL && t.attr->kind != t.kind)) {
 		return fast_search_refuse(t.search, FAST_FALLBACK_ODD_VALUES,

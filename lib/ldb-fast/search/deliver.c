@@ -73,7 +73,7 @@ static struct ldb_message *build(struct delivery *d,
 	if (msg != NULL && wanted == NULL) {
 		fast_message_keep(msg, pb->req->op.search.attrs);
 	}
-	if (msg != NULL && plan->checked != 0) {
+	if (msg != NULL && plan->checked != 0 && !plan->redacts_whole_entries) {
 		mark(plan, hit, msg);
 	}
 	fast_leave(outer);

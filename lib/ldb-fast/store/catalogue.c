@@ -28,6 +28,20 @@ static bool read_attrs(struct fast_catalogue *c, const uint8_t *at,
 	return true;
 }
 
+static bool list_secrets(struct fast_catalogue *c)
+{
+	struct fast_attrs *set = &c->secrets;
+
+	set->names = talloc_array(c, struct fast_name, (unsigned)c->count);
+	for (size_t i = 0; set->names != NULL && i < c->count; i++) {
+		if ((c->attrs[i].flags & FAST_ATTR_SECRET) != 0) {
+			set->names[set->count++] = c->attrs[i].name;
+			set->sieve |= UINT64_C(1) << c->attrs[i].name.hash % 64;
+		}
+	}
+	return set->names != NULL;
+}
+
 struct fast_catalogue *fast_catalogue_parse(TALLOC_CTX *mem_ctx,
 					    struct ldb_val payload)
 {
@@ -64,7 +78,9 @@ struct fast_catalogue *fast_catalogue_parse(TALLOC_CTX *mem_ctx,
 		}
 		c->places[i] = (uint16_t)(slot + 1);
 	}
-	return c;
+	if (list_secrets(c)) {
+		return c;
+	}
 fail:
 	talloc_free(c);
 	return NULL;
@@ -121,7 +137,9 @@ bool fast_catalogue_fits(const struct fast_catalogue *c,
 
 		if ((attr->flags & FAST_ATTR_INDEXED) != 0 &&
 		    attr->kind !=
-			    fast_kind_by_name(syntaxes, attr->name.text)) {
+			    fast_kind_of(syntaxes,
+					 fast_store_handler(syntaxes,
+							    attr->name.text))) {
 			return false;
 		}
 	}

@@ -41,6 +41,7 @@ struct fast_catalogue {
 	size_t count;
 	uint16_t *places; /* slot + 1, by the name's hash */
 	size_t mask;
+	struct fast_attrs secrets; /* those with FAST_ATTR_SECRET */
 };
 
 /* Copies what it needs. NULL for bad bytes, or when out of memory. */

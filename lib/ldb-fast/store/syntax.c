@@ -7,6 +7,7 @@
 #include <ldb_handlers.h>
 
 #include "ldb-fast/fault/inject.h"
+#include "ldb-fast/samba/schema.h"
 #include "ldb-fast/store/dn.h"
 
 struct named_kind {
@@ -82,6 +83,20 @@ enum fast_kind fast_kind_by_name(struct fast_syntaxes *syntaxes,
 {
 	return fast_kind_of(syntaxes,
 			    ldb_schema_attribute_by_name(syntaxes->ldb, name));
+}
+
+const struct ldb_schema_attribute *
+fast_store_handler(const struct fast_syntaxes *syntaxes, const char *name)
+{
+	struct ldb_context *ldb = syntaxes->ldb;
+	const struct ldb_schema_attribute *own =
+		ldb_schema_attribute_by_name(ldb, name);
+	const struct ldb_schema_attribute *newer = NULL;
+
+	if (own->name == NULL) {
+		newer = fast_dsdb_attribute(ldb, fast_dsdb_schema(ldb), name);
+	}
+	return newer != NULL ? newer : own;
 }
 
 uint64_t fast_syntaxes_probe(struct fast_syntaxes *syntaxes)

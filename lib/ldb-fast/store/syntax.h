@@ -56,6 +56,13 @@ enum fast_kind fast_kind_of(struct fast_syntaxes *syntaxes,
 enum fast_kind fast_kind_by_name(struct fast_syntaxes *syntaxes,
 				 const char *name);
 
+/*
+ * The handler that a store's keys are made with. It is the context's own,
+ * unless that is older than the attribute: see samba/schema.h.
+ */
+const struct ldb_schema_attribute *
+fast_store_handler(const struct fast_syntaxes *syntaxes, const char *name);
+
 #define FAST_NO_PRINT UINT64_MAX
 
 /*

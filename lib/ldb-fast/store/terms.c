@@ -179,7 +179,7 @@ static void change_element(const struct fast_terms *terms, const char *name,
 		return;
 	}
 	el.indexed = attr;
-	el.handler = ldb_schema_attribute_by_name(terms->syntaxes->ldb, name);
+	el.handler = fast_store_handler(terms->syntaxes, name);
 	el.kind = fast_kind_of(terms->syntaxes, el.handler);
 	if (ldb_attr_dn(name) == 0 && (before == NULL || after == NULL)) {
 		/* A stored copy of the DN is subject to access checks. */

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * The schema that Samba's modules use for a context, aclread among them.
+ *
+ * The contexts of a server process share one schema, but only the context that
+ * reloads it is given its attribute handlers. So the handlers of a connection
+ * that has outlived a schema change are those of the old schema. Stock's
+ * matcher goes by the handlers, and everything else by this schema.
+ */
+#ifndef LDB_FAST_SAMBA_SCHEMA_H
+#define LDB_FAST_SAMBA_SCHEMA_H
+
+#include <ldb_module.h>
+
+struct dsdb_schema;
+
+/*
+ * Never reloads it, and so takes no lock. It is borrowed, until any context of
+ * the process next takes a lock. NULL unless the context is a DC's.
+ */
+struct dsdb_schema *fast_dsdb_schema(struct ldb_context *ldb);
+
+/* A number that no other schema of this process has had, or 0 on failure. */
+uint64_t fast_dsdb_schema_serial(struct dsdb_schema *schema);
+
+/* The handler that this schema gives an attribute, or NULL if it lacks it. */
+const struct ldb_schema_attribute *
+fast_dsdb_attribute(struct ldb_context *ldb, struct dsdb_schema *schema,
+		    const char *name);
+
+#endif
