@@ -4,15 +4,6 @@
 # shellcheck source=tests/packaging/steps.sh
 source "$(dirname "$0")/steps.sh"
 
-apt_get() {
-	local output
-	if ! output=$(apt-get -qq -y --no-install-recommends "$@" 2>&1); then
-		echo "$output" >&2
-		return 1
-	fi
-	echo "$output"
-}
-
 provision
 start_samba
 
@@ -58,13 +49,7 @@ expect_status 1 "rebuild and reinstall"
 step "reinstalled, it repairs its indexes by itself"
 apt_get install --reinstall /srv/newer/ldb-fast_*.deb >/dev/null
 restart_samba
-for _ in {1..120}; do
-	ask '(mail=ida*)' mail >/dev/null
-	if ldb-fast status >/dev/null; then
-		break
-	fi
-	sleep 0.5
-done
+wait_for_repair
 expect_fast jon
 
 step "purge under the running server"

@@ -17,6 +17,15 @@ step() {
 	echo "== $*"
 }
 
+apt_get() {
+	local output
+	if ! output=$(apt-get -qq -y --no-install-recommends "$@" 2>&1); then
+		echo "$output" >&2
+		return 1
+	fi
+	echo "$output"
+}
+
 provision() {
 	step "provision a DC"
 	rm /etc/samba/smb.conf
@@ -120,4 +129,35 @@ expect_gone() {
 	restart_samba
 	write_and_search gus
 	samba-tool dbcheck
+}
+
+# Prints a Python expression over `status`, which is what ldb-fast status --json prints.
+from_status() {
+	python3 -c "import ldb_fast; status = ldb_fast.status(); print($1)"
+}
+
+# A search starts the repair of a store that is stale or outdated.
+wait_for_repair() {
+	for _ in {1..120}; do
+		ask '(mail=ann*)' mail >/dev/null
+		if [[ $(from_status '*{p["state"] for p in status["partitions"]}') == current ]]; then
+			return
+		fi
+		sleep 0.5
+	done
+	return 1
+}
+
+expect_all_modules() {
+	expect_status 0 accelerating
+	[[ $(from_status '{"acl_memo", "paged", "operational"} <= set(status["modules"])') == True ]]
+}
+
+accept_new_code() {
+	step "a bypass stays out until its new code is accepted"
+	expect_status 1 "ldb-fast accept"
+	[[ $(from_status '{"acl_memo", "paged", "operational"} <= set(status["modules"])') == False ]]
+	expect_fast kim
+	ldb-fast accept
+	restart_samba
 }
