@@ -60,14 +60,23 @@ WRAP(talloc_named_const, void *, NULL, (ctx, size, name),
      const void *ctx, size_t size, const char *name)
 WRAP(_talloc_zero, void *, NULL, (ctx, size, name),
      const void *ctx, size_t size, const char *name)
+WRAP(_talloc_realloc, void *, NULL, (ctx, old, size, name),
+     const void *ctx, void *old, size_t size, const char *name)
+#if TALLOC_VERSION_MINOR >= 6
+WRAP(_talloc_array_size_t, void *, NULL, (ctx, size, n, name),
+     const void *ctx, size_t size, size_t n, const char *name)
+WRAP(_talloc_zero_array_size_t, void *, NULL, (ctx, size, n, name),
+     const void *ctx, size_t size, size_t n, const char *name)
+WRAP(_talloc_realloc_array_size_t, void *, NULL, (ctx, old, size, n, name),
+     const void *ctx, void *old, size_t size, size_t n, const char *name)
+#else
 WRAP(_talloc_array, void *, NULL, (ctx, size, n, name),
      const void *ctx, size_t size, unsigned n, const char *name)
 WRAP(_talloc_zero_array, void *, NULL, (ctx, size, n, name),
      const void *ctx, size_t size, unsigned n, const char *name)
-WRAP(_talloc_realloc, void *, NULL, (ctx, old, size, name),
-     const void *ctx, void *old, size_t size, const char *name)
 WRAP(_talloc_realloc_array, void *, NULL, (ctx, old, size, n, name),
      const void *ctx, void *old, size_t size, unsigned n, const char *name)
+#endif
 WRAP(_talloc_memdup, void *, NULL, (ctx, from, size, name),
      const void *ctx, const void *from, size_t size, const char *name)
 WRAP(talloc_pool, void *, NULL, (ctx, size), const void *ctx, size_t size)
