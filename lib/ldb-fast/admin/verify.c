@@ -1,11 +1,20 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * Checks each store and cache against its database file, under one read lock.
- * What fails is marked as damaged, so that nothing uses it again.
+ * Checks each store and cache against its database file. What fails is marked
+ * as damaged, so that nothing uses it again.
+ *
+ * The work is done in slices, each under a read lock and a snapshot of its own.
+ * Whatever is compared within one slice belongs to one state. Postings are not:
+ * a first pass sums the hashes of those stored for each id, and a second
+ * compares each sum with what the entry is due. That is sound for an entry
+ * whose row is no newer than the first slice, since every change to an entry's
+ * postings renews its row, and no id is used twice. The postings of an entry
+ * that is written meanwhile are left to the next run.
  */
 #include "ldb-fast/admin/verbs.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/db/view.h"
@@ -14,18 +23,60 @@
 #include "ldb-fast/store/keys.h"
 
 #define PROBLEMS_SHOWN 20
-#define PROGRESS_INTERVAL 1024
+
+/* A slice ends after this many nanoseconds, or this much work. */
+#define SLICE 20000000U
+#define SLICE_WORK 65536U
+#define WORK_PER_ENTRY 256U
+
+/* Lets a waiting writer take the lock. */
+#define PAUSE_US 1000
+
+/* For a slice that meets a commit, and for a file that meets a rebuild. */
+#define SLICE_TRIES 100
+#define FILE_TRIES 3
+
+/* What the store lists for one id. */
+struct listed {
+	uint64_t postings; /* a sum of hashes */
+	bool met;	   /* the database has the entry */
+};
 
 struct audit {
 	struct fast_admin *admin;
 	struct fast_db *db;
-	struct fast_batch batch;
+	enum fast_state state;
+	uint64_t epoch; /* these two as of the first slice */
+	uint64_t version;
+	bool rebuilt;
 	uint64_t entries;
-	uint64_t postings; /* a sum of hashes: those due, less those stored */
 	unsigned problems;
+	bool miscounted; /* postings are missing, or left over */
+
+	/* Where each pass goes on. */
+	struct fast_key next_key;
+	struct fast_walk walk;
+	const struct fast_item *next_listed;
+
+	/* Of the slice under way. */
+	uint64_t deadline;
+	uint64_t work;
+
+	struct fast_table listed; /* by id */
+	struct fast_batch batch;
 	uint8_t cached[FAST_CACHE_MAX_RECORD];
 	uint8_t due[FAST_CACHE_MAX_RECORD];
 };
+
+/* Does a slice of a pass. True when the pass is over. */
+typedef bool (*pass_fn)(struct audit *a);
+
+static bool has_time(const struct audit *a)
+{
+	return a->work < SLICE_WORK && !a->admin->failed &&
+	       a->db->view.txn->error == 0 &&
+	       fast_clock(CLOCK_MONOTONIC) < a->deadline;
+}
 
 static void problem(struct audit *a, const char *subject, const char *what)
 {
@@ -77,7 +128,7 @@ static bool cache_agrees(struct audit *a, const struct ldb_message *msg,
 						  store->catalogue)));
 }
 
-static void add_postings_due(struct audit *a, struct ldb_message *msg,
+static uint64_t postings_due(struct audit *a, struct ldb_message *msg,
 			     uint32_t id)
 {
 	const struct fast_terms terms = {
@@ -87,19 +138,21 @@ static void add_postings_due(struct audit *a, struct ldb_message *msg,
 		.scratch = talloc_new(msg),
 		.id = id,
 	};
+	uint64_t sum = 0;
 
 	if (terms.scratch == NULL) {
 		a->admin->failed = true;
-		return;
+		return 0;
 	}
 	fast_terms_change(&terms, NULL, msg);
 	for (size_t i = 0; i < a->batch.count; i++) {
 		const struct fast_posting *p = &a->batch.postings[i];
 
-		a->postings += fast_hash(p->key, p->len, p->id);
+		sum += fast_hash(p->key, p->len, p->id);
 	}
 	a->admin->failed |= a->batch.failed;
 	fast_batch_free(&a->batch);
+	return sum;
 }
 
 static bool check_entry(void *data, struct ldb_message *msg)
@@ -107,10 +160,12 @@ static bool check_entry(void *data, struct ldb_message *msg)
 	struct audit *a = data;
 	const char *fold = ldb_dn_get_casefold(msg->dn);
 	const char *dn = ldb_dn_get_linearized(msg->dn);
+	struct listed *listed = NULL;
 	struct fast_row row;
 	uint32_t id = 0;
 
 	a->entries++;
+	a->work += WORK_PER_ENTRY;
 	if (fold == NULL) {
 		fast_admin_fail(a->admin, "%s: could not be read", dn);
 		return true;
@@ -126,97 +181,245 @@ static bool check_entry(void *data, struct ldb_message *msg)
 	if (!cache_agrees(a, msg, &row)) {
 		problem(a, dn, "differs in the cache");
 	}
-	add_postings_due(a, msg, id);
+	if (row.version > a->version) {
+		return true;
+	}
+	listed = fast_table_find(&a->listed, &id, sizeof(id));
+	if (listed == NULL || listed->postings != postings_due(a, msg, id)) {
+		a->miscounted = true;
+	} else {
+		listed->met = true;
+	}
 	return true;
 }
 
-static void check_entries(struct audit *a)
+static bool check_entries(struct audit *a)
 {
-	const struct ldb_fast_call *call = a->admin->call;
-	const struct fast_backend *backend = &a->db->backend;
-	uint64_t reported = 0;
-	struct fast_walk walk;
-	int ret = fast_walk_start(&walk, backend);
-
-	while (ret == LDB_SUCCESS && !fast_walk_at_end(&walk) &&
-	       !a->admin->failed && a->db->view.txn->error == 0) {
-		ret = fast_walk_step(&walk, check_entry, a);
-		if (call->progress == NULL ||
-		    (a->entries - reported < PROGRESS_INTERVAL &&
-		     !fast_walk_at_end(&walk))) {
-			continue;
-		}
-		reported = a->entries;
-		if (!call->progress(call->private_data, backend->path,
-				    a->entries, fast_walk_progress(&walk))) {
-			fast_admin_fail(a->admin, "the check was stopped");
+	while (!fast_walk_at_end(&a->walk) && has_time(a)) {
+		if (fast_walk_step(&a->walk, check_entry, a) != LDB_SUCCESS) {
+			fast_admin_fail(a->admin, "%s: could not be read",
+					a->db->backend.path);
 		}
 	}
-	if (ret != LDB_SUCCESS) {
-		fast_admin_fail(a->admin, "%s: could not be read",
-				backend->path);
-	}
-	fast_walk_free(&walk);
+	return fast_walk_at_end(&a->walk);
 }
 
-static void subtract_postings_stored(struct audit *a)
+static void add_posting(struct audit *a, struct ldb_val key, uint32_t id)
 {
+	struct listed *listed = fast_table_find(&a->listed, &id, sizeof(id));
+	struct fast_row row;
+
+	if (listed == NULL) {
+		/* Later, a missing row could be that of a deleted entry. */
+		a->miscounted |= !fast_row_peek(a->db->view.txn, id, &row);
+		listed = fast_table_add(&a->listed, &id, sizeof(id),
+					sizeof(*listed));
+	}
+	if (listed == NULL) {
+		a->admin->failed = true;
+		return;
+	}
+	listed->postings += fast_hash(key.data, key.length, id);
+}
+
+/* A slice ends only between keys, where the next one can take up. */
+static bool sum_postings(struct audit *a)
+{
+	const struct fast_key from = a->next_key;
+	struct fast_key *current = &a->next_key;
 	struct fast_key last = {0};
 	struct fast_group group;
 	struct fast_scan scan;
 
 	fast_key(&last, FAST_TAG_ATTRIBUTE, fast_text(""));
-	fast_scan_start(&scan, a->db->view.txn, fast_text(""),
+	fast_scan_start(&scan, a->db->view.txn, fast_val(from.bytes, from.len),
 			fast_key_last(&last));
 	while (fast_scan_next(&scan, &group)) {
 		uint8_t tag = group.key.length == 0 ? 0 : group.key.data[0];
 
-		for (size_t i = 0; i < group.count && tag != FAST_TAG_USERS &&
-				   tag != FAST_TAG_DESCRIPTOR;
-		     i++) {
-			a->postings -=
-				fast_hash(group.key.data, group.key.length,
-					  fast_load32(group.ids + i * 4));
+		if (!fast_same(group.key,
+			       fast_val(current->bytes, current->len))) {
+			current->len = group.key.length;
+			fast_put(current->bytes, group.key.data, current->len);
+			if (!has_time(a)) {
+				return false;
+			}
 		}
+		if (tag == FAST_TAG_USERS || tag == FAST_TAG_DESCRIPTOR) {
+			continue;
+		}
+		for (size_t i = 0; i < group.count; i++) {
+			add_posting(a, group.key,
+				    fast_load32(group.ids + i * 4));
+		}
+		a->work += group.count;
+	}
+	return true;
+}
+
+static bool count_entries(struct audit *a)
+{
+	struct fast_key buffer;
+	struct ldb_val key = fast_key(&buffer, FAST_TAG_ALL, fast_text(""));
+	struct fast_group group;
+	struct fast_scan scan;
+	uint64_t count = 0;
+
+	fast_scan_start(&scan, a->db->view.txn, key, key);
+	while (fast_scan_next(&scan, &group)) {
+		count += group.count;
+	}
+	a->miscounted |= count != a->db->view.meta.entries;
+	return true;
+}
+
+/* Looks for an entry that the store has had all along, and the file has not. */
+static bool find_leftovers(struct audit *a)
+{
+	for (; a->next_listed != NULL && has_time(a);
+	     a->next_listed = a->next_listed->next) {
+		const struct listed *listed =
+			(const struct listed *)a->next_listed->value;
+		uint32_t id = fast_load32(a->next_listed->key);
+		struct fast_row row;
+
+		if (!listed->met && fast_row_peek(a->db->view.txn, id, &row) &&
+		    row.version <= a->version) {
+			a->miscounted = true;
+		}
+	}
+	return a->next_listed == NULL;
+}
+
+static bool may_go_on(const struct audit *a)
+{
+	return a->state == FAST_STATE_CURRENT && !a->rebuilt &&
+	       !a->admin->failed;
+}
+
+/* Takes the lock unless the call fails, and sets the state. */
+static bool lock(struct audit *a)
+{
+	for (int tries = 1; fast_admin_lock(a->admin); tries++) {
+		a->state = fast_admin_state(a->db);
+		if (a->state != FAST_STATE_UNKNOWN || tries == SLICE_TRIES) {
+			return true;
+		}
+		fast_unlock_all(a->admin->ctx);
+		usleep(PAUSE_US);
+	}
+	return false;
+}
+
+static bool slice(struct audit *a, pass_fn pass)
+{
+	const struct fast_view *view = &a->db->view;
+	bool over = false;
+
+	if (a->epoch == 0) {
+		a->epoch = view->meta.epoch;
+		a->version = view->meta.version;
+	}
+	a->rebuilt = view->meta.epoch != a->epoch;
+	if (a->rebuilt) {
+		return true;
+	}
+	a->deadline = fast_clock(CLOCK_MONOTONIC) + SLICE;
+	a->work = 0;
+	over = pass(a);
+	if (view->txn->error == ENOMEM) {
+		a->admin->failed = true;
+	} else if (view->txn->error != 0) {
+		problem(a, a->db->backend.path,
+			"its index fails its checksums");
+		a->state = FAST_STATE_DAMAGED;
+	}
+	return over;
+}
+
+static void report_progress(struct audit *a, double fraction)
+{
+	const struct ldb_fast_call *call = a->admin->call;
+
+	if (call->progress != NULL && may_go_on(a) &&
+	    !call->progress(call->private_data, a->db->backend.path, a->entries,
+			    fraction)) {
+		fast_admin_fail(a->admin, "the check was stopped");
+	}
+}
+
+static void run_pass(struct audit *a, pass_fn pass)
+{
+	bool over = false;
+
+	while (!over && may_go_on(a) && lock(a)) {
+		over = a->state != FAST_STATE_CURRENT || slice(a, pass);
+		fast_unlock_all(a->admin->ctx);
+		if (pass == check_entries) {
+			report_progress(a, fast_walk_progress(&a->walk));
+		} else if (pass == sum_postings) {
+			report_progress(a, 0);
+		}
+		usleep(PAUSE_US);
 	}
 }
 
 static void check_store(struct audit *a)
 {
-	struct fast_db *db = a->db;
-	const char *path = db->backend.path;
+	const struct fast_backend *backend = &a->db->backend;
 
-	check_entries(a);
-	subtract_postings_stored(a);
-	if (db->view.txn->error == ENOMEM) {
-		a->admin->failed = true;
-	} else if (db->view.txn->error != 0) {
-		problem(a, path, "its index fails its checksums");
-	} else if (a->entries != db->view.meta.entries || a->postings != 0) {
-		problem(a, path, "its index lists other values than it holds");
+	run_pass(a, count_entries);
+	run_pass(a, sum_postings);
+	if (may_go_on(a) && fast_walk_start(&a->walk, backend) != LDB_SUCCESS) {
+		fast_admin_fail(a->admin, "%s: could not be read",
+				backend->path);
 	}
+	run_pass(a, check_entries);
+	a->next_listed = a->listed.first;
+	run_pass(a, find_leftovers);
+	if (a->miscounted && a->state != FAST_STATE_DAMAGED) {
+		problem(a, backend->path,
+			"its index lists other values than it holds");
+	}
+	fast_walk_free(&a->walk);
+	fast_table_free(&a->listed);
+}
+
+/* Starts again if a sound store is replaced meanwhile. */
+static void check_file(struct audit *a, struct fast_admin *admin,
+		       struct fast_db *db)
+{
+	for (int tries = 0; tries < FILE_TRIES; tries++) {
+		*a = (struct audit){
+			.admin = admin, .db = db, .state = FAST_STATE_CURRENT};
+		check_store(a);
+		if (a->problems > 0 || !a->rebuilt) {
+			return;
+		}
+	}
+	fast_admin_fail(admin,
+			"%s: its index is being rebuilt again and again; "
+			"see: ldb-fast status",
+			db->backend.path);
 }
 
 static bool verify_file(struct fast_admin *admin, struct fast_db *db)
 {
 	struct audit *a = talloc_zero(admin->mem_ctx, struct audit);
-	enum fast_state state = fast_admin_state(db);
+	enum fast_state state = FAST_STATE_UNKNOWN;
 	struct fast_json *json = &admin->json;
 
 	if (a == NULL) {
 		admin->failed = true;
 		return false;
 	}
-	a->admin = admin;
-	a->db = db;
 	fast_json_open(json, NULL, '{');
 	fast_json_string(json, "path", db->backend.path);
 	fast_json_open(json, "problems", '[');
-	if (state == FAST_STATE_CURRENT) {
-		check_store(a);
-	}
-	if (a->problems > 0 && !admin->failed) {
-		state = fast_db_failed(db, MDB_CORRUPTED);
+	check_file(a, admin, db);
+	state = a->problems > 0 ? FAST_STATE_DAMAGED : a->state;
+	if (a->problems > 0 && !admin->failed && db->store.epoch == a->epoch) {
+		fast_db_failed(db, MDB_CORRUPTED);
 	}
 	fast_json_close(json, ']');
 	fast_json_string(json, "state", fast_state_name(state));
@@ -232,10 +435,8 @@ void fast_admin_verify(struct fast_admin *admin)
 
 	fast_json_open(&admin->json, "partitions", '[');
 	for (struct fast_db *db = fast_admin_files(admin);
-	     db != NULL && !admin->failed && fast_admin_lock(admin);
-	     db = db->next) {
+	     db != NULL && !admin->failed; db = db->next) {
 		ok = verify_file(admin, db) && ok;
-		fast_unlock_all(admin->ctx);
 	}
 	fast_json_close(&admin->json, ']');
 	fast_json_bool(&admin->json, "ok", ok);
