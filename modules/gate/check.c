@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Verify mode, shadow mode and the sampled check: one search, both ways. */
-#include "modules/gate/gate.h"
+/* Which searches are checked, and the steps of a check: see check.h. */
+#include "modules/gate/check.h"
 
 #include "ldb-fast/check/compare.h"
+#include "modules/gate/gate.h"
 
 #define SHADOW_SAMPLE 10
+
+/* Processor time for each of the three steps, in nanoseconds. */
+#define STEP 25000000U
+
+/* Stock can't be stopped while it gathers entries to sort. */
+#define WHOLE_MAX 200
 
 /* A cursor can't be read twice, and a notification never ends. */
 bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
@@ -33,12 +40,13 @@ static bool is_comparable(struct ldb_request *req)
 {
 	struct ldb_dn *base = req->op.search.base;
 
-	return fast_is_repeatable(req, false) && !ldb_dn_is_special(base) &&
+	return fast_is_repeatable(req, true) && !ldb_dn_is_special(base) &&
+	       req->op.search.tree != NULL &&
 	       !(req->op.search.scope == LDB_SCOPE_BASE &&
 		 ldb_dn_is_null(base));
 }
 
-bool fast_run_is_sampled(struct fast_context *ctx, struct ldb_request *req)
+bool fast_check_is_due(struct fast_context *ctx, struct ldb_request *req)
 {
 	uint64_t one_in = ctx->settings->check_sample;
 
@@ -52,63 +60,179 @@ bool fast_run_is_sampled(struct fast_context *ctx, struct ldb_request *req)
 	       ctx->shared->control->sampled++ % one_in == 0;
 }
 
-/* Modules note in a control that they have dealt with it. */
-static struct ldb_control *copy_control(TALLOC_CTX *mem_ctx,
-					const struct ldb_control *control)
+static bool has_our_paging(const struct fast_context *ctx)
 {
-	struct ldb_control *copy = talloc(mem_ctx, struct ldb_control);
-	const struct ldb_search_options_control *options = NULL;
-	struct ldb_search_options_control *own = NULL;
+	for (struct ldb_module *at = ctx->gate; at != NULL;
+	     at = ldb_module_next(at)) {
+		if (strcmp(ldb_module_get_name(at), "fast_paged") == 0) {
+			return true;
+		}
+	}
+	return false;
+}
 
-	if (copy == NULL) {
+/* False for a request that only Samba's paging module can take. */
+static bool read_paging(struct fast_check *check)
+{
+	const struct ldb_control *control = ldb_request_get_control(
+		check->req, LDB_CONTROL_PAGED_RESULTS_OID);
+	const struct ldb_paged_control *paged = NULL;
+
+	if (control == NULL) {
+		return true;
+	}
+	paged = talloc_get_type(control->data, struct ldb_paged_control);
+	if (paged == NULL || paged->size == 0) {
+		return false;
+	}
+	if (paged->cookie_len != 0 && check->ctx->mode == FAST_MODE_SHADOW) {
+		return false;
+	}
+	if (!has_our_paging(check->ctx)) {
+		return paged->cookie_len == 0;
+	}
+	check->paging =
+		paged->cookie_len == 0 ? FAST_FIRST_PAGE : FAST_LATER_PAGE;
+	return true;
+}
+
+/*
+ * The key by which a known stack sorts the answer, or NULL. A later page keeps
+ * the order of its listing, and a range hides the value that was sorted on.
+ */
+static const struct ldb_server_sort_control *
+sort_key(const struct fast_check *check)
+{
+	const struct ldb_control *control = ldb_request_get_control(
+		check->req, LDB_CONTROL_SERVER_SORT_OID);
+	const char *const *attrs = check->search.attrs;
+	struct ldb_server_sort_control *const *keys = NULL;
+
+	if (control == NULL || check->ctx->stack.aclread == NULL ||
+	    check->paging == FAST_LATER_PAGE) {
 		return NULL;
 	}
-	*copy = *control;
-	if (control->oid == NULL ||
-	    strcmp(control->oid, LDB_CONTROL_SEARCH_OPTIONS_OID) != 0) {
-		return copy;
-	}
-	options = talloc_get_type(control->data,
-				  struct ldb_search_options_control);
-	if (options != NULL) {
-		own = talloc(copy, struct ldb_search_options_control);
-		if (own == NULL) {
-			return NULL;
-		}
-		*own = *options;
-	}
-	copy->data = own;
-	return copy;
-}
-
-static struct ldb_request *copy_request(struct fast_replies *replies,
-					const struct fast_run *run)
-{
-	struct ldb_control **given = run->req->controls;
-	struct ldb_control **controls = NULL;
-	unsigned count = 0;
-
-	while (given != NULL && given[count] != NULL) {
-		count++;
-	}
-	controls = talloc_zero_array(replies, struct ldb_control *, count + 1);
-	for (unsigned i = 0; controls != NULL && i < count; i++) {
-		controls[i] = copy_control(controls, given[i]);
-		if (controls[i] == NULL) {
+	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
+		if (strchr(attrs[i], ';') != NULL) {
 			return NULL;
 		}
 	}
-	return controls == NULL
-		       ? NULL
-		       : fast_request_like(replies, run->ctx->ldb, run->req,
-					   given == NULL ? NULL : controls,
-					   replies, fast_replies_callback);
+	keys = talloc_get_type(control->data, struct ldb_server_sort_control *);
+	if (keys == NULL || keys[0] == NULL || keys[1] != NULL ||
+	    keys[0]->attributeName == NULL) {
+		return NULL;
+	}
+	return keys[0];
 }
 
-static void report(const struct fast_run *run, const char *difference)
+static bool ask_for(struct fast_check *check, const char *name)
 {
-	struct fast_context *ctx = run->ctx;
-	char *shape = fast_shape_text(NULL, run->req->op.search.tree, false);
+	const char *const *attrs = check->search.attrs;
+
+	if (attrs == NULL || ldb_attr_in_list(attrs, name)) {
+		return true;
+	}
+	check->search.attrs = ldb_attr_list_copy_add(check, attrs, name);
+	return check->search.attrs != NULL;
+}
+
+static void start_step(struct fast_check *check)
+{
+	if (check->ctx->mode != FAST_MODE_VERIFY) {
+		check->deadline = fast_clock(CLOCK_THREAD_CPUTIME_ID) + STEP;
+	}
+}
+
+/* Stock's whole answer, or NULL if it costs too much or proves nothing. */
+static const struct fast_replies *ask_stock(struct fast_check *check)
+{
+	const struct fast_replies *ours = check->ours;
+	const struct fast_replies *stock = NULL;
+
+	if (ours->incomplete ||
+	    (check->deadline != 0 && ours->count > WHOLE_MAX)) {
+		return NULL;
+	}
+	/* Samba 4.17 aborts at a member that the caller can't see. */
+	if (ours->error != LDB_SUCCESS &&
+	    ldb_request_get_control(check->req, LDB_CONTROL_ASQ_OID) != NULL) {
+		return NULL;
+	}
+	/* Under FAST_ON_STOCK, our module reads a page as Samba's does. */
+	stock = fast_check_ask(check, &check->search, FAST_ON_STOCK,
+			       check->paging == FAST_LATER_PAGE
+				       ? FAST_AS_ASKED
+				       : FAST_NO_PAGING);
+	if (stock == NULL || stock->incomplete) {
+		return NULL;
+	}
+	/* A page may ask for what only a base search can, such as tokenGroups.
+	 */
+	if (stock->error != ours->error && stock->error != LDB_SUCCESS &&
+	    (check->tally.walked_chain || check->paging == FAST_FIRST_PAGE)) {
+		return NULL;
+	}
+	return stock;
+}
+
+/* What stock answered for us may depend on its plan, and so on the scope. */
+static bool can_be_sampled(const struct fast_check *check)
+{
+	return check->tally.fallback == FAST_ANSWERED &&
+	       (check->ours->error == LDB_SUCCESS || check->ours->incomplete);
+}
+
+static const char *compare(struct fast_check *check)
+{
+	const struct fast_replies *stock = NULL;
+	const char *difference = NULL;
+
+	start_step(check);
+	stock = ask_stock(check);
+	start_step(check);
+	if (stock != NULL) {
+		difference = fast_replies_difference(check, stock, check->ours,
+						     fast_check_hit, check);
+	}
+	/* At a hidden hop, stock may stop short and yet report success. */
+	if (difference == NULL && can_be_sampled(check) &&
+	    (stock == NULL || check->tally.walked_chain)) {
+		difference = fast_check_sample(check);
+	}
+	if (stock != NULL || check->tested > 0) {
+		fast_count(check->ctx, FAST_CHECKS, 1);
+		fast_count(check->ctx, FAST_PARTIAL_CHECKS, stock == NULL);
+	}
+	return difference;
+}
+
+static const char *find_difference(struct fast_check *check)
+{
+	const struct ldb_server_sort_control *key = sort_key(check);
+	const char *difference = NULL;
+
+	if (key != NULL && !ask_for(check, key->attributeName)) {
+		return NULL;
+	}
+	start_step(check);
+	check->ours = fast_check_ask(
+		check, &check->search, FAST_OUR_WAY,
+		check->paging == FAST_UNPAGED ? FAST_NO_PAGING : FAST_AS_ASKED);
+	if (check->ours == NULL || check->tally.answered == 0) {
+		return NULL;
+	}
+	difference = compare(check);
+	if (difference == NULL && key != NULL) {
+		difference = fast_order_difference(check, check->ctx->ldb,
+						   check->ours, key);
+	}
+	return difference;
+}
+
+static void report(struct fast_check *check, const char *difference)
+{
+	struct fast_context *ctx = check->ctx;
+	const char *shape = fast_shape_text(check, check->search.tree, false);
 	const char *text = shape != NULL ? shape : "a search";
 
 	fast_count(ctx, FAST_MISMATCHES, 1);
@@ -123,66 +247,26 @@ static void report(const struct fast_run *run, const char *difference)
 	if (ctx->mode == FAST_MODE_SERVE) {
 		fast_context_switch_off(ctx, FAST_OFF_MISMATCH);
 	}
-	talloc_free(shape);
 }
 
-static void run_one_way(struct fast_context *ctx, struct fast_replies *replies,
-			struct ldb_request *req, bool on_stock)
+void fast_check(struct fast_context *ctx, struct ldb_request *req)
 {
-	bool suspended = ctx->suspended;
-
-	ldb_reset_err_string(ctx->ldb);
-	ctx->suspended = on_stock;
-	ctx->checking = true;
-	fast_replies_wait(replies, ctx->gate, req);
-	ctx->checking = false;
-	ctx->suspended = suspended;
-}
-
-bool fast_run_checked(struct fast_run *run)
-{
-	struct fast_context *ctx = run->ctx;
-	struct fast_replies *ours = talloc_zero(run, struct fast_replies);
-	struct fast_replies *stock = talloc_zero(run, struct fast_replies);
-	struct ldb_request *first =
-		ours == NULL ? NULL : copy_request(ours, run);
-	struct ldb_request *second = NULL;
+	/* Not under req, whose callback check/budget.c would take for a
+	 * module's. */
+	struct fast_check *check = talloc_zero(ctx, struct fast_check);
 	const char *difference = NULL;
 
-	if (stock != NULL && first != NULL) {
-		second = fast_request_like(stock, ctx->ldb, run->req,
-					   run->req->controls, stock,
-					   fast_replies_callback);
+	if (check == NULL) {
+		return;
 	}
-	if (second == NULL) {
-		return false;
-	}
-	run_one_way(ctx, ours, first, false);
-	run_one_way(ctx, stock, second, true);
-	if (stock->incomplete) {
-		/* The search starts again, and its replies are not held. */
-		fast_give_up(ctx, FAST_FALLBACK_MEMORY);
-		fast_options_restore(&run->options);
-		talloc_free(ours);
-		talloc_free(stock);
-		return false;
-	}
-	/* A known failure is no wrong answer, but a test run should show it. */
-	if (ctx->tally.answered > 0 && !ours->incomplete &&
-	    (ctx->lock.given_up == FAST_ANSWERED ||
-	     ctx->mode == FAST_MODE_VERIFY)) {
-		fast_count(ctx, FAST_CHECKS, 1);
-		difference = fast_replies_difference(ours, stock, ours,
-						     ctx->tally.walked_chain);
+	check->ctx = ctx;
+	check->req = req;
+	check->search = req->op.search;
+	if (read_paging(check)) {
+		difference = find_difference(check);
 	}
 	if (difference != NULL) {
-		report(run, difference);
+		report(check, difference);
 	}
-	talloc_free(ours);
-	for (size_t i = 0; i < stock->count; i++) {
-		run->entries += stock->items[i]->type == LDB_REPLY_ENTRY;
-	}
-	fast_run_report(run);
-	fast_replies_finish(stock, run->req);
-	return true;
+	talloc_free(check);
 }

@@ -8,6 +8,7 @@
 
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/stats/slowlog.h"
+#include "modules/gate/check.h"
 #include "modules/modules.h"
 
 /* A longer answer is worth a real lock, and is not held back. */
@@ -118,7 +119,12 @@ static int on_held(struct ldb_request *down, struct ldb_reply *ares)
 	struct fast_run *run = down->context;
 	struct fast_replies *held = run->held;
 	struct fast_lock *lock = &run->ctx->lock;
+	int ret = LDB_SUCCESS;
 
+	/* After a refusal, some of Samba's modules complete the request. */
+	if (held == NULL) {
+		return ldb_request_get_status(down);
+	}
 	if (fast_reply_is_last(ares)) {
 		return fast_replies_add(held, down, ares);
 	}
@@ -133,9 +139,12 @@ static int on_held(struct ldb_request *down, struct ldb_reply *ares)
 		return fast_give_up(run->ctx, FAST_FALLBACK_MEMORY);
 	}
 	run->replied |= !lock->deferred;
-	if (!lock->deferred && !fast_replies_flush(held, run->req)) {
+	if (!lock->deferred) {
+		ret = fast_replies_flush(held, run->req);
+	}
+	if (ret != LDB_SUCCESS) {
 		run->held = NULL;
-		return ldb_request_done(down, LDB_ERR_OPERATIONS_ERROR);
+		return ldb_request_done(down, ret);
 	}
 	return LDB_SUCCESS;
 }
@@ -184,8 +193,8 @@ static bool attempt(struct fast_run *run)
 	fast_run_report(run);
 	if (run->held != NULL) {
 		fast_replies_finish(held, req);
-	} else if (ldb_request_get_status(req) == LDB_SUCCESS) {
-		ldb_request_done(req, LDB_ERR_OPERATIONS_ERROR);
+	} else {
+		ldb_module_done(req, NULL, NULL, held->error);
 	}
 	return true;
 }
@@ -232,21 +241,26 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	bool sampled = false;
 	int ret = LDB_SUCCESS;
 
-	if (ctx->lock.depth != 1 || ctx->lock.attempt != NULL ||
-	    ctx->checking) {
+	if (ctx->checking) {
+		return fast_check_pass(ctx, req);
+	}
+	if (ctx->lock.depth != 1 || ctx->lock.attempt != NULL) {
 		return ldb_next_request(module, req);
 	}
 	if (ctx->shared != NULL && !ctx->dbs->writing) {
 		run = new_run(ctx, req);
 	}
-	sampled = run != NULL && fast_run_is_sampled(ctx, req);
+	sampled = run != NULL && fast_check_is_due(ctx, req);
 	if (run != NULL && !sampled && ctx->lock.deferred &&
 	    !ctx->lock.spoiled && may_attempt(req) && attempt(run)) {
 		return LDB_SUCCESS;
 	}
 	ret = lock_for_real(ctx);
-	if (ret != LDB_SUCCESS || (sampled && fast_run_checked(run))) {
+	if (ret != LDB_SUCCESS) {
 		return ret;
+	}
+	if (sampled) {
+		fast_check(ctx, req);
 	}
 	return run != NULL ? stream(run) : ldb_next_request(module, req);
 }

@@ -22,12 +22,6 @@ struct fast_run {
 /* Adds the finished search to top and the slow log. */
 void fast_run_report(const struct fast_run *run);
 
-/* Whether this search should be compared with stock's answer. */
-bool fast_run_is_sampled(struct fast_context *ctx, struct ldb_request *req);
-
-/* Runs it both ways, and gives stock's answer. False if it did not start. */
-bool fast_run_checked(struct fast_run *run);
-
 /* page_failed: our paging module took req, and has not moved its cursor. */
 bool fast_is_repeatable(struct ldb_request *req, bool page_failed);
 

@@ -5,6 +5,7 @@
  */
 #include "modules/modules.h"
 
+#include "ldb-fast/check/budget.h"
 #include "ldb-fast/db/lock.h"
 #include "ldb-fast/db/sync.h"
 #include "ldb-fast/search/search.h"
@@ -27,6 +28,9 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	if (search != NULL) {
 		fast_search_account(search);
 		fast_search_free(search);
+	}
+	if (!fast_budget_admits(db, req)) {
+		return fast_budget_refuse(req);
 	}
 	/* Its answer is thrown away, so stock must not scan the file for it. */
 	if (fast_lock_dooms(db->ctx, req)) {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/paged/cursor.h"
 
+#define COOKIE_PREFIX 'f'
+
 static void unlist(struct fast_cursor *cursor)
 {
 	struct fast_cursor **link = &cursor->list->newest;
@@ -60,9 +62,12 @@ static bool take_controls(struct fast_cursor *cursor,
 		talloc_zero_array(cursor, struct ldb_control *, count + 1);
 	count = 0;
 	for (; cursor->controls != NULL && *given != NULL; given++) {
-		if (is_repeated(*given)) {
-			cursor->controls[count++] =
-				talloc_steal(cursor, *given);
+		if (!is_repeated(*given)) {
+			continue;
+		}
+		cursor->controls[count++] = *given;
+		if (!cursor->list->borrows) {
+			talloc_steal(cursor, *given);
 			talloc_steal(*given, (*given)->data);
 		}
 	}
@@ -95,8 +100,8 @@ struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
 		ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)
 			->data;
 	cursor->guids.owner = cursor;
-	(void)snprintf(cursor->cookie, sizeof(cursor->cookie), "%d",
-		       (int)++list->last_number);
+	(void)snprintf(cursor->cookie, sizeof(cursor->cookie), "%c%u",
+		       COOKIE_PREFIX, (unsigned)++list->last_number);
 	cursor->filter = ldb_filter_from_tree(cursor, req->op.search.tree);
 	if (cursor->filter == NULL ||
 	    !take_attrs(cursor, req->op.search.attrs) ||
@@ -145,6 +150,11 @@ static bool repeats_attrs(const struct fast_cursor *cursor,
 		attrs++;
 	}
 	return *attrs == NULL;
+}
+
+bool fast_cookie_is_ours(const struct ldb_paged_control *paged)
+{
+	return paged->cookie[0] == COOKIE_PREFIX;
 }
 
 int fast_cursor_resume(struct fast_cursors *list, struct ldb_request *req,

@@ -14,6 +14,7 @@
 struct fast_cursors {
 	struct fast_cursor *newest;
 	uint32_t last_number;
+	bool borrows; /* it ends with the request, so takes nothing from it */
 };
 
 struct fast_cursor {
@@ -40,6 +41,9 @@ struct fast_cursor {
  */
 struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
 				     struct ldb_request *req, bool again);
+
+/* Samba's cookies are numbers, and ours never are. paged has a cookie. */
+bool fast_cookie_is_ours(const struct ldb_paged_control *paged);
 
 /* Finds the cursor that req continues, or returns the error that stock gives.
  */

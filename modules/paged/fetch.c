@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/paged/fetch.h"
 
+#include "ldb-fast/check/wrong.h"
 #include "ldb-fast/search/link.h"
 #include "ldb-fast/search/replies.h"
 #include "ldb-fast/search/request.h"
@@ -14,6 +15,7 @@ struct fetch {
 	struct ldb_module *under;
 	struct fast_cursor *cursor;
 	struct ldb_request *req;
+	bool *refused;
 
 	/* For batches, which are not sorted again. */
 	struct ldb_control **controls;
@@ -51,6 +53,7 @@ static int send_entries(const struct fetch *f, struct fast_replies *replies,
 {
 	for (size_t i = 0; i < replies->count; i++) {
 		struct ldb_message *msg = replies->items[i]->message;
+		int ret = LDB_SUCCESS;
 
 		if (replies->items[i]->type != LDB_REPLY_ENTRY) {
 			continue;
@@ -58,8 +61,10 @@ static int send_entries(const struct fetch *f, struct fast_replies *replies,
 		if (without != NULL) {
 			ldb_msg_remove_attr(msg, without);
 		}
-		if (ldb_module_send_entry(f->req, msg, NULL) != LDB_SUCCESS) {
-			return FAST_FETCH_REFUSED;
+		ret = ldb_module_send_entry(f->req, msg, NULL);
+		if (ret != LDB_SUCCESS) {
+			*f->refused = true;
+			return ret;
 		}
 	}
 	talloc_free(replies);
@@ -87,6 +92,21 @@ static int fetch_one(const struct fetch *f)
 	}
 	talloc_free(replies);
 	return ret == LDB_ERR_NO_SUCH_OBJECT ? LDB_SUCCESS : ret;
+}
+
+static void inject_wrong_batch(struct fast_replies *replies)
+{
+	if (replies->count < 2) {
+		return;
+	}
+	if (fast_inject_wrong("page")) {
+		replies->count--;
+	} else if (fast_inject_wrong("order")) {
+		struct ldb_reply *first = replies->items[0];
+
+		replies->items[0] = replies->items[1];
+		replies->items[1] = first;
+	}
 }
 
 /* A batch that fails in any way takes no entry, and is no error. */
@@ -117,6 +137,7 @@ static int fetch_batch(const struct fetch *f, size_t count)
 	}
 	fast_count(f->ctx, FAST_PAGED_BATCHES, 1);
 	f->cursor->position += page.taken;
+	inject_wrong_batch(replies);
 	return send_entries(f, replies, f->sort_key);
 }
 
@@ -167,15 +188,21 @@ static bool prepare_batches(struct fetch *f)
 
 int fast_page_fetch(struct fast_context *ctx, struct ldb_module *under,
 		    struct fast_cursor *cursor, struct ldb_request *req,
-		    size_t count)
+		    size_t count, bool *refused)
 {
 	struct fetch f = {
-		.ctx = ctx, .under = under, .cursor = cursor, .req = req};
+		.ctx = ctx,
+		.under = under,
+		.cursor = cursor,
+		.req = req,
+		.refused = refused,
+	};
 	const size_t end = cursor->position + count;
 	bool batches = fast_may_take_over(ctx) && prepare_batches(&f);
 	unsigned failures = 0;
 	int ret = LDB_SUCCESS;
 
+	*refused = false;
 	while (ret == LDB_SUCCESS && cursor->position < end) {
 		size_t start = cursor->position;
 

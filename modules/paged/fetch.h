@@ -9,15 +9,15 @@
 #include "ldb-fast/attach/context.h"
 #include "modules/paged/cursor.h"
 
-/* The caller refused an entry, and has dealt with the request. */
-#define FAST_FETCH_REFUSED (-1)
-
 /*
  * Sends req the entries for the next count of the cursor's GUIDs, or as many of
  * them as still match. Batches start below the module under.
+ *
+ * Sets *refused if the error is that of the caller's callback. The caller has
+ * then dealt with the request, and must get that same error back.
  */
 int fast_page_fetch(struct fast_context *ctx, struct ldb_module *under,
 		    struct fast_cursor *cursor, struct ldb_request *req,
-		    size_t count);
+		    size_t count, bool *refused);
 
 #endif

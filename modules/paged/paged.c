@@ -2,6 +2,9 @@
 /*
  * Paged results, in place of Samba's module and with all of its behaviour. The
  * first request lists the GUIDs of what matches, and each page then reads them.
+ *
+ * While ldb-fast is off or in shadow mode, Samba's module takes new searches.
+ * Each module finishes the cursors that it opened, known by their cookies.
  */
 #include "modules/modules.h"
 
@@ -25,8 +28,10 @@ static int send_referrals(const struct paging *p)
 	size_t count = talloc_array_length(referrals);
 
 	for (size_t i = 0; i < count; i++) {
-		if (ldb_module_send_referral(p->req, referrals[i]) != 0) {
-			return FAST_FETCH_REFUSED;
+		int ret = ldb_module_send_referral(p->req, referrals[i]);
+
+		if (ret != LDB_SUCCESS) {
+			return ret;
 		}
 	}
 	return LDB_SUCCESS;
@@ -41,16 +46,18 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	/* Made first, since an entry that has been sent can't be taken back. */
 	struct ldb_control **controls =
 		fast_cursor_response(p->req, cursor, left >= p->size);
+	bool refused = false;
 	int ret = controls == NULL
 			  ? fast_give_up(p->ctx, FAST_FALLBACK_MEMORY)
 			  : fast_page_fetch(p->ctx, p->samba, cursor, p->req,
-					    FAST_MIN(left, p->size));
+					    FAST_MIN(left, p->size), &refused);
 
 	if (ret == LDB_SUCCESS) {
 		ret = send_referrals(p);
+		refused = ret != LDB_SUCCESS;
 	}
-	if (ret == FAST_FETCH_REFUSED) {
-		return LDB_ERR_OPERATIONS_ERROR;
+	if (refused) {
+		return ret;
 	}
 	if (ret == LDB_SUCCESS) {
 		cursor->announced = true;
@@ -125,17 +132,33 @@ static void offer_list(struct paging *p, struct ldb_request *down)
 	}
 }
 
-static int begin(struct paging *p, struct fast_cursors *list,
-		 struct ldb_control *control)
+/* A check must leave the connection's cursors as they were. */
+static struct fast_cursors *list_for_new_cursor(struct paging *p)
+{
+	struct fast_cursors *list = p->ctx->cursors;
+
+	if (p->ctx->checking) {
+		list = talloc_zero(p, struct fast_cursors);
+		if (list != NULL) {
+			list->borrows = true;
+		}
+	}
+	return list;
+}
+
+static int begin(struct paging *p, struct ldb_control *control)
 {
 	static const char *const no_attrs[] = {NULL};
+	struct fast_cursors *list = list_for_new_cursor(p);
 	struct ldb_request *down = NULL;
 
 	if (p->size == 0) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
-	p->cursor = fast_cursor_open(list, p->req,
-				     p->ctx->lock.given_up != FAST_ANSWERED);
+	if (list != NULL) {
+		p->cursor = fast_cursor_open(
+			list, p->req, p->ctx->lock.given_up != FAST_ANSWERED);
+	}
 	if (p->cursor != NULL) {
 		down = fast_request_like(p, p->ctx->ldb, p->req,
 					 p->req->controls, p, on_listed);
@@ -149,6 +172,39 @@ static int begin(struct paging *p, struct fast_cursors *list,
 	return ldb_next_request(p->samba, down);
 }
 
+static int resume(struct paging *p, const struct ldb_paged_control *paged)
+{
+	int ret =
+		fast_cursor_resume(p->ctx->cursors, p->req, paged, &p->cursor);
+
+	if (ret == LDB_SUCCESS && p->ctx->checking) {
+		p->cursor = talloc_memdup(p, p->cursor, sizeof(*p->cursor));
+		if (p->cursor == NULL) {
+			return fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
+		}
+		p->cursor->referrals = NULL;
+	}
+	if (ret == LDB_ERR_OPERATIONS_ERROR) {
+		return fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
+	}
+	if (ret != LDB_SUCCESS) {
+		return ret;
+	}
+	return p->size == 0 ? ldb_module_done(p->req, NULL, NULL, LDB_SUCCESS)
+			    : send_page(p, NULL);
+}
+
+/* No check may reach Samba's module, since it would open or move a cursor. */
+static bool is_ours(struct fast_context *ctx,
+		    const struct ldb_paged_control *paged)
+{
+	if (ctx->checking) {
+		return true;
+	}
+	return paged->cookie_len == 0 ? fast_context_serves(ctx)
+				      : fast_cookie_is_ours(paged);
+}
+
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_context *ctx = ldb_module_get_private(module);
@@ -159,11 +215,11 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 				: talloc_get_type(control->data,
 						  struct ldb_paged_control);
 	struct paging *p = NULL;
-	int ret = LDB_SUCCESS;
 
 	/* Samba's module refuses a bad control, and one that comes with VLV. */
 	if (paged == NULL ||
-	    ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID) != NULL) {
+	    ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID) != NULL ||
+	    !is_ours(ctx, paged)) {
 		return ldb_next_request(module, req);
 	}
 	ctx->tally.paged = true;
@@ -178,18 +234,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	p->samba = ldb_module_next(module);
 	p->req = req;
 	p->size = paged->size < 0 ? INT32_MAX : (size_t)paged->size;
-	if (paged->cookie_len == 0) {
-		return begin(p, ctx->cursors, control);
-	}
-	ret = fast_cursor_resume(ctx->cursors, req, paged, &p->cursor);
-	if (ret == LDB_ERR_OPERATIONS_ERROR) {
-		return fast_give_up(ctx, FAST_FALLBACK_MEMORY);
-	}
-	if (ret != LDB_SUCCESS) {
-		return ret;
-	}
-	return p->size == 0 ? ldb_module_done(req, NULL, NULL, LDB_SUCCESS)
-			    : send_page(p, NULL);
+	return paged->cookie_len == 0 ? begin(p, control) : resume(p, paged);
 }
 
 const struct ldb_module_ops fast_paged_ops = {

@@ -53,7 +53,8 @@ def test_searches_that_samba_answers_or_edits_itself(new_site):
 def test_a_failed_allocation_is_no_mismatch(new_site):
     site = new_site("plain-tdb", {"ldb_fast:check sample": "1"}, entries=32)
     with starving.client(site) as client:
-        assert set(starving.searching(client, "filter", cold=False)) == {"answers"}
+        outcomes = set(starving.searching(client, "filter", cold=False))
+        assert outcomes <= {"answers", "errors after a reply"}
         counters = client.counters()
     assert counters["checks"] > 0
     assert counters["mismatches"] == 0

@@ -41,7 +41,15 @@ struct fast_tally {
 	bool walked_chain;
 	bool paged; /* by our module, which can repeat a page that failed */
 	char unindexed[64];
+	uint64_t
+		deadline; /* of a check, in the thread's processor time; or 0 */
 };
+
+static inline bool fast_tally_is_late(const struct fast_tally *tally)
+{
+	return tally->deadline != 0 &&
+	       fast_clock(CLOCK_THREAD_CPUTIME_ID) >= tally->deadline;
+}
 
 /* Modules that others reach past their neighbours. NULL unless on a DC. */
 struct fast_stack {

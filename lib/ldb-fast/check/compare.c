@@ -76,57 +76,104 @@ static const char *or_vaguely(const char *description)
 	return description != NULL ? description : "the answers differ";
 }
 
+const char *fast_entry_difference(TALLOC_CTX *mem_ctx,
+				  const struct ldb_message *stock,
+				  const struct ldb_message *ours)
+{
+	const char *expected =
+		ldb_dn_get_extended_linearized(mem_ctx, stock->dn, 1);
+	const char *got = ldb_dn_get_extended_linearized(mem_ctx, ours->dn, 1);
+	const char *attribute = fast_message_difference(stock, ours);
+
+	if (expected != NULL && got != NULL && strcmp(expected, got) != 0) {
+		attribute = "its DN";
+	}
+	if (attribute == NULL) {
+		return NULL;
+	}
+	return or_vaguely(talloc_asprintf(mem_ctx, "an entry differs at %.64s",
+					  attribute));
+}
+
+static const struct named *find(const struct named *wanted,
+				const struct named *all, size_t count)
+{
+	return bsearch(wanted, all, count, sizeof(*all), by_name);
+}
+
 static const char *entries_difference(TALLOC_CTX *mem_ctx,
 				      const struct fast_replies *stock,
-				      const struct fast_replies *ours)
+				      const struct fast_replies *ours,
+				      fast_extra_fn judge, void *data)
 {
 	const struct named *expected = sorted(mem_ctx, stock);
 	const struct named *got = sorted(mem_ctx, ours);
+	const char *difference = NULL;
 
-	for (size_t i = 0; expected && got && i < stock->count; i++) {
-		const struct named *match = bsearch(
-			&expected[i], got, ours->count, sizeof(*got), by_name);
-		const char *attribute = NULL;
-
-		if (match == NULL) {
+	if (expected == NULL || got == NULL) {
+		return NULL;
+	}
+	for (size_t i = 0; i < stock->count; i++) {
+		if (find(&expected[i], got, ours->count) == NULL) {
 			return "an entry or referral of stock's is missing";
 		}
-		if (match->msg != NULL && expected[i].msg != NULL) {
-			attribute = fast_message_difference(expected[i].msg,
-							    match->msg);
-		}
-		if (attribute != NULL) {
-			return or_vaguely(talloc_asprintf(
-				mem_ctx, "an entry differs at %.64s",
-				attribute));
+	}
+	for (size_t i = 0; i < ours->count && difference == NULL; i++) {
+		const struct named *match =
+			find(&got[i], expected, stock->count);
+
+		/* ASQ repeats an entry that two values name. */
+		if (i > 0 && by_name(&got[i - 1], &got[i]) == 0 &&
+		    ours->count > stock->count) {
+			difference = "an entry or referral is repeated";
+		} else if (got[i].msg == NULL) {
+			difference =
+				match == NULL ? "a referral is extra" : NULL;
+		} else if (match == NULL || match->msg == NULL) {
+			difference = judge(data, got[i].msg);
+		} else {
+			difference = fast_entry_difference(mem_ctx, match->msg,
+							   got[i].msg);
 		}
 	}
-	return NULL;
+	return difference;
+}
+
+/* The next OID but that of paging, or "" after the last. */
+static const char *next_oid(const struct ldb_reply *reply, size_t *at)
+{
+	while (reply != NULL && reply->controls != NULL &&
+	       reply->controls[*at] != NULL) {
+		const char *oid = reply->controls[(*at)++]->oid;
+
+		if (oid != NULL &&
+		    strcmp(oid, LDB_CONTROL_PAGED_RESULTS_OID) != 0) {
+			return oid;
+		}
+	}
+	return "";
 }
 
 static bool same_controls(const struct ldb_reply *a, const struct ldb_reply *b)
 {
-	static struct ldb_control *const none[] = {NULL};
-	struct ldb_control *const *x = a && a->controls ? a->controls : none;
-	struct ldb_control *const *y = b && b->controls ? b->controls : none;
+	const char *oid = NULL;
+	size_t in_a = 0;
+	size_t in_b = 0;
 
-	while (*x != NULL && *y != NULL && strcmp((*x)->oid, (*y)->oid) == 0) {
-		x++;
-		y++;
-	}
-	return *x == NULL && *y == NULL;
+	do {
+		oid = next_oid(a, &in_a);
+		if (strcmp(oid, next_oid(b, &in_b)) != 0) {
+			return false;
+		}
+	} while (oid[0] != '\0');
+	return true;
 }
 
 const char *fast_replies_difference(TALLOC_CTX *mem_ctx,
 				    const struct fast_replies *stock,
 				    const struct fast_replies *ours,
-				    bool walked_chain)
+				    fast_extra_fn judge, void *data)
 {
-	if (stock->error == LDB_ERR_TIME_LIMIT_EXCEEDED ||
-	    ours->error == LDB_ERR_TIME_LIMIT_EXCEEDED ||
-	    (walked_chain && stock->error != LDB_SUCCESS)) {
-		return NULL;
-	}
 	if (stock->error != ours->error) {
 		return or_vaguely(
 			talloc_asprintf(mem_ctx, "result %d, but stock's is %d",
@@ -135,13 +182,50 @@ const char *fast_replies_difference(TALLOC_CTX *mem_ctx,
 	if (stock->error != LDB_SUCCESS) {
 		return NULL;
 	}
-	if (stock->count != ours->count && !walked_chain) {
-		return or_vaguely(talloc_asprintf(
-			mem_ctx, "%zu replies, but stock has %zu", ours->count,
-			stock->count));
-	}
 	if (!same_controls(stock->last, ours->last)) {
 		return "the response controls differ";
 	}
-	return entries_difference(mem_ctx, stock, ours);
+	return entries_difference(mem_ctx, stock, ours, judge, data);
+}
+
+/* An entry without the key sorts last, in either direction. */
+static bool must_follow(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
+			const struct ldb_server_sort_control *key,
+			const struct ldb_message *a,
+			const struct ldb_message *b)
+{
+	const char *name = key->attributeName;
+	const ldb_attr_comparison_t compare =
+		ldb_schema_attribute_by_name(ldb, name)->syntax->comparison_fn;
+	const struct ldb_val *x = ldb_msg_find_ldb_val(a, name);
+	const struct ldb_val *y = ldb_msg_find_ldb_val(b, name);
+	const struct ldb_val *low = key->reverse ? x : y;
+	const struct ldb_val *high = key->reverse ? y : x;
+
+	if (x == NULL || y == NULL) {
+		return y != NULL;
+	}
+	/* Some of Samba's handlers call each of two values the greater. */
+	return compare(ldb, mem_ctx, high, low) > 0 &&
+	       compare(ldb, mem_ctx, low, high) < 0;
+}
+
+const char *fast_order_difference(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
+				  const struct fast_replies *ours,
+				  const struct ldb_server_sort_control *key)
+{
+	const struct ldb_message *last = NULL;
+
+	for (size_t i = 0; i < ours->count; i++) {
+		const struct ldb_message *msg = ours->items[i]->message;
+
+		if (ours->items[i]->type != LDB_REPLY_ENTRY) {
+			continue;
+		}
+		if (last != NULL && must_follow(mem_ctx, ldb, key, last, msg)) {
+			return "the entries are out of order";
+		}
+		last = msg;
+	}
+	return NULL;
 }

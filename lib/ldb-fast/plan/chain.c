@@ -2,6 +2,7 @@
 #include "ldb-fast/plan/chain.h"
 
 #include "ldb-fast/access/access.h"
+#include "ldb-fast/check/wrong.h"
 #include "ldb-fast/db/view.h"
 #include "ldb-fast/entry/entry.h"
 #include "ldb-fast/store/dn.h"
@@ -93,7 +94,7 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 		fail(chain, FAST_FALLBACK_MODULE);
 		return NULL;
 	}
-	if (!chain->access->restricted) {
+	if (!chain->access->restricted || fast_inject_wrong("hop")) {
 		TALLOC_FREE(chain->access);
 	}
 	ctx->tally.walked_chain = true;

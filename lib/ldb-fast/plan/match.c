@@ -4,6 +4,7 @@
 
 #include "ldb-fast/access/access.h"
 #include "ldb-fast/access/redact.h"
+#include "ldb-fast/check/wrong.h"
 #include "ldb-fast/db/view.h"
 #include "ldb-fast/entry/message.h"
 #include "ldb-fast/plan/chain.h"
@@ -229,6 +230,9 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	plan->in_scope++;
 	if (plan->redacts_whole_entries) {
 		return redact_and_match(m);
+	}
+	if (fast_inject_wrong("extra") && plan->scope.kind != LDB_SCOPE_BASE) {
+		return may_test(m);
 	}
 	return may_test(m) && holds(m, &plan->filter);
 }

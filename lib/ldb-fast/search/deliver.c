@@ -3,6 +3,7 @@
 
 #include <tevent.h>
 
+#include "ldb-fast/check/wrong.h"
 #include "ldb-fast/entry/message.h"
 #include "ldb-fast/search/link.h"
 #include "ldb-fast/search/request.h"
@@ -59,6 +60,12 @@ static void mark(const struct fast_plan *plan, const struct fast_hit *hit,
 	}
 }
 
+static bool is_wrong(const struct fast_plan *plan, const char *how)
+{
+	return fast_inject_wrong(how) && plan->scope.kind != LDB_SCOPE_BASE &&
+	       plan->hit_count > 1;
+}
+
 static struct ldb_message *build(struct delivery *d,
 				 const struct fast_plan *plan,
 				 const struct fast_hit *hit)
@@ -75,6 +82,9 @@ static struct ldb_message *build(struct delivery *d,
 	}
 	if (msg != NULL && plan->checked != 0 && !plan->redacts_whole_entries) {
 		mark(plan, hit, msg);
+	}
+	if (is_wrong(plan, "value") && msg != NULL && msg->num_elements > 0) {
+		msg->num_elements--;
 	}
 	fast_leave(outer);
 	return msg;
@@ -95,6 +105,9 @@ static int send_all(struct delivery *d, const bool *freed)
 		}
 		if (fast_search_is_late_at(search, search->returned)) {
 			return LDB_ERR_TIME_LIMIT_EXCEEDED;
+		}
+		if (is_wrong(plan, "missing") && hit->row.id % 2 == 1) {
+			continue;
 		}
 		if (plan->found != NULL &&
 		    (hit->row.flags & FAST_ROW_HAS_GUID) != 0) {

@@ -54,7 +54,7 @@ static int note_freed(struct fast_replies *replies)
 	return 0;
 }
 
-bool fast_replies_flush(struct fast_replies *replies, struct ldb_request *req)
+int fast_replies_flush(struct fast_replies *replies, struct ldb_request *req)
 {
 	int ret = LDB_SUCCESS;
 	bool freed = false;
@@ -64,22 +64,25 @@ bool fast_replies_flush(struct fast_replies *replies, struct ldb_request *req)
 	for (size_t i = 0; i < replies->count && ret == LDB_SUCCESS; i++) {
 		ret = req->callback(req, replies->items[i]);
 		if (freed) {
-			return false;
+			return FAST_REPLIES_FREED;
 		}
 	}
 	talloc_set_destructor(replies, NULL);
 	replies->freed = NULL;
 	replies->count = 0;
-	return ret == LDB_SUCCESS;
+	return ret;
 }
 
 void fast_replies_finish(struct fast_replies *replies, struct ldb_request *req)
 {
 	const struct ldb_reply *last = replies->last;
+	int ret = fast_replies_flush(replies, req);
 
-	if (fast_replies_flush(replies, req)) {
+	if (ret == LDB_SUCCESS) {
 		ldb_module_done(req, last == NULL ? NULL : last->controls,
 				last == NULL ? NULL : last->response,
 				replies->error);
+	} else if (ret != FAST_REPLIES_FREED) {
+		ldb_module_done(req, NULL, NULL, ret);
 	}
 }

@@ -29,13 +29,16 @@ int fast_replies_add(struct fast_replies *replies, struct ldb_request *req,
 int fast_replies_wait(struct fast_replies *replies, struct ldb_module *module,
 		      struct ldb_request *req);
 
-/*
- * Sends and forgets the items. False if req's caller refused one, or freed
- * req; the replies must be a talloc descendant of req.
- */
-bool fast_replies_flush(struct fast_replies *replies, struct ldb_request *req);
+#define FAST_REPLIES_FREED (-1)
 
-/* Flushes, and completes req. */
+/*
+ * Sends and forgets the items. Returns the error with which req's caller
+ * refused one, or FAST_REPLIES_FREED if it freed req; the replies must be a
+ * talloc descendant of req.
+ */
+int fast_replies_flush(struct fast_replies *replies, struct ldb_request *req);
+
+/* Flushes, and completes req: with its caller's error, after a refusal. */
 void fast_replies_finish(struct fast_replies *replies, struct ldb_request *req);
 
 #endif

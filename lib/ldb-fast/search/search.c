@@ -13,6 +13,9 @@ bool fast_search_is_late(const struct fast_search *search)
 {
 	const struct ldb_request *req = search->pb->req;
 
+	if (fast_tally_is_late(&search->db->ctx->tally)) {
+		return true;
+	}
 	return req->timeout > 0 && time(NULL) >= req->starttime + req->timeout;
 }
 

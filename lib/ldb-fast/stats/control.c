@@ -40,6 +40,7 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_MISMATCHES] = "mismatches",
 	[FAST_CRASHES] = "crashes",
 	[FAST_REPAIRS_STARTED] = "repairs_started",
+	[FAST_PARTIAL_CHECKS] = "partial_checks",
 };
 
 static const struct {

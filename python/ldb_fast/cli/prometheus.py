@@ -26,6 +26,7 @@ _COUNTER_HELP = {
     "token_walks": "Group expansions for tokenGroups.",
     "chain_walks": "Group expansions for the in-chain matching rule.",
     "checks": "Answers compared with stock's.",
+    "partial_checks": "Checks of a sample of a costly search's hits and misses.",
     "mismatches": "Answers that were unlike stock's.",
     "crashes": "Crashes inside the plug-in.",
     "repairs_started": "Background repairs started.",

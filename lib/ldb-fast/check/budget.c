@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/check/budget.h"
+
+#include <tevent.h>
+
+#include "ldb-fast/check/cost.h"
+
+/* Stock reads about a thousand entries in 20 ms, for a restricted caller. */
+#define COST_MAX (1000 * FAST_COST_PER_ENTRY)
+
+/* Samba's modules may remember what such a search gave, a failure included. */
+static bool is_a_modules_own(const struct ldb_request *req)
+{
+	for (const void *at = req; at != NULL; at = talloc_parent(at)) {
+		const struct ldb_request *above =
+			talloc_get_type(at, struct ldb_request);
+
+		if (above != NULL &&
+		    above->callback == ldb_search_default_callback) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fast_budget_admits(struct fast_db *db, struct ldb_request *req)
+{
+	struct fast_tally *tally = &db->ctx->tally;
+
+	if (tally->deadline == 0 || !fast_db_has_store(db) ||
+	    is_a_modules_own(req)) {
+		return true;
+	}
+	if (!fast_tally_is_late(tally) &&
+	    fast_stock_cost(db, &req->op.search) <= COST_MAX) {
+		return true;
+	}
+	tally->deadline = 1;
+	return false;
+}
+
+static void time_out(struct tevent_context *ev, struct tevent_timer *timer,
+		     struct timeval now, void *data)
+{
+	ldb_module_done(data, NULL, NULL, LDB_ERR_TIME_LIMIT_EXCEEDED);
+}
+
+int fast_budget_refuse(struct ldb_request *req)
+{
+	struct tevent_context *ev = ldb_handle_get_event_context(req->handle);
+	const struct tevent_timer *timer =
+		tevent_add_timer(ev, req, (struct timeval){0}, time_out, req);
+
+	return timer != NULL ? LDB_SUCCESS : LDB_ERR_OPERATIONS_ERROR;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Keeps a check's searches from holding up a client or a writer.
+ *
+ * ldb-fast's own loops look at the tally's deadline. Stock's can't be stopped
+ * within a second, so it gets no search after the deadline, and none for which
+ * it would read many entries.
+ */
+#ifndef LDB_FAST_CHECK_BUDGET_H
+#define LDB_FAST_CHECK_BUDGET_H
+
+#include "ldb-fast/db/db.h"
+
+/*
+ * Whether req may go to db's stock backend. Always true outside a check. If
+ * not, the deadline has passed when this returns. The real lock is held.
+ */
+bool fast_budget_admits(struct fast_db *db, struct ldb_request *req);
+
+/* Ends req with a time limit error, from a timer as stock would. */
+int fast_budget_refuse(struct ldb_request *req);
+
+#endif

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The checks against stock find no fault with right answers, and change none."""
+
+import ldb
+import pytest
+
+from ldb_fast.lab.dc import BASE_DN
+from support import awkward, seeds
+from support.answers import BASE, SUB, Search
+from support.awkward import NEST_OU, RESTRICTED, nested
+from support.dc_searches import Searches, paged
+from support.filters import in_chain
+from support.pair import dc_pair
+
+CHECKED = ["ldb_fast:check sample=1"]
+
+
+@pytest.mark.parametrize("user", [None, RESTRICTED])
+def test_random_searches(user, own_dc, rng):
+    dc = own_dc()
+    pair = dc_pair(dc, user, CHECKED)
+    searches = Searches(rng, dc.open())
+    for _ in seeds.rounds(50):
+        search = paged(searches.search(), rng.choice((None, None, 40)))
+        with pair.counting() as grown:
+            pair.check(search)
+        assert not grown["mismatches"], str(search)
+    assert pair.grown["checks"] > pair.grown["partial_checks"] > 0
+
+
+def test_where_stock_is_at_fault(own_dc):
+    pair = dc_pair(own_dc(), RESTRICTED, CHECKED)
+    term = in_chain("member", nested("eve"))
+    with pair.counting() as grown:
+        assert nested("both ways") in pair.fast.ask(Search(NEST_OU, SUB, term, ("cn",))).dns
+        for text in (term, f"(!{term})", in_chain("memberOf", nested("both ways"))):
+            assert pair.fast.ask(Search(NEST_OU, SUB, text, ("cn",), page_size=4)).entries
+        hidden = Search(nested("beyond"), BASE, attrs=("cn",), controls=("asq:1:member",))
+        assert pair.fast.ask(hidden).code == ldb.ERR_NO_SUCH_OBJECT
+        by_oid = Search(BASE_DN, SUB, "(2.5.4.3=user1*)", ("2.5.4.3",), page_size=20)
+        assert len(pair.fast.ask(by_oid).entries) > awkward.PEOPLE.users // 10
+    assert grown["checks"] >= 6 and not grown["mismatches"]
