@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from ldb_fast.lab import kept
+from ldb_fast.lab.company import Company
 from ldb_fast.lab.directory import Directory, write_plain
 
 pytest.register_assert_rewrite("support")
@@ -48,6 +50,20 @@ def tdb_template(templates, directory):
 def mdb_template(templates, directory):
     """The original of `mdb_dc`. Copy it; never change it."""
     return templates.filled("people", "mdb", directory.load)
+
+
+@pytest.fixture(scope="session")
+def company():
+    """What `company_template` holds."""
+    return Company(users=300)
+
+
+@pytest.fixture(scope="session")
+def company_template(templates, company):
+    """`company_template(backend)` gives the original of a company's DC. Copy it."""
+    return lambda backend="tdb": templates.get(
+        f"company-{backend}", lambda folder: kept.generate(folder, company, backend)
+    )
 
 
 def _copier(scratch):

@@ -64,8 +64,12 @@ class Dc:
         directory: str | os.PathLike[str],
         backend: str = "tdb",
         settings: Mapping[str, str] | None = None,
+        dns_backend: str = "NONE",
     ) -> Dc:
-        """Provisions a tdb or mdb DC with stock Samba. `settings` go into its smb.conf."""
+        """Provisions a tdb or mdb DC with stock Samba. `settings` go into its smb.conf.
+
+        With SAMBA_INTERNAL it has the DNS partitions, and no forwarder.
+        """
         if os.geteuid() != 0:
             raise LabError("a DC sets file owners and listens on port 389; run this as root")
         dc = cls(directory)
@@ -79,7 +83,7 @@ class Dc:
             f"--domain={DOMAIN}",
             f"--adminpass={ADMIN_PASSWORD}",
             f"--backend-store={backend}",
-            *("--dns-backend=NONE", "--host-name=dc", "--host-ip=127.0.0.1"),
+            *(f"--dns-backend={dns_backend}", "--host-name=dc", "--host-ip=127.0.0.1"),
         ]
         try:
             done = subprocess.run(

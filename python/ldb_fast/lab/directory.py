@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""The seeded generator of the reference directory, for a DC and for plain ldb files.
+"""The seeded generator of the uniform directory, for a DC and for plain ldb files.
 
 At 10,000 users it is: people spread over 20 OUs, one ordinary user alone in OU=IT,
 200 teams of 50 of which every other one holds the team before it, and one group of
@@ -8,16 +8,19 @@ At 10,000 users it is: people spread over 20 OUs, one ordinary user alone in OU=
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import random
 import string
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import ldb
+from samba.samdb import SamDB
 
 from .dc import BASE_DN, REALM, Dc
 
@@ -55,6 +58,8 @@ class Person:
     given_name: str
     mailbox: str
     """Starts this person's mail address, and no other."""
+    container: str = ""
+    """By default, one of the uniform directory's departments."""
 
     @property
     def name(self) -> str:
@@ -74,7 +79,7 @@ class Person:
 
     @property
     def dn(self) -> str:
-        return f"CN={self.name},{department_dn(self.number % DEPARTMENTS)}"
+        return f"CN={self.name},{self.container or department_dn(self.number % DEPARTMENTS)}"
 
     def entry(self) -> Entry:
         entry: Entry = {
@@ -121,10 +126,17 @@ def department_dn(number: int) -> str:
 class Directory:
     """What a directory holds. Equal arguments give equal people and groups."""
 
+    kind: ClassVar[str] = "uniform"
+    dns_backend: ClassVar[str] = "NONE"
+
     users: int = 10_000
     groups: int | None = None
     """The number of teams. By default, as many as put each person in one."""
     seed: int = 1
+
+    @property
+    def title(self) -> str:
+        return f"{self.users:,} users"
 
     @cached_property
     def people(self) -> list[Person]:
@@ -166,7 +178,7 @@ class Directory:
     def entries(self) -> Iterator[Entry]:
         """Yields everything to add to a DC, each entry after those that it names."""
         yield from self.containers()
-        yield _user_with_password(READER, READER_DN)
+        yield user_with_password(READER, READER_DN)
         for person in self.people:
             yield person.entry()
         for group in (*self.teams, self.big_group):
@@ -174,22 +186,33 @@ class Directory:
 
     def load(self, dc: Dc, progress: Progress | None = None) -> None:
         """Adds the directory to a fresh DC through stock, in one transaction."""
-        total = sum(map(_work, self.entries()))
-        # Without these two options, stock takes quadratic time over a large transaction.
-        options = ["batch_mode:1", f"transaction_index_cache_size:{max(total * 10, 10_000)}"]
-        db = dc.open(["ldb_fast:mode=off", *options])
-        db.transaction_start()
-        try:
-            done = 0
-            for entry in self.entries():
-                db.add(entry)
-                done += _work(entry)
-                if progress is not None:
-                    progress(done, total)
-        except BaseException:
-            db.transaction_cancel()
-            raise
-        db.transaction_commit()
+        entries = list(self.entries())
+        with loading(dc, entries) as db:
+            add_all(db, entries, progress)
+
+
+@contextlib.contextmanager
+def loading(dc: Dc, entries: Sequence[Entry]) -> Iterator[SamDB]:
+    """Yields stock inside one transaction that suits adding that much."""
+    size = max(sum(map(_work, entries)) * 10, 10_000)
+    # Without these two options, stock takes quadratic time over a large transaction.
+    db = dc.open(["ldb_fast:mode=off", "batch_mode:1", f"transaction_index_cache_size:{size}"])
+    db.transaction_start()
+    try:
+        yield db
+    except BaseException:
+        db.transaction_cancel()
+        raise
+    db.transaction_commit()
+
+
+def add_all(db: SamDB, entries: Sequence[Entry], progress: Progress | None = None) -> None:
+    total, done = sum(map(_work, entries)), 0
+    for entry in entries:
+        db.add(entry)
+        done += _work(entry)
+        if progress is not None:
+            progress(done, total)
 
 
 def add_deep_user(dc: Dc, depth: int = 200) -> None:
@@ -197,7 +220,7 @@ def add_deep_user(dc: Dc, depth: int = 200) -> None:
     db = dc.open()
     member = f"CN={DEEP_USER},CN=Users,{BASE_DN}"
     db.transaction_start()
-    db.add(_user_with_password(DEEP_USER, member))
+    db.add(user_with_password(DEEP_USER, member))
     for level in range(depth):
         group = Group(f"level{level}", (member,))
         db.add(group.entry())
@@ -244,7 +267,7 @@ def write_plain(
     return directory
 
 
-def _user_with_password(name: str, dn: str) -> Entry:
+def user_with_password(name: str, dn: str) -> Entry:
     return {
         "dn": dn,
         "objectClass": "user",
