@@ -4,6 +4,9 @@
 
 #include "ldb-fast/samba/stack.h"
 
+#define NEED_KNOWN_STACK \
+	(FAST_PAGED | FAST_ACL_MEMO | FAST_OPERATIONAL | FAST_LAZY_LOCK)
+
 struct layer {
 	const struct ldb_module_ops *ops;
 	unsigned part; /* the setting that leaves it out, or 0 */
@@ -93,16 +96,25 @@ static void insert(struct ldb_module *upper, struct ldb_module *module)
 	ldb_module_set_next(upper, module);
 }
 
-/* Returns Samba's module, whether or not ours could be put above it. */
+/*
+ * Puts a bypass above Samba's module, unless the settings skip it. Returns
+ * Samba's module, or NULL, with nothing added, if its code is not accepted.
+ */
 static struct ldb_module *add_above(struct fast_context *ctx, const char *name,
 				    const struct ldb_module_ops *ops,
 				    unsigned part)
 {
 	struct ldb_module *upper = above(ctx, name);
 	struct ldb_module *samba = ldb_module_next(upper);
+	unsigned wanted = part & ~ctx->settings->skipped;
 	struct ldb_module *module = NULL;
+	struct fast_code code;
 
-	if ((ctx->settings->skipped & part) == 0) {
+	if (!fast_code_of(samba, &code) || !fast_context_accepts(ctx, &code)) {
+		ctx->stack.out_for_code |= wanted;
+		return NULL;
+	}
+	if (wanted != 0) {
 		module = make(ctx->gate, ctx, ops);
 	}
 	if (module != NULL) {
@@ -120,7 +132,9 @@ static void add_upper_modules(struct fast_context *ctx)
 				       &fast_operational_ops, FAST_OPERATIONAL);
 	stack->aclread =
 		add_above(ctx, "aclread", &fast_acl_memo_ops, FAST_ACL_MEMO);
-	stack->tap = make(ctx->gate, ctx, &fast_acl_tap_ops);
+	if (stack->aclread != NULL) {
+		stack->tap = make(ctx->gate, ctx, &fast_acl_tap_ops);
+	}
 	if (stack->tap != NULL) {
 		insert(stack->aclread, stack->tap);
 	}
@@ -157,6 +171,10 @@ void fast_stack_arrange(struct fast_context *ctx)
 		if (known) {
 			add_upper_modules(ctx);
 		}
+	}
+	if (!known && over_partition != NULL) {
+		ctx->stack.out_for_stack =
+			NEED_KNOWN_STACK & ~ctx->settings->skipped;
 	}
 	ctx->lock.deferrable =
 		known && (ctx->settings->skipped & FAST_LAZY_LOCK) == 0;

@@ -11,6 +11,7 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._native import VERSION, Error, search
+from .accepting import accept
 from .admin import disable, drop_cache, enable, reindex, verify
 from .connection import connect
 from .explaining import explain
@@ -26,6 +27,7 @@ __all__ = [
     "FilterError",
     "Health",
     "about",
+    "accept",
     "connect",
     "counters",
     "disable",

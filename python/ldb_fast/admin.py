@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from pathlib import Path
 
 from . import connection, database, folder, marker, plugin
@@ -26,6 +27,8 @@ def enable(
     with database.explained(found.path):
         wanted = _marker_for(found, config_was_given=configfile is not None)
         earlier = marker.read(found.path)
+        if earlier is not None:
+            wanted = dataclasses.replace(wanted, accepted=earlier.accepted)
         if earlier is not None and earlier.directory != wanted.directory:
             _take_down(found.path, found)
             earlier = None
@@ -33,7 +36,7 @@ def enable(
             folder.make(Path(wanted.directory), found)
             if wanted != earlier:
                 marker.write(wanted)
-            db = connection.open_enabled(found)
+            db = connection.open_to_switch(found)
             plugin.ask(db, "switch-on")
             built: Reindexed = plugin.ask(db, "reindex", "if-needed", progress)
         except BaseException:
@@ -118,7 +121,7 @@ def _take_down(path: Path, found: Database | None) -> None:
     enabled = marker.read(path)
     if enabled is not None and found is not None:
         with contextlib.suppress(Error):  # first: the plug-in finds its folder by the marker
-            plugin.ask(connection.open_enabled(found), "switch-off")
+            plugin.ask(connection.open_to_switch(found), "switch-off")
     marker.remove(path)
     if enabled is not None:
         folder.remove(Path(enabled.directory), path, found)

@@ -15,6 +15,7 @@ from ._native import Error
 PREFIX = "ldb_fast:"
 
 SETTINGS = (
+    "accepted code",
     "auto repair",
     "cache size",
     "check sample",

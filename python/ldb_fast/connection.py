@@ -45,22 +45,30 @@ def open_database(found: Database, options: Sequence[str], user: str | None = No
         return ldb.Ldb(found.url, ldb.FLG_DONT_CREATE_DB, [*options, *settings])
 
 
-def open_to_manage(found: Database, user: str | None = None) -> ldb.Ldb:
+def open_to_manage(
+    found: Database, user: str | None = None, options: Sequence[str] = ()
+) -> ldb.Ldb:
     """Opens a database as its marker says, whatever LDB_FAST is, and starts no repair."""
     with _without_variable("LDB_FAST"):
-        return open_database(found, ["ldb_fast:observer=yes"], user)
+        return open_database(found, ["ldb_fast:observer=yes", *options], user)
 
 
-def open_enabled(found: Database, user: str | None = None) -> ldb.Ldb:
+def open_enabled(found: Database, user: str | None = None, options: Sequence[str] = ()) -> ldb.Ldb:
     """As `open_to_manage`, for work that makes no sense on stock."""
     plugin.require()
     with database.explained(found.path):
         if marker.read(found.path) is None:
             raise Error(not_enabled(found.path))
-    db = open_to_manage(found, user)
+    db = open_to_manage(found, user, options)
     if not plugin.is_attached(db):
         raise Error(not_attached(db, found.path))
     return db
+
+
+def open_to_switch(found: Database) -> ldb.Ldb:
+    """As `open_enabled`, on a series that is not accepted too. It must serve nobody."""
+    series = plugin.newer_series()
+    return open_enabled(found, None, [f"{PREFIX}accepted code=series:{series}"] if series else [])
 
 
 def not_enabled(path: Path) -> str:
@@ -76,6 +84,11 @@ def not_attached(db: ldb.Ldb, path: Path) -> str:
             f"{path}: the plug-in cannot read smb.conf through this Samba's libraries, "
             "so stock answers; upgrade ldb-fast, then restart samba"
         )
+    if (series := plugin.newer_series()) and f"series:{series}" not in _accepted(path):
+        return (
+            f"{path}: Samba {series} is newer than this ldb-fast knows, so stock answers; "
+            f"upgrade ldb-fast, or compare with stock by running: {command_for('accept', path)}"
+        )
     return (
         f"{path}: the plug-in cannot use the folder named in {marker.path_of(path).name}; "
         f"check its owner and free space, then run: {command_for('enable', path)}"
@@ -84,6 +97,11 @@ def not_attached(db: ldb.Ldb, path: Path) -> str:
 
 def command_for(verb: str, path: Path) -> str:
     return f"ldb-fast {verb} -H {shlex.quote(str(path))}"
+
+
+def _accepted(path: Path) -> list[str]:
+    enabled = marker.read(path)
+    return enabled.accepted.split() if enabled and enabled.accepted else []
 
 
 def _open_dc(path: Path, config: Config, options: Sequence[str], user: str | None) -> ldb.Ldb:
@@ -109,12 +127,12 @@ def _open_dc(path: Path, config: Config, options: Sequence[str], user: str | Non
         | auth.AUTH_SESSION_INFO_AUTHENTICATED
         | auth.AUTH_SESSION_INFO_SIMPLE_PRIVILEGES
     )
-    dn = _find_user(system, user)
+    dn = find_user(system, user)
     session = auth.user_session(system, lp_ctx=config.loadparm, dn=dn, session_info_flags=flags)
     return open_as(session)
 
 
-def _find_user(db: ldb.Ldb, user: str) -> str:
+def find_user(db: ldb.Ldb, user: str) -> str:
     name = ldb.binary_encode(user)
     terms = f"(sAMAccountName={name})(userPrincipalName={name})"
     if "=" in user:

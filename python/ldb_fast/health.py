@@ -49,6 +49,8 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "mode": None,
         "switched_off": None,
         "modules": [],
+        "left_out": [],
+        "samba_code": [],
         "setting_errors": [],
         "refused_indexes": [],
         "counters": {},
@@ -116,9 +118,23 @@ def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, st
         )
 
 
+def _left_out(report: Status) -> Iterator[tuple[Health, str]]:
+    accept = command_for("accept", Path(report["path"]))
+    remedies = {
+        "code": "this build of the Samba code that would be bypassed is new to ldb-fast; "
+        f"to compare with stock and accept it, run: {accept}",
+        "stack": "Samba's stack of modules is not one that ldb-fast knows; "
+        "upgrade ldb-fast, or take any added module out of @MODULES",
+    }
+    for reason, remedy in remedies.items():
+        if names := [out["module"] for out in report["left_out"] if out["reason"] == reason]:
+            yield Health.WARNING, f"{', '.join(names)}: left out, since {remedy}"
+
+
 def _other_findings(report: Status) -> Iterator[tuple[Health, str]]:
     if report["mode"] == "shadow" and (mismatches := report["counters"]["mismatches"]):
         yield Health.CRITICAL, f"{mismatches} sampled answers were unlike stock's; see Samba's log"
+    yield from _left_out(report)
     for error in report["setting_errors"]:
         yield Health.WARNING, f"{error}; correct smb.conf"
     for refused in report["refused_indexes"]:

@@ -19,6 +19,8 @@ class Marker:
     database: str
     directory: str
     configfile: str | None = None
+    accepted: str | None = None
+    """The code of Samba's that `accept` has compared, as names with spaces between."""
 
 
 def path_of(database: Path) -> Path:
@@ -44,7 +46,8 @@ def read(database: Path) -> Marker | None:
     fields = dict(re.findall(r"^(\w+)[ =]+(/[^\r\n]*)", text, re.MULTILINE))
     if fields.get("database") != str(database) or "directory" not in fields:
         return None
-    return Marker(fields["database"], fields["directory"], fields.get("configfile"))
+    accepted = dict(re.findall(r"^(accepted)[ =]+([^\r\n]*)", text, re.MULTILINE)).get("accepted")
+    return Marker(fields["database"], fields["directory"], fields.get("configfile"), accepted)
 
 
 def write(marker: Marker) -> None:

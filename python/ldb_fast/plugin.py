@@ -62,6 +62,12 @@ def require() -> None:
         raise Error(reason)
 
 
+def newer_series() -> str | None:
+    """Returns the running series, if it is newer than those that the plug-in knows."""
+    plugin = about()
+    return plugin["samba_series"] if plugin and plugin["series_is_newer"] else None
+
+
 def is_attached(db: ldb.Ldb) -> bool:
     return _native.call(db, "counters") is not None
 

@@ -17,6 +17,7 @@ class About(TypedDict):
     reason: str | None
     ldb_version: str
     samba_series: str
+    series_is_newer: bool
 
 
 class Built(TypedDict):
@@ -74,6 +75,22 @@ class RefusedIndex(TypedDict):
     reason: str
 
 
+class LeftOut(TypedDict):
+    """A module that stays out since Samba's code is not accepted, or its stack not known."""
+
+    module: str
+    reason: Literal["code", "stack"]
+
+
+class Accepted(TypedDict):
+    """`code` is what was compared and recorded. A plain file has no `user`."""
+
+    path: str
+    user: str | None
+    searches: int
+    code: list[str]
+
+
 class Process(TypedDict):
     """A process that has the database open. One that is not attached needs a restart."""
 
@@ -96,6 +113,8 @@ class Status(TypedDict):
     mode: Literal["serve", "shadow", "verify"] | None
     switched_off: Literal["crashes", "mismatch", "disabled"] | None
     modules: list[str]
+    left_out: list[LeftOut]
+    samba_code: list[str]
     setting_errors: list[str]
     refused_indexes: list[RefusedIndex]
     counters: dict[str, int]

@@ -12,7 +12,7 @@ import pytest
 from ldb_fast import _native
 
 NOBODY = 65534
-VERBS = ["enable", "disable", "status", "reindex", "verify", "explain", "top"]
+VERBS = ["enable", "disable", "status", "reindex", "verify", "accept", "explain", "top"]
 
 
 def refusal(cli, verb, *arguments, **details):
@@ -74,7 +74,7 @@ def test_a_full_disk_leaves_nothing_behind(cli, tmp_path, plain_file, free_kib):
     assert (tmp_path / "after/db.ldb").read_bytes() == Path(plain_file).read_bytes()
 
 
-@pytest.mark.parametrize("verb", ["reindex", "verify", "explain", "top"])
+@pytest.mark.parametrize("verb", ["reindex", "verify", "accept", "explain", "top"])
 def test_a_database_that_is_not_enabled(cli, plain_file, verb):
     assert refusal(cli, verb, "-H", plain_file).endswith(f"run: ldb-fast enable -H {plain_file}")
 

@@ -41,7 +41,7 @@ def test_a_denied_attribute_matches_nothing(shared_dc):
                 restricted.check(
                     search.but(base=BASE_DN, scope=SUB, filter=shape, page_size=page_size)
                 )
-    # Stock lets bit tests through on attributes that the caller cannot read.
+    # Older releases let bit tests through on attributes that the caller cannot read.
     for term in (f"(userAccountControl:{BIT_AND}:=2)", "(userAccountControl=546)"):
         restricted.check_all(Search(DENIED_OU, ONE, shape) for shape in (term, negation(term)))
 

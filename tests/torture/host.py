@@ -26,6 +26,7 @@ _PLACES = {
     "log": "/var/log/samba",
 }
 _SETTINGS = {
+    "ldb_fast:accepted code": "any",
     "bind interfaces only": "yes",
     "server services": "-nbt",
     # The KCC would add a connection object at any moment, between replicating and comparing.

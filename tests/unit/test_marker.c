@@ -41,6 +41,11 @@ static void test_lines_may_come_in_any_order(void **state)
 	marker = parse("database = /a\ndirectory = /b\nconfigfile = /c\n");
 	require(marker != NULL);
 	assert_string_equal(marker->configfile, "/c");
+	assert_null(marker->accepted);
+
+	marker = parse("accepted = x:1 y:2\ndatabase = /a\ndirectory = /b\n");
+	require(marker != NULL);
+	assert_string_equal(marker->accepted, "x:1 y:2");
 }
 
 static void test_both_paths_are_needed_and_absolute(void **state)

@@ -55,6 +55,7 @@ static void about(struct fast_admin *admin)
 	fast_json_string(json, "reason", unfit);
 	fast_json_string(json, "ldb_version", fast_release.ldb_version);
 	fast_json_string(json, "samba_series", fast_release.series);
+	fast_json_bool(json, "series_is_newer", fast_release.is_newer);
 }
 
 static void check_settings(struct fast_admin *admin)

@@ -20,7 +20,7 @@ static bool follows_settings(const struct fast_db *db)
 		ctx->is_dc ? fast_context_has_own_settings(ctx) : ctx->observer;
 
 	return !known || db->store.catalogue->prints.settings ==
-				 fast_settings_print(ctx->settings);
+				 fast_context_index_choices(ctx);
 }
 
 static bool is_current(struct fast_admin *admin, struct fast_db *db,

@@ -134,6 +134,40 @@ static void add_modules(struct fast_admin *admin)
 	fast_json_close(&admin->json, ']');
 }
 
+static void add_left_out(struct fast_admin *admin)
+{
+	const struct fast_stack *stack = &admin->ctx->stack;
+	struct fast_json *json = &admin->json;
+
+	fast_json_open(json, "left_out", '[');
+	for (unsigned rest = stack->out_for_code | stack->out_for_stack;
+	     rest != 0; rest &= rest - 1) {
+		unsigned part = rest & -rest;
+
+		fast_json_open(json, NULL, '{');
+		fast_json_string(json, "module", fast_part_name(part));
+		fast_json_string(json, "reason",
+				 (stack->out_for_code & part) != 0 ? "code"
+								   : "stack");
+		fast_json_close(json, '}');
+	}
+	fast_json_close(json, ']');
+}
+
+static void add_samba_code(struct fast_admin *admin)
+{
+	struct fast_code code;
+
+	fast_json_open(&admin->json, "samba_code", '[');
+	for (struct ldb_module *at = *admin->ctx->head; at != NULL;
+	     at = ldb_module_next(at)) {
+		if (fast_code_of(at, &code)) {
+			fast_json_string(&admin->json, NULL, code.name);
+		}
+	}
+	fast_json_close(&admin->json, ']');
+}
+
 static const char *switched_off(struct fast_context *ctx)
 {
 	if (ctx->shared == NULL || fast_context_is_on(ctx)) {
@@ -164,6 +198,8 @@ void fast_admin_status(struct fast_admin *admin)
 	fast_json_string(json, "mode", modes[ctx->mode]);
 	fast_json_string(json, "switched_off", switched_off(ctx));
 	add_modules(admin);
+	add_left_out(admin);
+	add_samba_code(admin);
 	add_settings(admin);
 	fast_admin_counters(admin);
 	fast_json_open(json, "partitions", '[');

@@ -12,6 +12,7 @@
 #include "ldb-fast/db/files.h"
 #include "ldb-fast/fault/guard.h"
 #include "ldb-fast/fault/inject.h"
+#include "ldb-fast/samba/attributes.h"
 #include "ldb-fast/samba/loadparm.h"
 #include "ldb-fast/samba/release.h"
 
@@ -54,6 +55,7 @@ static void leave_folder(struct fast_context *ctx)
 	ctx->shared = NULL;
 	TALLOC_FREE(ctx->directory);
 	TALLOC_FREE(ctx->configfile);
+	TALLOC_FREE(ctx->accepted);
 }
 
 static int destroy(struct fast_context *ctx)
@@ -99,8 +101,7 @@ struct fast_context *fast_context_new(struct ldb_context *ldb, const char *path,
 	verify = strcasecmp(mode, "verify") == 0;
 	forced = verify || strcasecmp(mode, "on") == 0;
 	if (strcasecmp(mode, "off") == 0 || !(forced || is_enabled(path)) ||
-	    fast_release_unfit() != NULL || fast_release.is_newer ||
-	    fast_loadparm_is_unreadable(ldb)) {
+	    fast_release_unfit() != NULL || fast_loadparm_is_unreadable(ldb)) {
 		return NULL;
 	}
 	/* This option makes stock's errors depend on its own indexes. */
@@ -162,6 +163,7 @@ static bool find_folder(struct fast_context *ctx)
 	if (marker != NULL) {
 		ctx->directory = talloc_strdup(ctx, marker->directory);
 		ctx->configfile = talloc_strdup(ctx, marker->configfile);
+		ctx->accepted = talloc_strdup(ctx, marker->accepted);
 		/* A repair must not fall back on another smb.conf. */
 		if (marker->configfile != NULL && ctx->configfile == NULL) {
 			TALLOC_FREE(ctx->directory);
@@ -208,6 +210,34 @@ static void enter_folder(struct fast_context *ctx)
 	}
 }
 
+static bool is_listed(const char *list, const char *name)
+{
+	for (struct ldb_val word = fast_next_word(&list); word.length > 0;
+	     word = fast_next_word(&list)) {
+		if (fast_same(word, fast_text(name))) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fast_context_accepts(const struct fast_context *ctx,
+			  const struct fast_code *code)
+{
+	const char *setting = ctx->settings->accepted_code;
+
+	return fast_code_is_known(code) ||
+	       is_listed(ctx->accepted, code->name) ||
+	       is_listed(setting, code->name) || is_listed(setting, "any");
+}
+
+static bool accepts_series(const struct fast_context *ctx)
+{
+	struct fast_code code = fast_code_of_series();
+
+	return fast_context_accepts(ctx, &code);
+}
+
 bool fast_context_start(struct fast_context *ctx, const char *path)
 {
 	char real[PATH_MAX];
@@ -227,6 +257,9 @@ bool fast_context_start(struct fast_context *ctx, const char *path)
 		return false;
 	}
 	if (ctx->path == NULL || !find_folder(ctx)) {
+		return false;
+	}
+	if (fast_release.is_newer && !accepts_series(ctx)) {
 		return false;
 	}
 	enter_folder(ctx);
@@ -319,6 +352,12 @@ bool fast_context_has_own_settings(const struct fast_context *ctx)
 
 	talloc_free(ours);
 	return same;
+}
+
+uint64_t fast_context_index_choices(const struct fast_context *ctx)
+{
+	return fast_settings_print(ctx->settings) +
+	       fast_new_secrets_hash(ctx->ldb);
 }
 
 _Atomic uint64_t *fast_enter(struct fast_context *ctx)

@@ -7,6 +7,7 @@
 #define LDB_FAST_ATTACH_CONTEXT_H
 
 #include "ldb-fast/attach/settings.h"
+#include "ldb-fast/samba/code.h"
 #include "ldb-fast/samba/oids.h"
 #include "ldb-fast/samba/token.h"
 #include "ldb-fast/stats/control.h"
@@ -51,11 +52,19 @@ static inline bool fast_tally_is_late(const struct fast_tally *tally)
 	       fast_clock(CLOCK_THREAD_CPUTIME_ID) >= tally->deadline;
 }
 
-/* Modules that others reach past their neighbours. NULL unless on a DC. */
+/*
+ * Modules that others reach past their neighbours. NULL unless on a DC
+ * whose stack is known, and whose code for that module is accepted.
+ */
 struct fast_stack {
 	struct ldb_module *aclread;
 	struct ldb_module *tap; /* ours, just below aclread */
 	struct ldb_module *operational;
+
+	/* Of enum fast_part: what the settings did not skip, but is left out.
+	 */
+	unsigned out_for_code;	/* Samba's code is not accepted */
+	unsigned out_for_stack; /* Samba's stack is not known */
 };
 
 struct fast_context {
@@ -80,6 +89,7 @@ struct fast_context {
 	/* All NULL while the database is not enabled. */
 	char *directory;
 	char *configfile;
+	char *accepted; /* from the marker */
 	struct fast_shared *shared;
 	bool may_create; /* the marker is one that this process can trust */
 	uint64_t next_refresh;
@@ -135,6 +145,13 @@ bool fast_context_is_ready(const struct fast_context *ctx);
 
 /* Whether the context reads the smb.conf of the DC that it has open. */
 bool fast_context_has_own_settings(const struct fast_context *ctx);
+
+/* A hash of what the settings, and a newer Samba, want in or out of a store. */
+uint64_t fast_context_index_choices(const struct fast_context *ctx);
+
+/* Whether we, the marker or the settings vouch for this code of Samba's. */
+bool fast_context_accepts(const struct fast_context *ctx,
+			  const struct fast_code *code);
 
 /* Switches every process to stock, and logs why. */
 void fast_context_switch_off(struct fast_context *ctx, enum fast_switch why);

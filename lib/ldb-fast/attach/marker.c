@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define MARKER_MAX (3 * PATH_MAX + 256)
+#define MARKER_MAX (3 * PATH_MAX + 4096)
 
 static void read_line(struct fast_marker *marker, char *line)
 {
@@ -22,6 +22,9 @@ static void read_line(struct fast_marker *marker, char *line)
 		    value[0] == '/') {
 			*fields[i] = value;
 		}
+	}
+	if (fast_same(fast_val(line, len), fast_text("accepted"))) {
+		marker->accepted = value;
 	}
 }
 

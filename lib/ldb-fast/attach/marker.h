@@ -5,9 +5,10 @@
  *   database = /var/lib/samba/private/sam.ldb
  *   directory = /var/cache/samba/ldb-fast/5f0c9a41d27b38e6
  *   configfile = /etc/samba/smb.conf
+ *   accepted = aclread:8d1e0b6a33c7f254 series:4.26
  *
- * Paths are absolute, configfile is optional, and other lines are ignored. A
- * marker counts only for the database that it names, so a copied or restored
+ * Paths are absolute, the last two lines are optional, and others are ignored.
+ * A marker counts only for the database that it names, so a copied or restored
  * DC never shares its original's derived data.
  */
 #ifndef LDB_FAST_ATTACH_MARKER_H
@@ -23,6 +24,7 @@ struct fast_marker {
 	const char *database;
 	const char *directory;
 	const char *configfile; /* may be NULL */
+	const char *accepted;	/* names from samba/code.h; may be NULL */
 	bool owned_by_root;
 };
 

@@ -164,12 +164,18 @@ static uint64_t read_size(struct reader *reader, const char *name,
 	return otherwise;
 }
 
+/* In the order of enum fast_part. */
+static const char *const parts[] = {
+	"attr_prune", "scope_filter", "entry_cache", "operational",
+	"acl_memo",   "paged",	      "lazy_lock"};
+
+const char *fast_part_name(enum fast_part part)
+{
+	return parts[__builtin_ctz(part)];
+}
+
 static unsigned read_parts(struct reader *reader, const char *name)
 {
-	/* In the order of enum fast_part. */
-	static const char *const parts[] = {
-		"attr_prune", "scope_filter", "entry_cache", "operational",
-		"acl_memo",   "paged",	      "lazy_lock"};
 	const char *list = read_text(reader, name);
 	unsigned found = 0;
 
@@ -215,6 +221,7 @@ struct fast_settings *fast_settings_read(TALLOC_CTX *mem_ctx,
 	s->index = read_text(&reader, "index");
 	s->infix_index = read_text(&reader, "infix index");
 	s->no_index = read_text(&reader, "no index");
+	s->accepted_code = read_text(&reader, "accepted code");
 	if (reader.failed) {
 		TALLOC_FREE(s);
 	}

@@ -16,6 +16,8 @@ enum fast_part {
 	FAST_LAZY_LOCK = 1 << 6
 };
 
+const char *fast_part_name(enum fast_part part);
+
 #define FAST_CACHE_SIZE_MAX (UINT64_C(64) << 30)
 
 struct fast_settings {
@@ -28,11 +30,12 @@ struct fast_settings {
 	bool shadow;
 	bool top;
 	bool slow_values;
-	const char *shm_directory; /* these five may be NULL */
+	const char *shm_directory; /* these six may be NULL */
 	const char *slow_log;
 	const char *index;
 	const char *infix_index;
 	const char *no_index;
+	const char *accepted_code;
 	char *errors; /* a line for each value that was ignored, or NULL */
 };
 

@@ -137,7 +137,7 @@ static void apply_settings(struct fast_db *db)
 	} else if (fast_context_has_own_settings(ctx)) {
 		attach_cache(db);
 		if (db->store.catalogue->prints.settings !=
-		    fast_settings_print(ctx->settings)) {
+		    fast_context_index_choices(ctx)) {
 			fast_repair_request_once(ctx);
 		}
 	}

@@ -205,7 +205,7 @@ static struct ldb_val format(TALLOC_CTX *mem_ctx, const struct policy *p)
 	struct fast_context *ctx = p->db->ctx;
 	const struct fast_prints prints = {
 		.schema = p->schema.print,
-		.settings = fast_settings_print(ctx->settings),
+		.settings = fast_context_index_choices(ctx),
 		.folding = fast_syntaxes_probe(&ctx->syntaxes),
 	};
 	struct fast_attr *attrs = talloc_array(mem_ctx, struct fast_attr,

@@ -61,7 +61,7 @@ static bool ask_stock(struct matcher *m, const struct fast_node *node)
 static bool is_suppressed(const struct matcher *m, const struct fast_node *node)
 {
 	return node->op == FAST_OP_TERM && (node->bits & m->hidden) != 0 &&
-	       node->tree->operation != LDB_OP_EXTENDED;
+	       fast_stock_suppresses(node->tree->operation);
 }
 
 static bool term_holds(struct matcher *m, const struct fast_node *node)

@@ -122,9 +122,7 @@ bool fast_sieve_term(struct fast_plan *plan, struct fast_node *node)
 		return true;
 	}
 	*ranges += !one_key;
-	/* Stock lets anyone test the bits of an attribute that they can't read.
-	 */
-	attach(sieve, node->lookup, op == LDB_OP_EXTENDED ? 0 : node->bits,
+	attach(sieve, node->lookup, fast_stock_suppresses(op) ? node->bits : 0,
 	       op == LDB_OP_PRESENT ? 0 : node->bits);
 	return !one_key || share(plan->search, node, node->lookup->from);
 }

@@ -82,6 +82,20 @@ bool fast_secrets_each(struct ldb_context *ldb, fast_attribute_fn fn,
 	return true;
 }
 
+uint64_t fast_new_secrets_hash(struct ldb_context *ldb)
+{
+	const char *const *name = running_secrets(ldb);
+	uint64_t hash = 0;
+
+	for (; *name != NULL; name++) {
+		if (!ldb_attr_in_list(dc_secrets, *name) &&
+		    !ldb_attr_in_list(file_secrets, *name)) {
+			hash += fast_hash(*name, strlen(*name), 0);
+		}
+	}
+	return hash;
+}
+
 bool fast_withheld_each(struct ldb_context *ldb, fast_attribute_fn fn,
 			void *data)
 {

@@ -15,6 +15,9 @@ typedef bool (*fast_attribute_fn)(void *data, const char *name);
 bool fast_secrets_each(struct ldb_context *ldb, fast_attribute_fn fn,
 		       void *data);
 
+/* A hash of the secrets that only the running Samba lists; 0 if none. */
+uint64_t fast_new_secrets_hash(struct ldb_context *ldb);
+
 /*
  * Walks what the operational module returns only when it is asked for by name,
  * apart from the security descriptor, which a control can ask for too.

@@ -71,6 +71,28 @@ static int never_called(struct ldb_module *module, struct ldb_request *req,
 	return LDB_ERR_OPERATIONS_ERROR;
 }
 
+static bool hides_bits(struct ldb_context *ldb)
+{
+	struct ldb_val one = fast_text("1");
+	struct ldb_message_element el = {
+		.flags = fast_stock.inaccessible,
+		.name = "bits",
+		.num_values = 1,
+		.values = &one,
+	};
+	struct ldb_message msg = {.num_elements = 1, .elements = &el};
+	struct ldb_parse_tree tree = {
+		.operation = LDB_OP_EXTENDED,
+		.u.extended = {.attr = el.name,
+			       .rule_id = LDB_OID_COMPARATOR_AND,
+			       .value = one},
+	};
+	bool matched = false;
+
+	ldb_match_msg_error(ldb, &msg, &tree, NULL, LDB_SCOPE_BASE, &matched);
+	return !matched;
+}
+
 /*
  * Sets the callback on a scratch context, and looks where it went. A failure is
  * not remembered, since it may be for want of memory.
@@ -91,6 +113,7 @@ static const char *prove_redact_fields(void)
 		found = memmem(ldb, talloc_get_size(ldb), &mark, sizeof(mark));
 	}
 	if (found != NULL) {
+		fast_stock.hides_bits = hides_bits(ldb);
 		redact_offset = (size_t)(found - (const uint8_t *)ldb);
 	}
 	talloc_free(ldb);

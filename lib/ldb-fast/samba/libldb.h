@@ -34,6 +34,12 @@ struct fast_stock {
 				 TALLOC_CTX *mem_ctx,
 				 const struct ldb_message *msg);
 	unsigned inaccessible; /* the flag of an element that is hidden */
+
+	/*
+	 * Whether a bit test on such an element is false. That came with a
+	 * security fix, so fast_stock_prove() asks the running libldb.
+	 */
+	_Atomic bool hides_bits;
 };
 
 extern struct fast_stock fast_stock;
@@ -56,6 +62,12 @@ bool fast_stock_is_head(struct ldb_context *ldb, struct ldb_module **slot);
 /* The callback that stock runs on each candidate before matching, or NULL. */
 ldb_redact_fn fast_stock_redactor(struct ldb_context *ldb,
 				  struct ldb_module **module);
+
+/* Whether a term, or an extended one that tests bits, is false if hidden. */
+static inline bool fast_stock_suppresses(enum ldb_parse_op operation)
+{
+	return operation != LDB_OP_EXTENDED || fast_stock.hides_bits;
+}
 
 /* In place of ldb_msg_element_mark_inaccessible() and its test. */
 static inline void fast_mark_inaccessible(struct ldb_message_element *el)

@@ -26,6 +26,11 @@ VERBS: dict[str, tuple[str, AddArguments, Run]] = {
     "status": ("show whether it is accelerating", status.add_arguments, status.run),
     "reindex": ("build the indexes again", manage.add_reindex_arguments, manage.reindex),
     "verify": ("check its data against the database", manage.add_json, manage.verify),
+    "accept": (
+        "compare an updated Samba, and accept it",
+        manage.add_accept_arguments,
+        manage.accept,
+    ),
     "explain": ("show how one search is answered", explain.add_arguments, explain.run),
     "top": ("show which searches cost the most", top.add_arguments, top.run),
     "bench": ("measure stock against ldb-fast", bench.add_arguments, bench.run),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""ldb-fast enable, disable, reindex and verify."""
+"""ldb-fast enable, disable, reindex, verify and accept."""
 
 from __future__ import annotations
 
@@ -33,6 +33,15 @@ def add_reindex_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--quiet", action="store_true", help="print only errors")
     add_json(output)
+
+
+def add_accept_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--as-user",
+        metavar="NAME",
+        help="compare with this user's access (default: an ordinary user of the domain)",
+    )
+    add_json(parser)
 
 
 def enable(args: argparse.Namespace) -> int:
@@ -92,6 +101,17 @@ def verify(args: argparse.Namespace) -> int:
         raise ldb_fast.Error(
             f"{path}: the indexes do not match the database; run: {command_for('reindex', path)}"
         )
+    return 0
+
+
+def accept(args: argparse.Namespace) -> int:
+    accepted = ldb_fast.accept(args.url, args.configfile, user=args.as_user)
+    if args.json:
+        show_json(accepted)
+        return 0
+    callers = f" as system and as {accepted['user']}" if accepted["user"] else ""
+    show([f"{accepted['path']}: {accepted['searches']:,} searches{callers} got stock's answers"])
+    show(f"accepted {name}" for name in accepted["code"])
     return 0
 
 

@@ -72,6 +72,12 @@ def _families(report: Status) -> Iterator[tuple[str, str, Iterable[Sample]]]:
         "Processes that have the database open.",
         [({"attached": "yes"}, attached.count(True)), ({"attached": "no"}, attached.count(False))],
     )
+    reasons = [out["reason"] for out in report["left_out"]]
+    yield (
+        "modules_left_out",
+        "Modules that stay out since Samba's code is not accepted, or its stack not known.",
+        [({"reason": reason}, reasons.count(reason)) for reason in ("code", "stack")],
+    )
     for name, value in report["counters"].items():
         yield f"{name}_total", _COUNTER_HELP.get(name, f"The {name} counter."), [({}, value)]
     yield (

@@ -195,6 +195,7 @@ class Dc:
             "ntp signd socket directory": f"{here}/run/ntp_signd",
             "log file": f"{here}/log/samba.log",
             "ldb_fast:shm directory": f"{here}/shm",
+            "ldb_fast:accepted code": "any",
         }
         sysvol = f"{here}/state/sysvol"
         Path(self.configfile).write_text(

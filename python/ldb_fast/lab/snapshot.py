@@ -52,8 +52,10 @@ def _write_config(original: str, folder: Path) -> str:
     lines = ["[global]", f"include = {original}", "[global]", f"private dir = {folder}/private"]
     for setting in ("cache directory", "lock directory", "ldb_fast:shm directory"):
         lines.append(f"{setting} = {folder}")
-    # The question is how fast ldb-fast would answer, even on a DC that only shadows today.
+    # The question is how fast ldb-fast would answer, even on a DC that only shadows today,
+    # or whose Samba is not accepted yet.
     lines += ["ldb_fast:shadow = no", "ldb_fast:check sample = 0", "ldb_fast:slow search = 0"]
+    lines.append("ldb_fast:accepted code = any")
     config = folder / "smb.conf"
     config.write_text("\n".join(lines) + "\n")
     return str(config)

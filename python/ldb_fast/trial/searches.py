@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The searches to compare. Stock answers each from its indexes, so none locks the DC for long."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+import ldb
+
+from .answers import Caller, Search
+from .sample import first_page
+
+BASE, ONE, SUB = ldb.SCOPE_BASE, ldb.SCOPE_ONELEVEL, ldb.SCOPE_SUBTREE
+
+_FEW = 60
+_DELETED = ("show_deleted:1",)
+_BIT_AND = "1.2.840.113556.1.4.803"
+_IN_CHAIN = "1.2.840.113556.1.4.1941"
+_CONSTRUCTED = 4
+_CONFIDENTIAL = 128
+
+
+class Schema:
+    """Attribute names from the running schema, so that those of a newer Samba are tried too."""
+
+    def __init__(self, db: ldb.Ldb) -> None:
+        attrs = ["lDAPDisplayName", "systemFlags", "searchFlags"]
+        self.constructed: list[str] = []
+        self.stored: list[str] = []
+        self.confidential: list[str] = []
+        for entry in db.search(db.get_schema_basedn(), ONE, "(objectClass=attributeSchema)", attrs):
+            name = str(entry["lDAPDisplayName"])
+            constructed = int(entry.get("systemFlags", 0, idx=0)) & _CONSTRUCTED
+            (self.constructed if constructed else self.stored).append(name)
+            if int(entry.get("searchFlags", 0, idx=0)) & _CONFIDENTIAL:
+                self.confidential.append(name)
+
+
+def of_dc(db: ldb.Ldb, dns: Sequence[str], stock: Caller) -> Iterator[Search]:
+    """`db` is ldb-fast as system. `stock` tells what is hidden from the caller."""
+    schema = Schema(db)
+    tested: set[tuple[str, bool]] = set()
+    classes: set[bytes] = set()
+    guids = []
+    for dn in dns:
+        # Named, since "*" leaves out the secrets.
+        for entry in _entry(db, dn, schema.stored):
+            names = entry.keys()[1:]
+            yield from _attribute_lists(dn, [*names, *schema.confidential])
+            structural = bytes(entry["objectClass"][len(entry["objectClass"]) - 1])
+            if structural not in classes:
+                classes.add(structural)
+                yield from (Search(dn, attrs=[name]) for name in schema.constructed)
+            answer = stock.ask(Search(dn, attrs=names, controls=_DELETED))
+            shown = {name for found in answer.entries.values() for name, _ in found}
+            # Each attribute is tested once where the caller can read it, and once where not.
+            for name in names if answer.entries else ():
+                if (name, name in shown) not in tested:
+                    tested.add((name, name in shown))
+                    for term in _terms(name, bytes(entry[name][0])):
+                        yield Search(dn, BASE, term, ["name"], _DELETED)
+            # Where a hop is hidden, ldb-fast differs from stock on purpose.
+            if stock.user is None and "memberOf" in names:
+                group = ldb.binary_encode(bytes(entry["memberOf"][0]))
+                for target in (group, ldb.binary_encode(dn)):
+                    yield Search(dn, BASE, f"(memberOf:{_IN_CHAIN}:={target})", [])
+            guids.append(f"(objectGUID={ldb.binary_encode(bytes(entry['objectGUID'][0]))})")
+    yield from _listings(str(db.get_default_basedn()), SUB, f"(|{''.join(guids)})")
+    for parent in dict.fromkeys(str(ldb.Dn(db, dn).parent()) for dn in dns):
+        if _has_few_children(db, parent):
+            yield from _listings(parent, ONE, "(objectClass=*)")
+
+
+def _entry(db: ldb.Ldb, dn: str, attrs: Sequence[str]) -> list[ldb.Message]:
+    """It may have been removed since it was chosen."""
+    try:
+        return list(db.search(dn, BASE, attrs=list(attrs), controls=["show_deleted:0"]))
+    except ldb.LdbError as error:
+        if error.args[0] == ldb.ERR_NO_SUCH_OBJECT:
+            return []
+        raise
+
+
+def _has_few_children(db: ldb.Ldb, dn: str) -> bool:
+    """Tombstones count, since stock reads them too."""
+    if not dn or not _entry(db, dn, []):
+        return False
+    return len(first_page(db, dn, ONE, "(objectClass=*)", [], *_DELETED, size=_FEW)) < _FEW
+
+
+def _attribute_lists(dn: str, names: Sequence[str]) -> Iterator[Search]:
+    for attrs in (None, [], ["*"], names, ["*", "canonicalName", "parentGUID"]):
+        yield Search(dn, attrs=attrs, controls=_DELETED)
+    yield Search(dn, attrs=["nTSecurityDescriptor"], controls=["extended_dn:1:1"])
+    for flags in (7, 15):
+        yield Search(dn, attrs=["*"], controls=[f"sd_flags:1:{flags}"])
+
+
+def _terms(name: str, value: bytes) -> Iterator[str]:
+    encoded = ldb.binary_encode(value)
+    terms = [f"({name}=*)", f"({name}={encoded})"]
+    if re.fullmatch(rb"\d+", value):
+        terms += [f"({name}>={encoded})", f"({name}:{_BIT_AND}:={encoded})"]
+    elif value[:2].isalpha():
+        terms.append(f"({name}={value[:2].decode()}*)")
+    for term in terms:
+        yield term
+        yield f"(!{term})"
+
+
+def _listings(base: str, scope: int, expression: str) -> Iterator[Search]:
+    attrs = ["name", "objectClass", "description", "modifyTimeStamp"]
+    yield Search(base, scope, expression)
+    yield Search(base, scope, expression, attrs, _DELETED)
+    yield Search(base, scope, f"(&{expression}(!(name=*)))", attrs)
+    yield Search(base, scope, f"(&{expression}(!(description=*)))", attrs)
+    yield Search(base, scope, expression, attrs, page_size=7)
+    yield Search(base, scope, expression, attrs, sort="name")
+    yield Search(base, scope, expression, attrs, page_size=7, sort="name")
+
+
+def of_plain_file(db: ldb.Ldb) -> Iterator[Search]:
+    dns = [entry.dn for entry in db.search("", SUB, attrs=[])]
+    tested: set[str] = set()
+    for dn in dns[:: len(dns) // _FEW + 1]:
+        yield Search(str(dn), filter="(distinguishedName=*)")
+        for entry in _entry(db, str(dn), ["*"]):
+            for name in entry.keys()[1:]:
+                if name not in tested and len(tested) < _FEW:
+                    tested.add(name)
+                    for term in _terms(name, bytes(entry[name][0])):
+                        yield Search(str(dn), BASE, term)
+                    yield Search(
+                        "", SUB, f"({name}={ldb.binary_encode(bytes(entry[name][0]))})", []
+                    )
