@@ -3,13 +3,14 @@
 
 import hashlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from ldb_fast.bench import api
+from ldb_fast.bench import api, sides
 from ldb_fast.bench.rows import CLIENTS, TARGETS
 from ldb_fast.bench.suites import access, load, soak
 from ldb_fast.bench.testbed import Testbed
@@ -62,6 +63,38 @@ def test_other_suites_pass_their_own_checks(bed, suite):
     assert table.comparisons and failures(table) == []
 
 
+@pytest.fixture(scope="module")
+def company_bed(copy_dc_for_module, company_template, company):
+    bed = Testbed(copy_dc_for_module(company_template()), company)
+    bed.enable()
+    return bed
+
+
+def test_every_company_row_has_stocks_answer_and_both_times(company_bed, tmp_path):
+    (table,) = api.suites(company_bed, ["company"], TINY)
+    assert failures(table) == []
+    assert [row.name for row in table.comparisons] == api.SUITE_ROWS["company"]
+    hits = {row.name: row.hits for row in table.comparisons}
+    assert {name for name in hits if not hits[name]} == {"hidden-memberOf", "missing-base"}
+    assert (hits["foreign-memberOf"], hits["many-dns"]) == (50, 50)
+    assert all(row.wall and row.fast_path == (not row.note) for row in table.comparisons)
+    assert "stock, CPU ms" in api.render(table)
+    (tmp_path / "run.json").write_text(api.Run([table]).to_json())
+    assert api.Run.load(tmp_path / "run.json").tables == [table]
+
+
+def test_another_build_takes_the_place_of_stock(bed):
+    other = Path(os.environ["LDB_FAST_BUILD"], "modules-testing")
+    plan = api.Plan(("list",), ("local-user",), samples=2, budget=0, against=str(other))
+    with sides.servers(bed, plan) as servers:
+        maps = [Path(f"/proc/{s.pid}/maps").read_text() for s in (servers.baseline, servers.ours)]
+    assert [str(other.resolve()) in each for each in maps] == [True, False]
+    tables = list(api.suites(bed, ["targets", "plain"], plan))
+    assert [(table.baseline, failures(table)) for table in tables] == [("other build", [])] * 2
+    rows = [row for table in tables for row in table.comparisons]
+    assert [(row.kind, row.goal, row.hits > 100) for row in rows] == [("cost", 1.1, True)] * 3
+
+
 def test_guesses_at_a_denied_attribute_match_nothing(bed):
     table = access.timing(bed, TINY, tries=10)
     assert failures(table) == []
@@ -94,6 +127,7 @@ def test_a_kept_directory_is_used_again(scratch, tmp_path):
     again = tables("--keep", kept, "--rows=list", "--way=local", "--without=attr_prune")
     assert first[0]["title"] == again[0]["title"] == "Searches on 100 users"
     assert "made with --users 100" in bench("--keep", kept, "--users=200").stderr
+    assert "made with --directory uniform" in bench("--keep", kept, "--suite=company").stderr
     assert tables("--load", saved, "--report", page) == first
     assert "<svg" in page.read_text()
 
@@ -120,6 +154,8 @@ def test_rows_with_nothing_to_search_for_are_skipped(plain_file):
         (["--rows=memberof"], "memberof: no such row here; try memberOf"),
         (["--suite=everything"], "everything: no such suite"),
         (["--without=nothing"], "nothing: no such module"),
+        (["--rows=many-dns", "--directory=uniform"], "company: needs the company directory"),
+        (["--against=/nonexistent"], "/nonexistent: has no ldb_fast.so"),
         (["--users=5"], "5 users: choose from 100"),
         (["-H", "/nonexistent/sam.ldb"], "/nonexistent/sam.ldb: no such file"),
         (["-H", "sam.ldb", "--users=100"], "--users: is for a generated directory"),

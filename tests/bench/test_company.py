@@ -82,6 +82,15 @@ def test_what_an_ordinary_user_sees(company, company_template, copy_dc):
     assert seen_by_reader(hardened, in_staff) == [READER_DN]
 
 
+def test_the_huge_group_shows_only_the_caller(company, company_template, copy_dc):
+    dc = copy_dc(company_template())
+    lab.harden(dc)
+    lab.add_huge_group(dc, company)
+    in_it = f"(memberOf={lab.HUGE_GROUP})"
+    assert len(dc.open().search(BASE_DN, expression=in_it, attrs=[])) == 2 * company.users
+    assert seen_by_reader(dc, in_it) == [READER_DN]
+
+
 def test_a_variant_is_made_once_and_an_unfinished_one_again(company, company_template, copy_dc):
     dc, changed = copy_dc(company_template()), []
 

@@ -21,15 +21,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import ldb_fast
 from ldb_fast.database import Location
 from ldb_fast.lab import kept
+from ldb_fast.lab.company import Company
 from ldb_fast.lab.directory import Directory, Progress
 
-from . import querylog
+from . import querylog, sides
 from .plan import Plan
 from .query import BASE, ONE_LEVEL, SUBTREE, Query
 from .report import headline, page
 from .results import BenchError, Run, Table
 from .rows import BY_NAME, CLIENTS, PLAIN_GOALS, TARGETS
-from .suites import access, costs, load, openldap, replay, scale, shapes, soak, writes
+from .suites import access, company, costs, load, openldap, replay, scale, shapes, soak, writes
 from .testbed import Database, Testbed, scratch_folder
 from .text import render
 
@@ -38,6 +39,7 @@ __all__ = [
     "ONE_LEVEL",
     "SUBTREE",
     "BenchError",
+    "Company",
     "Directory",
     "Plan",
     "Query",
@@ -59,6 +61,7 @@ MOST_USERS = 400_000
 ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
     "targets": shapes.targets,
     "clients": shapes.clients,
+    "company": company.run,
     "costs": costs.run,
     "writes": writes.run,
     "slapd": openldap.run,
@@ -69,10 +72,15 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
 }
 ON_PLAIN_FILES: dict[str, Callable[[Plan], Table]] = {"plain": shapes.plain, "soak": soak.run}
 SCALE = "scale"
+ON_A_COMPANY = ("company",)
+"""The suites that need a `Company`."""
+AGAINST_A_BUILD = ("targets", "clients", "company", "plain", "descriptors")
+"""The suites that take `Plan.against`."""
 
 SUITE_ROWS: dict[str, Sequence[str]] = {
     "targets": [row.name for row in TARGETS],
     "clients": [row.name for row in CLIENTS],
+    "company": company.NAMES,
     "costs": costs.ROWS,
     "writes": writes.ROWS,
     "plain": list(PLAIN_GOALS),
@@ -119,6 +127,7 @@ def suites(
         began = time.monotonic()
         if name not in SUITE_ROWS:
             raise BenchError(f"{name}: no such suite; choose from {', '.join(SUITE_ROWS)}")
+        check_baseline(name, plan)
         if name in ON_PLAIN_FILES:
             table = ON_PLAIN_FILES[name](plan)
         elif bed is None:
@@ -130,7 +139,16 @@ def suites(
         else:
             table = scale.run(bed, larger, plan)
         table.seconds = time.monotonic() - began
-        yield table
+        yield table if plan.against is None else sides.against_other_build(table, plan.against)
+
+
+def check_baseline(suite: str, plan: Plan) -> None:
+    if plan.against is None:
+        return
+    sides.other_plugin(plan.against)
+    if suite not in AGAINST_A_BUILD:
+        choices = ", ".join(AGAINST_A_BUILD)
+        raise BenchError(f"{suite}: does not run against another build; choose from {choices}")
 
 
 def own_rows(

@@ -7,6 +7,7 @@ and `answer` after it stops.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -150,11 +151,32 @@ class LdapClient:
         return run
 
     def answer(self, query: Query, reply: Reply) -> Answer:
-        if isinstance(reply, int):
-            return Answer(reply)
-        found = [item for page in reply for item in page]
-        entries = (item for item in found if item[0] is not None)
-        return Answer.of(query, entries, (url for dn, urls in found if dn is None for url in urls))
+        return _ldap_answer(query, reply)
+
+
+class ReconnectingClient:
+    """Connects, binds and unbinds for each query, as a web application does."""
+
+    def __init__(self, uri: str, user: str, password: str) -> None:
+        self._connect = functools.partial(LdapClient, uri, user, password)
+
+    def prepare(self, query: Query) -> Callable[[], Reply]:
+        def run() -> Reply:
+            with contextlib.closing(self._connect()) as client:
+                return client.prepare(query)()
+
+        return run
+
+    def answer(self, query: Query, reply: Reply) -> Answer:
+        return _ldap_answer(query, reply)
+
+
+def _ldap_answer(query: Query, reply: Reply) -> Answer:
+    if isinstance(reply, int):
+        return Answer(reply)
+    found = [item for page in reply for item in page]
+    entries = (item for item in found if item[0] is not None)
+    return Answer.of(query, entries, (url for dn, urls in found if dn is None for url in urls))
 
 
 def _ldap_controls(query: Query) -> list[RequestControl]:

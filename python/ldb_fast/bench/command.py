@@ -16,6 +16,11 @@ from .results import BenchError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     data = parser.add_argument_group("a generated directory (the default)")
+    data.add_argument(
+        "--directory",
+        choices=("uniform", "company"),
+        help="which kind (default: uniform, unless a chosen suite or row needs the company)",
+    )
     data.add_argument("--users", type=_count, help="how many users (default: 10000)")
     data.add_argument("--groups", type=_count, help="how many groups of 50 (default: users / 50)")
     data.add_argument("--backend", choices=("tdb", "mdb"), help="the DC's backend (default: tdb)")
@@ -41,6 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     what.add_argument(
         "--without", type=_names, default=(), metavar="LIST", help="leave these modules out"
+    )
+    what.add_argument(
+        "--against", metavar="DIR", help="time the ldb_fast.so in DIR in place of stock"
     )
     what.add_argument("--samples", type=_count, default=20, help="samples a row (default: 20)")
     what.add_argument(

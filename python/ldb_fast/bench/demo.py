@@ -13,25 +13,26 @@ from ldb_fast.terminal import show_doing, show_loading
 from . import api
 from .rows import LDAP
 
-# Stock needs too long for nested-members, which `ldb-fast bench` has.
+# `ldb-fast bench` also has those that stock needs too long for, or that need a variant.
 _ROWS = (
-    *("scope", "prefix", "list", "base", "login", "memberOf", "member", "infix", "anr"),
-    *("nested-groups", "token", "paged"),
+    *("scope", "prefix", "list", "base", "login", "memberOf", "member", "infix", "token", "paged"),
+    *("connect-anr", "connect-descriptors", "nul-anr", "nested-or-dn", "many-dns"),
 )
-_BUDGET = 4.0
+_BUDGET = 2.0
 
 
 def demonstrate(users: int) -> int:
+    company = api.Company(users)
     print(
-        f"Provisioning a throwaway DC, loading {users:,} users and enabling ldb-fast.", flush=True
+        f"Provisioning a throwaway DC, loading {company.title} and enabling ldb-fast.", flush=True
     )
-    with api.generated(api.Directory(users), progress=show_loading) as bed:
+    with api.generated(company, progress=show_loading) as bed:
         show_doing("")
         print("Starting two samba servers on its files: one stock, one with ldb-fast.", flush=True)
         plan = api.Plan(_ROWS, (LDAP,), budget=_BUDGET, notify=show_doing)
-        run = api.Run(list(api.suites(bed, ["targets"], plan)))
+        run = api.Run(list(api.suites(bed, ["targets", "company"], plan)))
     show_doing("")
-    print(f"\n{api.render(run.tables[0])}")
+    print("", *map(api.render, run.tables), sep="\n")
     if run.failed:
         print("Some rows FAILED their checks; their notes say why.", file=sys.stderr)
         return 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import dataclasses
 import difflib
 import os
 import sys
@@ -13,6 +14,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from ldb_fast.lab import kept, slapd
+from ldb_fast.lab.company import Company
 from ldb_fast.lab.directory import Directory
 from ldb_fast.terminal import show_doing, show_loading
 
@@ -23,10 +25,13 @@ from .rows import BY_NAME, LDAP, LOCAL, LOCAL_USER
 from .suites.shapes import MODULE_ROWS
 from .testbed import Testbed
 
-_DEFAULT_SUITES = ("targets", "clients", "plain", "costs", "writes", "slapd")
+_DEFAULT_SUITES = ("targets", "clients", "company", "plain", "costs", "writes", "slapd")
 # Where --rows looks without --suite. The other suites repeat these suites' names.
-_SUITES_BY_ROW = ("targets", "clients", "costs", "writes")
-_FOR_GENERATED = ("users", "groups", "backend", "keep", "larger", "suite", "way")
+_SUITES_BY_ROW = ("targets", "clients", "company", "costs", "writes")
+_FOR_GENERATED = (
+    *("directory", "users", "groups", "backend", "keep", "larger"),
+    *("suite", "way", "against"),
+)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -63,20 +68,25 @@ def _measure(args: argparse.Namespace) -> Iterator[Table]:
     _check_names("way", args.way, (LDAP, LOCAL, LOCAL_USER))
     _check_names("module", args.without, MODULE_ROWS)
     plan = Plan(args.rows, args.way, args.without, args.samples, args.budget, args.seed, show_doing)
+    plan = dataclasses.replace(plan, against=args.against)
     if args.url or args.configfile or args.replay or args.as_user:
         yield _on_own_database(args, plan)
         return
 
     names = _suites(args)
+    kind = _kind(args, names)
+    names = names or _default_suites(kind, plan)
+    for name in names:
+        api.check_baseline(name, plan)
     with contextlib.ExitStack() as stack:
         bed = larger = None
         if any(name not in api.ON_PLAIN_FILES for name in names):
-            _check_kept(args)
-            directory = Directory(args.users or Directory.users, args.groups, args.seed)
+            _check_kept(args, kind)
+            directory = kind(args.users or Directory.users, args.groups, args.seed)
             bed = stack.enter_context(_generated(directory, args.keep, args))
         if bed is not None and api.SCALE in names:
             users = bed.directory.users * 10
-            directory = Directory(users, users // 20, args.seed)
+            directory = kind(users, users // 20, args.seed)
             larger = stack.enter_context(_generated(directory, args.larger, args))
         yield from api.suites(bed, names, plan, larger)
 
@@ -100,16 +110,37 @@ def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
 
 
 def _suites(args: argparse.Namespace) -> list[str]:
+    """Returns those that the arguments choose, if they choose any."""
     _check_names("suite", args.suite, api.SUITE_ROWS)
     if args.rows:
         among = args.suite or _SUITES_BY_ROW
         _check_names("row", args.rows, [row for suite in among for row in api.SUITE_ROWS[suite]])
         return [suite for suite in among if set(args.rows) & set(api.SUITE_ROWS[suite])]
-    if args.suite:
-        return list(args.suite)
-    if slapd.program() is None:
+    return list(args.suite)
+
+
+def _kind(args: argparse.Namespace, suites: Iterable[str]) -> type[Directory]:
+    for suite in suites:
+        if suite in api.ON_A_COMPANY:
+            if args.directory not in (None, Company.kind):
+                raise BenchError(f"{suite}: needs the company directory; drop --directory")
+            return Company
+    if args.directory is not None:
+        return kept.KINDS[args.directory]
+    found = args.keep and kept.find(args.keep)
+    return type(found[1]) if found else Directory
+
+
+def _default_suites(kind: type[Directory], plan: Plan) -> list[str]:
+    # slapd would show the people whom a company hides.
+    unsuited = ("slapd",) if kind is Company else api.ON_A_COMPANY
+    names = [suite for suite in _DEFAULT_SUITES if suite not in unsuited]
+    if plan.against is not None:
+        return [suite for suite in names if suite in api.AGAINST_A_BUILD]
+    if "slapd" in names and slapd.program() is None:
         print("ldb-fast: slapd is not installed, so its suite is left out", file=sys.stderr)
-    return [suite for suite in _DEFAULT_SUITES if suite != "slapd" or slapd.program()]
+        names.remove("slapd")
+    return names
 
 
 def _check_names(what: str, given: Iterable[str], known: Collection[str]) -> None:
@@ -120,10 +151,14 @@ def _check_names(what: str, given: Iterable[str], known: Collection[str]) -> Non
             raise BenchError(f"{name}: no such {what} here; {hint}")
 
 
-def _check_kept(args: argparse.Namespace) -> None:
+def _check_kept(args: argparse.Namespace, kind: type[Directory]) -> None:
     if args.keep is None or (found := kept.find(args.keep)) is None:
         return
     dc, directory = found
+    if directory.kind != kind.kind:
+        raise BenchError(
+            f"{args.keep}: made with --directory {directory.kind}; name another folder"
+        )
     held = {"users": directory.users, "groups": len(directory.teams), "backend": dc.backend}
     for option, value in held.items():
         if getattr(args, option) not in (None, value):

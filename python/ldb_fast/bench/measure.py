@@ -10,7 +10,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal, Protocol, TypeVar, runtime_checkable
 
 from .clients import Client
 from .query import Answer, Query
@@ -38,6 +38,23 @@ class Effort:
     batch_seconds: float = 0.01
     """A sample of something quicker than this is the mean of a batch."""
     smallest_batch: int = 1
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The mean time of some queries, and their answers."""
+
+    seconds: float
+    answers: list[Answer]
+    wall: float | None = None
+    """Set when `seconds` is CPU time."""
+
+
+@runtime_checkable
+class SelfTimed(Protocol):
+    """A client that is not judged by this process's clock."""
+
+    def run_batch(self, queries: Sequence[Query]) -> Batch: ...
 
 
 @dataclass(frozen=True)
@@ -127,27 +144,51 @@ def compare(
     goal: float | None = None,
     path: Path = "fast",
     before_ours: Callable[[], object] | None = None,
+    code: int | None = None,
 ) -> Comparison:
     """Times an endless supply of queries on both sides, and checks every answer.
 
     `before_ours` runs off the clock before each of our samples. With it, no query is
-    repeated to fill a batch. Unless `path` is "any", an error from the baseline is a failure.
+    repeated to fill a batch. Every answer must have the result `code`. By default that is
+    success, or with the path "any" whatever the baseline gives.
     """
     contest = _Contest(pair, queries, effort, before_ours)
     before = pair.counters()
     try:
-        timing = summarise(_within(effort, contest.samples()))
+        samples = list(_within(effort, contest.samples()))
     except WrongAnswerError as error:
         return Comparison(name, pair.way, None, kind, goal, failure=f"wrong answer: {error}")
     counted = Counted.between(before, pair.counters())
     answers = contest.expected.values()
-    if path != "any" and (code := max(answer.code for answer in answers)):
-        failure = f"both sides refused the search, with result code {code}"
+    unexpected = {answer.code for answer in answers} - {code or 0}
+    if unexpected and (path != "any" or code is not None):
+        verb = "answered" if code else "refused"
+        failure = f"both sides {verb} the search, with result code {max(unexpected)}"
         return Comparison(name, pair.way, None, kind, goal, failure=failure)
     if before and (wrong_path := counted.failure(path)):
         return Comparison(name, pair.way, None, kind, goal, failure=wrong_path)
     hits = statistics.median_low(len(answer.entries) for answer in answers)
-    return Comparison(name, pair.way, timing, kind, goal, hits, counted.note)
+    timing = summarise((baseline.seconds, ours.seconds) for baseline, ours in samples)
+    walls = [
+        (baseline.wall, ours.wall) for baseline, ours in samples if baseline.wall and ours.wall
+    ]
+    return Comparison(
+        *(name, pair.way, timing, kind, goal, hits, counted.note),
+        wall=summarise(walls) if walls else None,
+        fast_path=counted.failure("fast") is None if before and path == "any" else None,
+    )
+
+
+def run_batch(
+    client: Client, queries: Sequence[Query], before: Callable[[], object] | None = None
+) -> Batch:
+    """Times queries. `before` runs off the clock."""
+    if before is not None:
+        before()
+    if isinstance(client, SelfTimed):
+        return client.run_batch(queries)
+    seconds, replies = clock([client.prepare(query) for query in queries])
+    return Batch(seconds, [client.answer(*each) for each in zip(queries, replies, strict=True)])
 
 
 def _both(baseline: Callable[[], T], ours: Callable[[], T], turn: int) -> tuple[T, T]:
@@ -187,14 +228,14 @@ class _Contest:
         self._drawn: list[Query] = []
         self._turns = itertools.count()
 
-    def samples(self) -> Iterator[tuple[float, float]]:
+    def samples(self) -> Iterator[tuple[Batch, Batch]]:
         baseline, ours = self._sample(1, 1)
-        if baseline > _SLOW_SECONDS and self._effort.smallest_batch == 1:
+        if baseline.seconds > _SLOW_SECONDS and self._effort.smallest_batch == 1:
             yield baseline, ours
         else:
             baseline, ours = self._sample(1, 1)
         while True:
-            baseline, ours = self._sample(*self._batch_sizes(baseline, ours))
+            baseline, ours = self._sample(*self._batch_sizes(baseline.seconds, ours.seconds))
             yield baseline, ours
 
     def _batch_sizes(self, *seconds: float) -> tuple[int, int]:
@@ -206,17 +247,17 @@ class _Contest:
             return (min(baseline, ours),) * 2
         return baseline, ours
 
-    def _sample(self, baseline_size: int, our_size: int) -> tuple[float, float]:
+    def _sample(self, baseline_size: int, our_size: int) -> tuple[Batch, Batch]:
         theirs = list(itertools.islice(self._queries, baseline_size))
         self._drawn += theirs
         mine = list(itertools.islice(itertools.cycle(self._drawn[-our_size:]), our_size))
-        (baseline, expected), (ours, answers) = _both(
-            lambda: _run(self._pair.baseline, theirs, None),
-            lambda: _run(self._pair.ours, mine, self._before_ours),
+        baseline, ours = _both(
+            lambda: run_batch(self._pair.baseline, theirs),
+            lambda: run_batch(self._pair.ours, mine, self._before_ours),
             next(self._turns),
         )
-        self.expected.update(zip(theirs, expected, strict=True))
-        for query, answer in zip(mine, answers, strict=True):
+        self.expected.update(zip(theirs, baseline.answers, strict=True))
+        for query, answer in zip(mine, ours.answers, strict=True):
             self._check(query, answer)
         return baseline, ours
 
@@ -226,16 +267,6 @@ class _Contest:
             answer, expected = _names_only(answer), _names_only(expected)
         if difference := answer.difference(expected):
             raise WrongAnswerError(f"{query.filter[:200]} under {query.base}: {difference}")
-
-
-def _run(
-    client: Client, queries: Sequence[Query], before: Callable[[], object] | None
-) -> tuple[float, list[Answer]]:
-    calls = [client.prepare(query) for query in queries]
-    if before is not None:
-        before()
-    seconds, replies = clock(calls)
-    return seconds, [client.answer(*each) for each in zip(queries, replies, strict=True)]
 
 
 def _names_only(answer: Answer) -> Answer:

@@ -24,6 +24,8 @@ class Plan:
     seed: int = 1
     notify: Callable[[str], None] = lambda doing: None
     """Told what is being done."""
+    against: str | None = None
+    """A folder with another build of the plug-in, which takes stock's place."""
 
     def wants(self, row: str, way: str | None = None) -> bool:
         if self.rows and row not in self.rows:

@@ -54,6 +54,10 @@ class Comparison:
     note: str = ""
     failure: str | None = None
     """Why the times would mean nothing: a wrong answer, or the wrong path answered."""
+    wall: Timing | None = None
+    """Set when `timing` is the server's CPU time."""
+    fast_path: bool | None = None
+    """Whether it answered every search. Set where a fallback is no failure."""
 
     @property
     def ratio(self) -> Ratio | None:
@@ -167,8 +171,9 @@ class Run:
 def _table(fields: dict[str, Any]) -> Table:
     for row in (*fields["comparisons"], *fields["figures"]):
         del row["met"]
-        if row.get("timing"):
-            row["timing"] = Timing(**row["timing"] | {"gain": Ratio(**row["timing"]["gain"])})
+        for name in ("timing", "wall"):
+            if row.get(name):
+                row[name] = Timing(**row[name] | {"gain": Ratio(**row[name]["gain"])})
     parts: dict[str, Any] = {
         "comparisons": [Comparison(**row) for row in fields["comparisons"]],
         "figures": [Figure(**row) for row in fields["figures"]],

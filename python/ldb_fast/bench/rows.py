@@ -69,6 +69,11 @@ def _read_user(*attrs: str) -> Callable[[Draw], Query]:
     return lambda d: Query(d.user().decode(), attrs=attrs, scope=BASE)
 
 
+def _groups_of_user(*attrs: str) -> Callable[[Draw], Query]:
+    template = f"(member:{CHAIN}:={{0}})"
+    return lambda d: Query(d.subjects.groups_base or d.base, _filter(template, d.user()), attrs)
+
+
 def _user(attribute: str) -> Callable[[Draw], bytes]:
     return lambda d: d.user(attribute)
 
@@ -144,7 +149,7 @@ TARGETS = (
     ),
     Row(
         "nested-groups",
-        _search(f"(member:{CHAIN}:={{0}})", NAME, Draw.user),
+        _groups_of_user(*NAME),
         {LDAP: 300, LOCAL: 300},
     ),
     Row("token", _read_user("tokenGroups"), {LDAP: 3, LOCAL: 5}),
@@ -202,7 +207,7 @@ _CLIENT_SEARCHES: dict[str, Callable[[Draw], Query]] = {
         CONTACT,
         lambda d: d.user(d.rng.choice(["sAMAccountName", "mail"])),
     ),
-    "grafana-groups": _search(f"(member:{CHAIN}:={{0}})", ("distinguishedName",), Draw.user),
+    "grafana-groups": _groups_of_user("distinguishedName"),
     "postfix-mail": _search(
         "(&(objectClass=person)"
         f"(|(mail={{0}})(otherMailbox={{0}})(proxyAddresses=smtp:{{0}})){ENABLED})",

@@ -12,8 +12,9 @@ from typing import TypeVar
 
 import ldb
 
+from ldb_fast.lab.company import Company
 from ldb_fast.lab.dc import BASE_DN
-from ldb_fast.lab.directory import LONE_OU, Directory
+from ldb_fast.lab.directory import GROUPS_OU, LONE_OU, Directory
 
 T = TypeVar("T")
 
@@ -44,6 +45,8 @@ class Subjects:
     small_container: str
     surnames: list[bytes]
     given_names: list[bytes]
+    groups_base: str = ""
+    """Where to walk nested groups from, if not `base`. Stock fails at a hidden entry."""
 
     @classmethod
     def read(cls, db: ldb.Ldb, generated: Directory | None = None) -> Subjects:
@@ -53,6 +56,9 @@ class Subjects:
             _record(msg) for msg in db.search(base, expression="objectClass=user", attrs=_ATTRS)
         ]
         users = [user for user in users if "mail" in user] or users
+        if generated is not None:  # A company also has people that ordinary users cannot see.
+            people = {person.dn.encode() for person in generated.people}
+            users = [user for user in users if user["dn"] in people]
         users.sort(key=lambda user: (int(user.get("uSNChanged", 0)), user["dn"]))
 
         found = db.search(base, expression="objectClass=group", attrs=[*_ATTRS, "member"])
@@ -76,6 +82,8 @@ class Subjects:
             surnames=[user["sn"] for user in users if "sn" in user],
             given_names=[user["givenName"] for user in users if "givenName" in user],
         )
+        if isinstance(generated, Company):
+            subjects = dataclasses.replace(subjects, groups_base=GROUPS_OU)
         return subjects if generated is None else subjects._with_known_hits(generated.users)
 
     def _with_known_hits(self, users: int) -> Subjects:

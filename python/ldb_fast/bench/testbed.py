@@ -18,7 +18,7 @@ from ldb_fast.lab import snapshot
 from ldb_fast.lab.dc import Dc, Server
 from ldb_fast.lab.directory import READER, USER_PASSWORD, Directory, principal
 
-from .clients import LdapClient, LocalClient
+from .clients import LdapClient, LocalClient, ReconnectingClient
 from .measure import Pair
 from .results import BenchError
 from .rows import LDAP, LOCAL, LOCAL_USER
@@ -36,6 +36,10 @@ def scratch_folder() -> Iterator[Path]:
 
 def bind(server: Server, user: str = READER) -> LdapClient:
     return LdapClient(server.uri, principal(user), USER_PASSWORD)
+
+
+def visitor(server: Server, user: str = READER) -> ReconnectingClient:
+    return ReconnectingClient(server.uri, principal(user), USER_PASSWORD)
 
 
 @dataclass
@@ -94,7 +98,7 @@ class Testbed(Database):
 
     @property
     def title(self) -> str:
-        return f"{self.directory.users:,} users"
+        return self.directory.title
 
     @contextlib.contextmanager
     def copy(self) -> Iterator[Testbed]:

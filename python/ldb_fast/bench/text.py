@@ -12,7 +12,8 @@ from .results import Comparison, Figure, Table
 
 _WIDEST_NAME = 60
 _VERDICTS = {True: "met", False: "missed", None: ""}
-_WORDY_COLUMNS = ("", "way", "verdict", "note")
+_YES_OR_NO = {True: "yes", False: "no", None: ""}
+_WORDY_COLUMNS = ("", "way", "verdict", "fast path", "note")
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,11 @@ def grids(table: Table) -> list[Grid]:
     found = []
     if table.comparisons:
         gains = any(row.kind == "gain" for row in table.comparisons)
+        unit = "CPU ms" if any(row.wall for row in table.comparisons) else "ms"
         header = [
-            *("", "way", "hits", f"{table.baseline}, ms", f"{table.ours}, ms"),
+            *("", "way", "hits", f"{table.baseline}, {unit}", f"{table.ours}, {unit}"),
             *("speed-up" if gains else "time ratio", "95% interval", "samples"),
-            *("target" if gains else "bound", "verdict", "note"),
+            *("target" if gains else "bound", "verdict", "wall ms", "fast path", "note"),
         ]
         found.append(Grid.of(header, [_comparison(row) for row in table.comparisons]))
     if table.figures:
@@ -78,10 +80,10 @@ def render(table: Table) -> str:
 
 
 def _comparison(row: Comparison) -> list[str]:
-    timing, ratio = row.timing, row.ratio
+    timing, wall, ratio = row.timing, row.wall, row.ratio
     goal = "the same" if row.kind == "same" else "" if row.goal is None else f"{row.goal:g}x"
     if timing is None or ratio is None:
-        return [row.name, row.way, *[""] * 6, goal, "FAILED", row.failure or ""]
+        return [row.name, row.way, *[""] * 6, goal, "FAILED", "", "", row.failure or ""]
     digits = 4 if ratio.high / ratio.low < 1.02 else 3
     return [
         row.name,
@@ -94,6 +96,8 @@ def _comparison(row: Comparison) -> list[str]:
         f"{timing.samples:,}",
         goal,
         _VERDICTS[row.met],
+        "" if wall is None else f"{number(wall.baseline * 1000)} / {number(wall.ours * 1000)}",
+        _YES_OR_NO[row.fast_path],
         row.note,
     ]
 

@@ -201,7 +201,7 @@ class Company(Directory):
         entries = list(self.entries())
         with loading(dc, entries) as db:
             defaults = {name: _default_dacl(db, name) for name in ("user", "organizationalUnit")}
-            domain = security.dom_sid(db.get_domain_sid())
+            domain = _domain_sid(db)
             add_all(db, [_with_descriptor(each, defaults, domain) for each in entries], progress)
             for person in self.leavers:
                 db.delete(person.dn)
@@ -271,14 +271,22 @@ def harden(dc: Dc) -> None:
 
 
 def add_huge_group(dc: Dc, company: Company, progress: Progress | None = None) -> None:
-    """Adds HUGE_GROUP, with twice as many members as there are people. READER is the last."""
+    """Adds HUGE_GROUP: READER, all the people, and contacts that ordinary users cannot read.
+
+    It has twice as many members as there are people.
+    """
     contacts = [f"CN=contact{number},{CONTACTS_OU}" for number in range(company.users - 1)]
     members = (*(person.dn for person in company.people), *contacts, READER_DN)
+    hidden = ndr_pack(security.descriptor.from_sddl(_ADMINS_ONLY, _domain_sid(dc.open())))
     entries: list[Entry] = [{"dn": CONTACTS_OU, "objectClass": "organizationalUnit"}]
-    entries += ({"dn": dn, "objectClass": "contact"} for dn in contacts)
+    entries += ({"dn": dn, "objectClass": "contact", _DESCRIPTOR: hidden} for dn in contacts)
     entries.append(Group("everybody", members).entry())
     with loading(dc, entries) as db:
         add_all(db, entries, progress)
+
+
+def _domain_sid(db: SamDB) -> security.dom_sid:
+    return security.dom_sid(db.get_domain_sid())
 
 
 def _trustee(number: int) -> str:

@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 
 import ldb_fast
 from ldb_fast import plugin
@@ -21,8 +20,9 @@ from ..clients import LocalClient
 from ..measure import Pair, clock, compare, in_turn
 from ..plan import Plan
 from ..query import Query
-from ..results import BenchError, Comparison, Table
+from ..results import Comparison, Table
 from ..rows import BY_NAME, LDAP, LOCAL
+from ..sides import link_stock_modules
 from ..testbed import Testbed, bind, scratch_folder
 
 ROWS = ("not-enabled", "top", "fallback", "open", "cold", "bind", "stale")
@@ -183,7 +183,7 @@ def _not_enabled(bed: Testbed, plan: Plan) -> Iterator[Comparison]:
     if not plan.wants("not-enabled"):
         return
     with scratch_folder() as folder:
-        bare = {"LDB_MODULES_PATH": str(_link_stock_modules(folder))}
+        bare = {"LDB_MODULES_PATH": str(link_stock_modules(folder))}
         first = functools.partial(_time_first_open, bed)
         yield _action("not enabled: open", LOCAL, plan, (lambda: first(bare), lambda: first({})), 1)
         with bed.dc.serve(env=bare) as stock, bed.dc.serve() as ours:
@@ -193,15 +193,3 @@ def _not_enabled(bed: Testbed, plan: Plan) -> Iterator[Comparison]:
             for row in ("base", "prefix"):
                 queries = _queries(bed, plan, row)
                 yield _search(f"not enabled: {row}", plan, pair, queries)(goal=1)
-
-
-def _link_stock_modules(folder: Path) -> Path:
-    """Fills a folder with links to the modules that libldb loaded here, ours excepted."""
-    mapped = Path("/proc/self/maps").read_text().split()
-    backend = next((Path(name) for name in mapped if name.endswith("/tdb.so")), None)
-    if backend is None:
-        raise BenchError("tdb.so: not among libldb's modules; leave out the not-enabled row")
-    for module in backend.parent.iterdir():
-        if module.name != "ldb_fast.so":
-            (folder / module.name).symlink_to(module)
-    return folder

@@ -7,12 +7,13 @@ import functools
 
 import ldb_fast
 from ldb_fast.lab import slapd
+from ldb_fast.lab.company import Company
 from ldb_fast.lab.directory import READER_DN, USER_PASSWORD
 
 from ..clients import LdapClient
 from ..measure import Pair, compare
 from ..plan import Plan
-from ..results import Table
+from ..results import BenchError, Table
 from ..rows import BY_NAME, LDAP
 from ..testbed import Testbed, scratch_folder
 
@@ -24,6 +25,8 @@ _AIM = 2.0
 
 
 def run(bed: Testbed, plan: Plan) -> Table:
+    if isinstance(bed.directory, Company):
+        raise BenchError("slapd: would show what a company hides; use the uniform directory")
     table = Table("slapd", f"Against OpenLDAP (back-mdb, indexed), on {bed.title}", "slapd")
     table.notes.append("Both return the same DNs. slapd checks no Active Directory ACLs.")
     plan.notify("loading slapd")

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from ldb_fast.lab.directory import PLAIN_ENTRIES, Directory, write_plain
 
+from .. import sides
 from ..measure import Pair, compare
 from ..plan import SKIP_MODULES, Plan
 from ..results import Comparison, Table
@@ -57,7 +58,7 @@ def compare_rows(
                     continue
                 plan.notify(f"{row.name}, {way}")
                 if way not in pairs:
-                    pairs[way] = stack.enter_context(bed.pair(way, plan.settings))
+                    pairs[way] = stack.enter_context(sides.pair(bed, plan, way))
                 queries = row.queries(bed.subjects, plan.seed)
                 yield compare(
                     row.name,
@@ -74,11 +75,11 @@ def plain(plan: Plan) -> Table:
     title = f"A plain ldb file of {PLAIN_ENTRIES:,} entries"
     table = Table("plain", title, notes=_left_out(plan))
     for keyed_by in ("dn", "guid"):
-        with scratch_folder() as folder:
+        with scratch_folder() as folder, contextlib.ExitStack() as stack:
             path = str(folder / "plain.ldb")
             database = Database(path, None, write_plain(path, keyed_by, seed=plan.seed))
             database.enable()
-            local = database.local_pair(plan.settings)
+            local = stack.enter_context(sides.plain_pair(database, plan))
             pair = Pair(f"keyed by {keyed_by.upper()}", local.baseline, local.ours, local.counters)
             for name, goal in PLAIN_GOALS.items():
                 if plan.wants(name):
