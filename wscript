@@ -219,7 +219,7 @@ def plugin(bld, flavour, folder, install_path=None):
         target=bld.path.find_or_declare(f"{folder}/ldb_fast.so"),
         use=[product_objects(bld, flavour)],
         # defs: an undefined symbol would stop every ldb program on the machine.
-        # nodelete: its signal handler and thread destructor must stay mapped.
+        # nodelete: its fork handlers and thread destructor must stay mapped.
         linkflags=["-Wl,-soname,ldb_fast.so,-z,defs,-z,nodelete", *wrapping(bld, flavour)],
         install_path=install_path,
         chmod=Utils.O644,

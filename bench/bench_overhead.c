@@ -5,7 +5,6 @@
 
 #include "bench/harness.h"
 #include "ldb-fast/cache/cache.h"
-#include "ldb-fast/fault/guard.h"
 #include "ldb-fast/stats/top.h"
 
 #define BATCH 1000
@@ -22,19 +21,6 @@ static unsigned record(void *arg, uint64_t *seed)
 
 	for (unsigned i = 0; i < BATCH; i++) {
 		fast_top_record(recording->top, &recording->report);
-	}
-	return BATCH;
-}
-
-static __attribute__((noinline)) void do_nothing(void *arg)
-{
-	bench_use(arg);
-}
-
-static unsigned guard(void *arg, uint64_t *seed)
-{
-	for (unsigned i = 0; i < BATCH; i++) {
-		fast_guard_run(do_nothing, seed);
 	}
 	return BATCH;
 }
@@ -83,8 +69,6 @@ int main(int argc, char **argv)
 	       (struct job){record, &recording, 1, false, NULL}, rounds);
 	report("top: the same row from every core",
 	       (struct job){record, &recording, bench_cores(), true, NULL},
-	       rounds);
-	report("a guarded call", (struct job){guard, NULL, 1, false, NULL},
 	       rounds);
 	report("open and close a cache",
 	       (struct job){open_cache, NULL, 1, false, NULL}, rounds);

@@ -50,6 +50,7 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct bypass *b = down->context;
 	struct fast_context *ctx = b->access->ctx;
+	FAST_INSIDE(ctx->watch, "acl_memo_reply");
 
 	if (ares != NULL && ares->error == LDB_SUCCESS) {
 		if (ares->type == LDB_REPLY_ENTRY &&

@@ -26,7 +26,7 @@ static struct ldb_module *make(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
 			       const struct ldb_module_ops *ops)
 {
 	struct ldb_module *module =
-		ldb_module_new(mem_ctx, ctx->ldb, "struct ldb_module", ops);
+		fast_boundary_module(mem_ctx, ctx->ldb, ops, &ctx->watch);
 
 	if (module != NULL) {
 		ldb_module_set_private(module, ctx);
@@ -141,6 +141,18 @@ static void add_upper_modules(struct fast_context *ctx)
 }
 
 /*
+ * samba's root process opens the database once, forks its workers, and searches
+ * no more. Its death would stop the DC, so no store is read while the modules
+ * of a program's first connection start, which they do under one read lock.
+ */
+static bool is_first_start(const struct fast_context *ctx)
+{
+	static atomic_bool started;
+
+	return !atomic_exchange(&started, true) && ctx->lock.depth == 1;
+}
+
+/*
  * samba_dsdb holds a read lock at this point. It took it through the gate and
  * the lock module at the bottom, and will release it through them at the top.
  */
@@ -156,6 +168,7 @@ static void lift(struct fast_context *ctx, struct ldb_module *over_partition)
 		db->locked_count = -1;
 	}
 	ctx->is_dc = true;
+	ctx->starting = is_first_start(ctx);
 }
 
 void fast_stack_arrange(struct fast_context *ctx)

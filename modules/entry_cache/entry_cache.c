@@ -27,10 +27,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	bool answered = false;
 
 	if (fast_search_is_ours(search)) {
-		_Atomic uint64_t *outer = fast_enter(db->ctx);
-
 		answered = answer(module, search);
-		fast_leave(outer);
 	}
 	return answered ? LDB_SUCCESS : fast_search_pass(module, req, search);
 }

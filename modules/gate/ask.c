@@ -108,6 +108,7 @@ static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 {
 	struct fast_replies *replies = req->context;
 	const struct fast_check *check = talloc_parent(replies);
+	FAST_INSIDE(check->ctx->watch, "check_reply");
 
 	if (!fast_reply_is_last(ares) && replies->count > 0 &&
 	    fast_tally_is_late(&check->ctx->tally)) {

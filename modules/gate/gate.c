@@ -79,6 +79,7 @@ static int stream(struct fast_run *run);
 static int on_streamed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct fast_run *run = down->context;
+	FAST_INSIDE(run->ctx->watch, "gate_streamed");
 
 	/* Some of Samba's modules complete a request that has failed, again. */
 	if (down != run->down) {
@@ -120,6 +121,7 @@ static int on_held(struct ldb_request *down, struct ldb_reply *ares)
 	struct fast_replies *held = run->held;
 	struct fast_lock *lock = &run->ctx->lock;
 	int ret = LDB_SUCCESS;
+	FAST_INSIDE(run->ctx->watch, "gate_held");
 
 	/* After a refusal, some of Samba's modules complete the request. */
 	if (held == NULL) {

@@ -42,7 +42,6 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 static int on_write(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_db *db = settled(module);
-	_Atomic uint64_t *outer = fast_enter(db->ctx);
 
 	if (req->operation == LDB_ADD) {
 		fast_sync_touch(db, req->op.add.message->dn);
@@ -54,7 +53,6 @@ static int on_write(struct ldb_module *module, struct ldb_request *req)
 		fast_sync_touch(db, req->op.rename.olddn);
 		fast_sync_touch(db, req->op.rename.newdn);
 	}
-	fast_leave(outer);
 	return ldb_next_request(module, req);
 }
 
@@ -76,21 +74,10 @@ static int on_start(struct ldb_module *module)
 	return ret;
 }
 
-static void prepare(struct fast_db *db)
-{
-	_Atomic uint64_t *outer = fast_enter(db->ctx);
-
-	fast_sync_prepare(db);
-	fast_leave(outer);
-}
-
 static int finish(struct fast_db *db, int ret, bool committed)
 {
-	_Atomic uint64_t *outer = fast_enter(db->ctx);
-
 	db->writing = false;
 	fast_sync_finish(db, committed);
-	fast_leave(outer);
 	return ret;
 }
 
@@ -100,7 +87,7 @@ static int on_prepare(struct ldb_module *module)
 	struct fast_db *db = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
-	prepare(db);
+	fast_sync_prepare(db);
 	ret = ldb_next_prepare_commit(module);
 	return ret == LDB_SUCCESS ? ret : finish(db, ret, false);
 }
@@ -110,7 +97,7 @@ static int on_commit(struct ldb_module *module)
 	struct fast_db *db = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
-	prepare(db);
+	fast_sync_prepare(db);
 	ret = ldb_next_end_trans(module);
 	return finish(db, ret, ret == LDB_SUCCESS);
 }

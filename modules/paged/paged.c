@@ -74,6 +74,7 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct paging *p = down->context;
+	FAST_INSIDE(p->ctx->watch, "paged_listed");
 	const struct ldb_val *guid = NULL;
 	bool ok = false;
 

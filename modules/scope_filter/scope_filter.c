@@ -10,10 +10,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	struct fast_search *search = fast_search_take(db, req);
 
 	if (fast_search_is_ours(search)) {
-		_Atomic uint64_t *outer = fast_enter(db->ctx);
-
 		fast_plan_new(search, true);
-		fast_leave(outer);
 	}
 	return fast_search_pass(module, req, search);
 }

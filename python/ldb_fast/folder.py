@@ -73,6 +73,15 @@ def is_being_built(folder: Path) -> bool:
     return False
 
 
+def repair_failure(folder: Path) -> str | None:
+    """The last line of the last automatic repair. A build that succeeds removes the file."""
+    try:
+        lines = (folder / "repair.log").read_text(errors="replace").strip().splitlines()
+    except OSError:
+        return None
+    return lines[-1].removeprefix("ldb-fast: ") if lines else None
+
+
 def _key(database: Path) -> str:
     return hashlib.sha256(os.fsencode(database)).hexdigest()[:16]
 

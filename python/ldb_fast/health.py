@@ -7,7 +7,7 @@ import enum
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import connection, database, marker, plugin, processes
+from . import connection, database, folder, marker, plugin, processes
 from .connection import command_for
 from .database import Location
 from .reports import Status
@@ -25,7 +25,7 @@ class Health(enum.IntEnum):
 _STATES = {
     "stale": "is stale (the database was written without ldb-fast, or the machine restarted)",
     "missing": "is missing",
-    "damaged": "is damaged",
+    "damaged": "is damaged (it failed a check, or a process died while using it)",
     "outdated": "is outdated (made with other settings, schema or version)",
     "foreign": "was made for another database or by another kind of program",
 }
@@ -105,6 +105,9 @@ def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, st
         elif state != "current":
             repair = command_for("reindex", path)
             yield Health.WARNING, f"{name}: its index {_STATES[state]}; run: {repair}"
+    failure = folder.repair_failure(Path(report["directory"])) if report["directory"] else None
+    if failure and {part["state"] for part in report["partitions"]} - {"current", "building"}:
+        yield Health.WARNING, f"the last repair failed: {failure}"
     if report["mode"] == "shadow":
         yield (
             Health.WARNING,

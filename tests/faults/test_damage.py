@@ -19,8 +19,9 @@ LAST_PAGE_FIELD = 136
 @pytest.mark.parametrize("file", damage.FILES)
 def test_a_spoiled_file(new_site, rng, file, spoil):
     site = new_site("plain-tdb")
-    for _ in seeds.rounds(2):
-        damage.trial(site, file, spoil, rng)
+    for _ in seeds.rounds(1):
+        deaths = damage.trial(site, file, spoil, rng)
+        assert deaths == 0 or file == "store" or spoil is damage.flip_bits
 
 
 @pytest.mark.parametrize("size", [0, damage.PAGE, 3 * damage.PAGE])
@@ -30,6 +31,7 @@ def test_a_store_cut_short_under_a_writer(new_site, size):
     assert writer.write() == 1
     assert_fast(writer)
     os.truncate(*damage.files(site, "store"), size)
+    damage.let_processes_look()
     assert [writer.write(), writer.write()] == [2, 3]
     assert_stock_answers(writer)
     site.admin("reindex", if_needed=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from faults.rig import workload
-from faults.rig.actions import become, replace_in_file
+from faults.rig import damage, workload
+from faults.rig.actions import act_as, become, replace_in_file
 from faults.rig.client import modules
 from faults.rig.fixtures import DCS, REPAIR
 from faults.rig.site import Site, assert_fast, assert_stock_answers, wait_until_fast
@@ -183,3 +183,44 @@ def test_a_samba_that_lacks_a_symbol(new_site, name, cause):
     assert_stock_answers(client)
     site.admin("reindex", if_needed=True)
     assert_fast(client)
+
+
+@pytest.mark.parametrize("kind", ["plain-tdb", "plain-mdb", "dc-tdb"])
+def test_a_process_that_changes_its_user_takes_nothing_for_removed(new_site, kind):
+    site = new_site(kind, REPAIR)
+    site.folder.chmod(0o700)
+    changer, other = site.client(), site.client()
+    changer.write()
+    assert_fast(changer)
+    before = sorted([*site.derived.iterdir(), *site.memory.iterdir()])
+
+    changer.call(act_as, NOBODY)
+    damage.let_processes_look()
+    assert_fast(changer)
+    assert changer.write() == 2
+    assert_fast(changer)
+    if kind == "plain-mdb":
+        # It could not read the file's time for the store, as a later write does.
+        changer.call(act_as, 0)
+        changer.write()
+
+    assert_fast(other)
+    assert other.counters()["repairs_started"] == 0
+    assert sorted([*site.derived.iterdir(), *site.memory.iterdir()]) == before
+    site.assert_sound()
+
+
+@pytest.mark.parametrize("kind", ["plain-tdb", "plain-mdb"])
+def test_a_process_whose_first_search_is_as_another_user(new_site, kind):
+    site = new_site(kind, REPAIR)
+    site.folder.chmod(0o700)
+    changer = site.client()
+    changer.connect()
+    changer.ask(MARKED, fast=False)
+    changer.call(act_as, NOBODY)
+    damage.let_processes_look()
+    changer.compare()
+    changer.call(act_as, 0)
+    assert_fast(changer)
+    assert changer.counters()["repairs_started"] == 0
+    assert "index is" not in site.output()

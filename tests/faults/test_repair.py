@@ -7,7 +7,7 @@ import time
 import pytest
 
 from faults.rig import damage, workload
-from faults.rig.actions import change_mail, reindex_in_turns
+from faults.rig.actions import change_mail, children, reindex_in_turns
 from faults.rig.fixtures import DCS, REPAIR
 from faults.rig.session import Session
 from faults.rig.site import assert_fast, assert_stock_answers, was_fast
@@ -140,6 +140,53 @@ def test_a_repair_that_keeps_failing_is_not_started_for_every_search(new_site):
     for client in clients * 10:
         assert_stock_answers(client)
     assert 1 <= clients[0].counters()["repairs_started"] <= 1 + (time.monotonic() - start + 1) // 4
+
+
+def test_a_repair_inherits_nothing_and_leaves_no_child(new_site):
+    site = new_site("plain-tdb", REPAIR)
+    command, seen = site.folder / "a $command", site.folder / "seen"
+    command.write_text(f"#!/bin/sh\ncp /proc/$$/environ {seen}.new && mv {seen}.new {seen}\n")
+    command.chmod(0o700)
+    stale(site)
+    client = site.client(env={"LDB_FAST_COMMAND": str(command), "PYTHONSTARTUP": "/x"})
+    assert_stock_answers(client)
+    assert client.call(children) == []
+    wait_until(seen.exists, "the command")
+    names = {pair.split("=")[0] for pair in seen.read_text().split("\0") if pair}
+    assert names == {"PATH", "LDB_MODULES_PATH", "PYTHONPATH"}
+
+
+def test_a_repair_that_cannot_start_says_why(new_site):
+    site = new_site("plain-tdb", REPAIR)
+    stale(site)
+    client = site.client(env={"LDB_FAST_COMMAND": "/no/such/command"})
+    assert_stock_answers(client)
+    cause = "/no/such/command: No such file or directory"
+    assert f"could not start a repair ({cause})" in client.output()
+    assert f"the last repair failed: {cause}" in site.admin("status")["problems"]
+    assert client.counters()["repairs_started"] == 0
+
+
+def test_a_repair_that_fails_says_why(new_site):
+    site = new_site("plain-tdb", REPAIR)
+    stale(site)
+    site.configure({"ldb_fast:store limit": "64K"})
+    client = site.client()
+
+    def is_logged():
+        assert_stock_answers(client)
+        return "the last repair failed" in client.output()
+
+    def shown():
+        return [text for text in site.admin("status")["problems"] if "last repair" in text]
+
+    wait_until(is_logged, "the next repair", pause=0.3)
+    assert "raise ldb_fast:store limit" in client.output()
+    assert "raise ldb_fast:store limit" in wait_until(shown, "its error", pause=0.2)[0]
+    site.configure({"ldb_fast:store limit": "1G"})
+    site.admin("reindex")
+    stale(site)
+    assert not shown()
 
 
 @pytest.mark.parametrize("kind", ["plain-tdb", "dc-tdb"])

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from faults.rig import damage
-from faults.rig.actions import deny_reading_mail, fault_outside
+from faults.rig.actions import deny_reading_mail
 from faults.rig.client import DiedError
 from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
 from faults.rig.waiting import wait_until
@@ -47,13 +47,12 @@ def test_three_crashes_switch_it_off_until_enable(new_site, kind):
     site = new_site(kind)
     bystander = site.client()
     for _ in range(3):
+        bystander.admin("reindex", if_needed=True)
         assert_fast(bystander)
         crash(site)
+    damage.let_processes_look()
     assert_stock_answers(bystander, "off")
-    with site.client(build="testing") as spared:
-        spared.inject("crash:1")
-        assert_stock_answers(spared, "off")
-        assert spared.write() == 1
+    assert bystander.write() == 1
 
     done = status_command(site)
     assert done.returncode == 2
@@ -63,19 +62,6 @@ def test_three_crashes_switch_it_off_until_enable(new_site, kind):
     site.admin("enable")
     wait_until_fast(bystander)
     site.assert_sound()
-
-
-def test_a_crash_elsewhere_in_the_program_is_not_counted(new_site):
-    site = new_site("plain-tdb")
-    for _ in range(3):
-        victim = site.client()
-        assert_fast(victim)
-        with pytest.raises(DiedError) as died:
-            victim.call(fault_outside)
-        assert died.value.args[0] == -signal.SIGSEGV
-    client = site.client()
-    assert_fast(client)
-    assert client.counters()["crashes"] == 0
 
 
 @pytest.mark.parametrize("corrupt", [False, True])

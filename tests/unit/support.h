@@ -64,8 +64,7 @@ static inline void require_at(bool holds, const char *text, const char *file,
 
 /*
  * Runs fn in a child that has the default signal actions, not cmocka's or a
- * sanitizer's, dumps no core and lives a minute at most. The guard installs its
- * handler once, so a test of faults must first use it in such a child.
+ * sanitizer's, dumps no core and lives a minute at most.
  */
 pid_t child_start(void (*fn)(void *), void *arg);
 

@@ -37,6 +37,7 @@ static void use_truncated(void *arg)
 
 		cache_churn(cache, length, IDS, 500);
 		require(truncate(scratch->path, (off_t)length) == 0);
+		fast_cache_check(cache);
 		cache_churn(cache, length, IDS, 500);
 		require(fast_cache_broken(cache));
 		require(cache_put_range(cache, 1, IDS, false) == 0);

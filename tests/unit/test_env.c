@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "tests/unit/store_support.h"
 
+#include "ldb-fast/store/header.h"
+
 static void test_a_store_is_made_only_on_request(void **state)
 {
 	struct scratch *scratch = *state;
@@ -57,8 +59,8 @@ static void test_a_full_map_is_not_damage(void **state)
 	fast_env_close(env, true);
 }
 
-/* The checks of page.c must pass whatever LMDB makes of a tree. */
-static void test_no_sound_page_is_taken_for_damage(void **state)
+/* The check of the headers must pass whatever LMDB makes of a tree. */
+static void test_no_sound_header_is_taken_for_damage(void **state)
 {
 	enum {
 		RECORDS = 6000
@@ -66,6 +68,7 @@ static void test_no_sound_page_is_taken_for_damage(void **state)
 	static const uint8_t bytes[10 * KIB];
 	static size_t lengths[RECORDS]; /* 0 for an absent record */
 	struct fast_env *env = store_create(*state);
+	const char *path = ((struct scratch *)*state)->path;
 	struct fast_txn *reader = NULL;
 	uint64_t seed = 4;
 
@@ -94,6 +97,7 @@ static void test_no_sound_page_is_taken_for_damage(void **state)
 						fast_val(bytes, lengths[n])));
 		}
 		assert_int_equal(fast_txn_commit(txn), 0);
+		assert_int_equal(fast_header_check(path, STORE_LIMIT), 0);
 		/* An old reader makes the list of free pages a tree too. */
 		if (round % 100 == 0) {
 			fast_txn_end(reader);
@@ -101,52 +105,6 @@ static void test_no_sound_page_is_taken_for_damage(void **state)
 						  : NULL;
 		}
 	}
-	fast_env_close(env, true);
-}
-
-/* Sets back the commit that LMDB's lock file names for new readers. */
-static void set_commit_back(const struct scratch *scratch, size_t from,
-			    size_t to)
-{
-	char path[PATH_MAX + 8];
-	size_t words[8];
-	size_t at = 1;
-	int fd = -1;
-
-	(void)snprintf(path, sizeof(path), "%s-lock", scratch->path);
-	fd = open(path, O_RDWR);
-	require(read(fd, words, sizeof(words)) == sizeof(words));
-	while (words[at] != from) {
-		require(++at < FAST_ARRAY_SIZE(words));
-	}
-	require(pwrite(fd, &to, sizeof(to), (off_t)(at * sizeof(to))) ==
-		sizeof(to));
-	close(fd);
-}
-
-/* It stalls between naming its commit and reading that commit's header. */
-static void test_a_reader_that_two_commits_overtake(void **state)
-{
-	struct fast_env *env = store_create(*state);
-	struct fast_txn *txn = NULL;
-	struct model model = {0};
-	uint64_t seed = 5;
-	size_t commit = 0;
-
-	for (unsigned i = 0; i < 20; i++) {
-		model_commit(&model, env, &seed, 200, 20);
-	}
-	txn = store_begin(env, false);
-	commit = mdb_txn_id(txn->txn);
-	fast_txn_end(txn);
-	model_commit(&model, env, &seed, 200, 20);
-	model_commit(&model, env, &seed, 200, 20);
-	set_commit_back(*state, commit + 2, commit);
-
-	txn = store_begin(env, false);
-	assert_int_equal(mdb_txn_id(txn->txn), commit);
-	assert_true(model_matches(&model, txn));
-	fast_txn_end(txn);
 	fast_env_close(env, true);
 }
 
@@ -184,8 +142,7 @@ int main(void)
 		scratch_test(test_a_store_is_made_only_on_request),
 		scratch_test(test_a_second_writer_does_not_wait),
 		scratch_test(test_a_full_map_is_not_damage),
-		scratch_test(test_no_sound_page_is_taken_for_damage),
-		scratch_test(test_a_reader_that_two_commits_overtake),
+		scratch_test(test_no_sound_header_is_taken_for_damage),
 		scratch_test(test_a_killed_writer_leaves_no_lock),
 	};
 

@@ -173,36 +173,34 @@ static void test_a_file_size_limit_is_an_error(void **state)
 static void use_truncated(void *arg)
 {
 	const struct scratch *scratch = arg;
+	struct fast_segment *segment = open_segment(scratch, true);
+	struct fast_segment *unchecked = open_segment(scratch, true);
+	volatile char *bytes = segment->base;
 
-	/* Again, as a new segment takes over the last one's watch. */
-	for (unsigned round = 0; round < 2; round++) {
-		struct fast_segment *segment = open_segment(scratch, true);
-		struct fast_segment *idle = open_segment(scratch, true);
-		volatile char *bytes = segment->base;
+	bytes[0] = 1;
+	fast_segment_check(segment);
+	require(!fast_segment_broken(segment) && bytes[0] == 1);
+	require(truncate(scratch->path, SIZE / 2) == 0);
+	require(unlink(scratch->path) == 0);
+	fast_segment_check(segment);
+	require(fast_segment_broken(segment));
+	bytes[SIZE - 1] = 2;
+	require(bytes[0] == 0 && bytes[SIZE - 1] == 2);
+	require(!fast_segment_reserve(segment, 0, 1));
 
-		bytes[0] = 1;
-		require(truncate(scratch->path, SIZE / 2) == 0);
-		require(!fast_segment_broken(segment));
-		bytes[SIZE - 1] = 2;
-		require(fast_segment_broken(segment));
-		require(bytes[0] == 0 && bytes[SIZE - 1] == 2);
-		require(!fast_segment_reserve(segment, 0, 1));
-		require(!fast_segment_broken(idle) && *(char *)idle->base == 1);
-		fast_segment_close(idle);
-		fast_segment_close(segment);
-		require(unlink(scratch->path) == 0);
-	}
+	/* No handler carries a process past a fault. */
+	bytes = unchecked->base;
+	bytes[SIZE - 1] = 2;
 }
 
 static void test_a_truncated_segment_turns_to_zeroes(void **state)
 {
-	assert_int_equal(child_run(use_truncated, *state), 0);
+	assert_int_equal(child_run(use_truncated, *state), -SIGBUS);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		/* First: see child_start(). */
 		scratch_test(test_a_truncated_segment_turns_to_zeroes),
 		scratch_test(test_a_new_file_has_the_owner_and_mode),
 		scratch_test(test_a_file_that_is_not_ours_is_refused),

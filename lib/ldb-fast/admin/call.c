@@ -83,6 +83,7 @@ static void switch_on(struct fast_admin *admin)
 		withdraw_stores(admin);
 	}
 	control->counters[FAST_CRASHES] = 0;
+	control->recent_crashes = 0;
 	control->switched = FAST_SWITCHED_ON;
 }
 
@@ -210,6 +211,9 @@ enum ldb_fast_outcome ldb_fast_call(TALLOC_CTX *mem_ctx,
 		fast_admin_fail(&admin, "%s: this plug-in has no such verb",
 				call->verb);
 	} else if (verb->needs != FOLDER || enter_folder(&admin)) {
+		FAST_INSIDE(admin.ctx == NULL ? NULL : admin.ctx->watch,
+			    "admin");
+
 		verb->run(&admin);
 	}
 	fast_json_close(&admin.json, '}');

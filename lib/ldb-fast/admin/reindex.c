@@ -115,5 +115,8 @@ void fast_admin_reindex(struct fast_admin *admin)
 		reindex_file(admin, db);
 	}
 	fast_json_close(&admin->json, ']');
+	if (!admin->failed) {
+		fast_repair_succeeded(ctx);
+	}
 	close(lock);
 }

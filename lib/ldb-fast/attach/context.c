@@ -10,8 +10,6 @@
 
 #include "ldb-fast/attach/marker.h"
 #include "ldb-fast/db/files.h"
-#include "ldb-fast/fault/guard.h"
-#include "ldb-fast/fault/inject.h"
 #include "ldb-fast/samba/attributes.h"
 #include "ldb-fast/samba/loadparm.h"
 #include "ldb-fast/samba/release.h"
@@ -53,6 +51,7 @@ static void leave_folder(struct fast_context *ctx)
 	}
 	fast_shared_close(ctx->shared);
 	ctx->shared = NULL;
+	ctx->watch = NULL;
 	TALLOC_FREE(ctx->directory);
 	TALLOC_FREE(ctx->configfile);
 	TALLOC_FREE(ctx->accepted);
@@ -195,6 +194,44 @@ static bool make_folder(const struct fast_context *ctx, char *path, int parents)
 			lchown(path, ctx->owner.uid, ctx->owner.gid) == 0);
 }
 
+static int release_watch(struct fast_watch **kept)
+{
+	fast_watch_close(*kept);
+	return 0;
+}
+
+/*
+ * The context keeps each watch until its own end, since a frame further up the
+ * stack may name the one of a folder that it has left.
+ */
+static bool open_watch(struct fast_context *ctx)
+{
+	struct fast_watch **kept = talloc(ctx, struct fast_watch *);
+
+	if (kept == NULL || fast_watch_open(ctx->directory, &ctx->owner,
+					    fast_boot_id(), kept) != 0) {
+		talloc_free(kept);
+		return false;
+	}
+	talloc_set_destructor(kept, release_watch);
+	ctx->watch = *kept;
+	return true;
+}
+
+static void notice_crashes(struct fast_context *ctx)
+{
+	if (ctx->shared == NULL || !fast_watch_reap(ctx->watch)) {
+		return;
+	}
+	ldb_debug(ctx->ldb, LDB_DEBUG_FATAL,
+		  "ldb-fast: %s: a process crashed or was killed inside "
+		  "ldb-fast; stock answers until the indexes are built again",
+		  ctx->path);
+	if (fast_control_note_crash(ctx->shared->control)) {
+		fast_context_switch_off(ctx, FAST_OFF_CRASHES);
+	}
+}
+
 static void enter_folder(struct fast_context *ctx)
 {
 	struct stat st;
@@ -207,6 +244,11 @@ static void enter_folder(struct fast_context *ctx)
 	if (ret == 0 && S_ISDIR(st.st_mode) && st.st_uid == ctx->owner.uid &&
 	    (st.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
 		fast_shared_open(ctx->directory, &ctx->owner, &ctx->shared);
+	}
+	/* Unwatched, a process could crash on the same store for ever. */
+	if (ctx->shared != NULL && !open_watch(ctx)) {
+		fast_shared_close(ctx->shared);
+		ctx->shared = NULL;
 	}
 }
 
@@ -263,6 +305,7 @@ bool fast_context_start(struct fast_context *ctx, const char *path)
 		return false;
 	}
 	enter_folder(ctx);
+	notice_crashes(ctx);
 	ctx->next_refresh =
 		fast_clock(CLOCK_MONOTONIC_COARSE) + REFRESH_WHILE_ON;
 	return ldb_set_opaque(ctx->ldb, OPAQUE, ctx) == LDB_SUCCESS;
@@ -282,12 +325,14 @@ void fast_context_refresh(struct fast_context *ctx, bool now)
 		return;
 	}
 	if (ctx->shared == NULL || fast_shared_is_lost(ctx->shared) ||
+	    fast_watch_is_lost(ctx->watch) ||
 	    !(ctx->forced || fast_marker_exists(ctx->path))) {
 		leave_folder(ctx);
 		if (find_folder(ctx)) {
 			enter_folder(ctx);
 		}
 	}
+	notice_crashes(ctx);
 	for (struct fast_db *db = ctx->dbs; db != NULL; db = db->next) {
 		fast_files_tidy(db);
 	}
@@ -316,18 +361,13 @@ void fast_context_switch_off(struct fast_context *ctx, enum fast_switch why)
 
 bool fast_context_is_on(struct fast_context *ctx)
 {
-	if (ctx->shared == NULL) {
-		return false;
-	}
-	if (ctx->shared->control->counters[FAST_CRASHES] >= FAST_CRASH_LIMIT) {
-		fast_context_switch_off(ctx, FAST_OFF_CRASHES);
-	}
-	return ctx->shared->control->switched == FAST_SWITCHED_ON;
+	return ctx->shared != NULL &&
+	       ctx->shared->control->switched == FAST_SWITCHED_ON;
 }
 
 bool fast_context_is_ready(const struct fast_context *ctx)
 {
-	if (ctx->incomplete) {
+	if (ctx->incomplete || ctx->starting) {
 		return false;
 	}
 	if (!ctx->is_dc) {
@@ -358,22 +398,4 @@ uint64_t fast_context_index_choices(const struct fast_context *ctx)
 {
 	return fast_settings_print(ctx->settings) +
 	       fast_new_secrets_hash(ctx->ldb);
-}
-
-_Atomic uint64_t *fast_enter(struct fast_context *ctx)
-{
-	_Atomic uint64_t *outer = fast_guard_blame(
-		ctx->shared == NULL
-			? NULL
-			: &ctx->shared->control->counters[FAST_CRASHES]);
-
-	if (fast_context_is_on(ctx)) {
-		fast_inject(FAST_INJECT_CRASH);
-	}
-	return outer;
-}
-
-void fast_leave(_Atomic uint64_t *outer)
-{
-	fast_guard_blame(outer);
 }

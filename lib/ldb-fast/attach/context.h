@@ -10,6 +10,7 @@
 #include "ldb-fast/samba/code.h"
 #include "ldb-fast/samba/oids.h"
 #include "ldb-fast/samba/token.h"
+#include "ldb-fast/fault/boundary.h"
 #include "ldb-fast/stats/control.h"
 #include "ldb-fast/store/syntax.h"
 
@@ -82,6 +83,7 @@ struct fast_context {
 	bool forced;   /* by LDB_FAST: needs no marker, and builds in-process */
 	bool observer; /* reports no state, and starts no repair */
 	bool is_dc;
+	bool starting;	 /* see is_first_start() in modules/attach/stack.c */
 	bool incomplete; /* one of its files is on bare stock */
 	bool cache_size_is_option;
 	unsigned birth;
@@ -91,6 +93,7 @@ struct fast_context {
 	char *configfile;
 	char *accepted; /* from the marker */
 	struct fast_shared *shared;
+	struct fast_watch *watch;
 	bool may_create; /* the marker is one that this process can trust */
 	uint64_t next_refresh;
 
@@ -126,8 +129,8 @@ void fast_context_drop(struct fast_context *ctx);
 struct fast_context *fast_context_of(struct ldb_context *ldb);
 
 /*
- * Notices `enable`, `disable` and a removed folder. It looks four times a
- * second at most, unless now is set. No snapshot may be in use.
+ * Notices `enable`, `disable`, a removed folder and crashes. It looks four
+ * times a second at most, unless now is set. No snapshot may be in use.
  */
 void fast_context_refresh(struct fast_context *ctx, bool now);
 
@@ -165,9 +168,5 @@ static inline void fast_count(struct fast_context *ctx,
 			memory_order_relaxed);
 	}
 }
-
-/* A crash between these two counts as ours. Give leave what enter returned. */
-_Atomic uint64_t *fast_enter(struct fast_context *ctx);
-void fast_leave(_Atomic uint64_t *outer);
 
 #endif

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "ldb-fast/util/registry.h"
+
 #define MARKER_MAX (3 * PATH_MAX + 4096)
 
 static void read_line(struct fast_marker *marker, char *line)
@@ -88,7 +90,6 @@ struct fast_marker *fast_marker_read(TALLOC_CTX *mem_ctx, const char *database)
 bool fast_marker_exists(const char *database)
 {
 	char path[PATH_MAX];
-	struct stat st;
 
-	return marker_path(path, database) && lstat(path, &st) == 0;
+	return marker_path(path, database) && !fast_path_is_gone(path);
 }

@@ -37,7 +37,10 @@ struct fast_marker *fast_marker_parse(TALLOC_CTX *mem_ctx, struct ldb_val text);
  */
 struct fast_marker *fast_marker_read(TALLOC_CTX *mem_ctx, const char *database);
 
-/* A quicker test, for a database that was enabled a moment ago. */
+/*
+ * A quicker test, for a database that was enabled a moment ago. Also true if
+ * the process may not look.
+ */
 bool fast_marker_exists(const char *database);
 
 #endif

@@ -10,7 +10,7 @@
  * reader copies the bytes to its own buffer, computes the checksum from that
  * copy and the key that it was given, and calls it a hit only if the two agree.
  * Whatever happened to the segment in between (a writer killed half-way, a
- * record moved or overwritten during the copy, a flipped bit, truncation) the
+ * record moved or overwritten during the copy, a flipped bit, lost pages) the
  * result is a miss, but for a chance of 2^-64. The checksum is no defence
  * against one who can write the segment; its owner and mode are, and they are
  * the database's.
@@ -286,6 +286,13 @@ void fast_cache_clear(struct fast_cache *cache)
 		fast_shared_zero(cache->slots, slot_bytes_ready(cache));
 		fast_shared_zero(cache->names, name_bytes_ready(cache));
 		fast_shard_clear_all(cache);
+	}
+}
+
+void fast_cache_check(struct fast_cache *cache)
+{
+	if (cache != NULL) {
+		fast_segment_check(cache->segment);
 	}
 }
 

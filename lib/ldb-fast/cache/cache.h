@@ -87,7 +87,10 @@ void fast_cache_put_name(struct fast_cache *cache, const char *casefold,
 /* Overwrites every record and name. The counters stay. */
 void fast_cache_clear(struct fast_cache *cache);
 
-/* True if the file failed under this handle, which now keeps nothing. */
+/* See fast_segment_check(). */
+void fast_cache_check(struct fast_cache *cache);
+
+/* True if that found the file cut short. The handle then keeps nothing. */
 bool fast_cache_broken(const struct fast_cache *cache);
 
 void fast_cache_stats(const struct fast_cache *cache,

@@ -164,13 +164,14 @@ static void unlock(const struct build *b)
 static int report(const struct build *b, double fraction)
 {
 	const struct ldb_fast_call *call = b->call;
+	bool go_on = false;
 
-	return !is_online(b) || call->progress == NULL ||
-			       call->progress(call->private_data,
-					      b->db->backend.path, b->entries,
-					      fraction)
-		       ? 0
-		       : ECANCELED;
+	if (!is_online(b) || call->progress == NULL) {
+		return 0;
+	}
+	go_on = FAST_OUTSIDE(call->progress(
+		call->private_data, b->db->backend.path, b->entries, fraction));
+	return go_on ? 0 : ECANCELED;
 }
 
 /* Runs a step in an update of its own. */

@@ -20,7 +20,9 @@ static const struct {
 				       "ldb-fast, or the machine restarted"},
 	[FAST_STATE_MISSING] = {"missing", "it was removed, or is not built"},
 	[FAST_STATE_BUILDING] = {"building", "stock answers until it is done"},
-	[FAST_STATE_DAMAGED] = {"damaged", "it failed its checksums"},
+	[FAST_STATE_DAMAGED] =
+		{"damaged",
+		 "it failed a check, or a process died while using it"},
 	[FAST_STATE_OUTDATED] = {"outdated",
 				 "the schema or the format changed"},
 	[FAST_STATE_FOREIGN] = {"foreign", "this program matches differently"},
@@ -132,16 +134,20 @@ const struct fast_stamp *fast_db_stamp(struct fast_db *db)
  * file's time. A file can't be swapped under a context that has it open, so
  * each context checks this once.
  */
-static bool time_matches(struct fast_db *db, const struct fast_meta *meta,
-			 uint64_t modified)
+static enum fast_state
+judge_time(struct fast_db *db, const struct fast_meta *meta, uint64_t modified)
 {
-	if (!db->time_checked) {
-		if (modified == 0) {
-			modified = fast_backend_modified(&db->backend);
-		}
-		db->time_checked = modified == meta->modified;
+	if (db->time_checked) {
+		return FAST_STATE_CURRENT;
 	}
-	return db->time_checked;
+	if (modified == 0) {
+		modified = fast_backend_modified(&db->backend);
+	}
+	if (modified == 0) {
+		return FAST_STATE_UNKNOWN;
+	}
+	db->time_checked = modified == meta->modified;
+	return db->time_checked ? FAST_STATE_CURRENT : FAST_STATE_STALE;
 }
 
 /*
@@ -219,9 +225,12 @@ enum fast_state fast_db_judge(struct fast_db *db, const struct fast_meta *meta,
 	if (meta->epoch != db->store.epoch) {
 		return fast_db_failed(db, MDB_CORRUPTED);
 	}
-	if (memcmp(&meta->stamp, stamp, sizeof(*stamp)) != 0 ||
-	    !time_matches(db, meta, modified)) {
+	if (memcmp(&meta->stamp, stamp, sizeof(*stamp)) != 0) {
 		return FAST_STATE_STALE;
+	}
+	state = judge_time(db, meta, modified);
+	if (state != FAST_STATE_CURRENT) {
+		return state;
 	}
 	if (is_dc) {
 		state = judge_schema(db);

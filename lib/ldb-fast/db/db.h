@@ -55,6 +55,7 @@ struct fast_db {
 
 	struct fast_store store;
 	struct fast_handle *cache_handle;
+	uid_t opened_as; /* the effective user that looked for the cache */
 	struct fast_view view;
 	bool time_checked; /* the file's time has once matched the store's */
 	uint64_t fitted;   /* names the handlers that the store last fitted */

@@ -65,6 +65,11 @@ static void close_cache(struct fast_handle *handle)
 	free(handle);
 }
 
+static void check_cache(struct fast_handle *handle)
+{
+	fast_cache_check(((struct cache_handle *)handle)->cache);
+}
+
 static int open_cache(const char *path, const void *argument,
 		      struct fast_handle **out)
 {
@@ -85,6 +90,7 @@ static int open_cache(const char *path, const void *argument,
 		return ret;
 	}
 	h->handle.close = close_cache;
+	h->handle.check = check_cache;
 	*out = &h->handle;
 	return 0;
 }
@@ -132,6 +138,7 @@ static void apply_settings(struct fast_db *db)
 {
 	struct fast_context *ctx = db->ctx;
 
+	db->opened_as = geteuid();
 	if (!ctx->is_dc || ctx->forced) {
 		attach_cache(db);
 	} else if (fast_context_has_own_settings(ctx)) {
@@ -145,6 +152,7 @@ static void apply_settings(struct fast_db *db)
 
 void fast_files_close(struct fast_db *db)
 {
+	FAST_INSIDE(db->ctx->watch, "close");
 	const struct fast_slot *slot = fast_db_slot(db);
 	bool obsolete = slot == NULL || slot->epoch != db->store.epoch ||
 			db->ctx->shared->control->switched != FAST_SWITCHED_ON;
@@ -170,10 +178,13 @@ void fast_files_tidy(struct fast_db *db)
 		fast_files_close(db);
 	} else if (slot == NULL || slot->epoch != db->store.epoch) {
 		fast_files_close(db);
-	} else if (fast_env_size(db->store.env) == 0) {
+	} else if (fast_env_is_gone(db->store.env)) {
 		/* Removed: processes that start later could not open it. */
 		fast_files_withdraw(db);
 		fast_files_close(db);
+	} else if (db->cache_handle == NULL && db->opened_as != geteuid()) {
+		/* The cache may have been out of that user's reach. */
+		apply_settings(db);
 	}
 }
 

@@ -62,6 +62,7 @@ int fast_lock_release(struct fast_context *ctx)
 	for (struct fast_db *db = ctx->dbs; db != NULL; db = db->next) {
 		fast_view_end(db);
 	}
+	ctx->starting = false;
 	lock->held = false;
 	lock->deferred = false;
 	lock->spoiled = false;

@@ -1,32 +1,57 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/db/repair.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include "ldb-fast/util/spawn.h"
 
 /* Seconds between repairs. The pause doubles for as long as they are needed. */
 #define FIRST_PAUSE 4
 #define LONGEST_PAUSE 32
 #define CALM 300
 
+#define LOG_NAME "repair.log"
+#define LOG_TAIL 1024
+
+/* All that the command inherits: what finds a build that is not installed. */
+static const char *const inherited[] = {
+	"LDB_MODULES_PATH", "PYTHONPATH",
+#ifdef __SANITIZE_ADDRESS__
+	"LD_PRELOAD",	    "ASAN_OPTIONS", "LDB_MODULES_DISABLE_DEEPBIND",
+#endif
+};
+
+static bool path_of(const struct fast_context *ctx, const char *name,
+		    char path[PATH_MAX])
+{
+	return snprintf(path, PATH_MAX, "%s/%s", ctx->directory, name) <
+	       PATH_MAX;
+}
+
+/* Makes the file if it is missing. Returns an errno value. */
+static int open_file(const struct fast_context *ctx, const char *name,
+		     int flags, int *fd)
+{
+	char path[PATH_MAX];
+	struct stat st;
+
+	if (!path_of(ctx, name, path)) {
+		return ENAMETOOLONG;
+	}
+	return fast_owner_open(path, flags, 0, &ctx->owner, fd, &st);
+}
+
 int fast_repair_lock(const struct fast_context *ctx, bool wait)
 {
-	char *path = talloc_asprintf(NULL, "%s/build.lock", ctx->directory);
-	int ret = ENOMEM;
-	struct stat st;
 	int fd = -1;
+	int ret = open_file(ctx, "build.lock", O_RDWR, &fd);
 
-	if (path != NULL) {
-		ret = fast_owner_open(path, O_RDWR, 0, &ctx->owner, &fd, &st);
-	}
-	talloc_free(path);
 	if (ret == 0 && flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
 		ret = errno;
 		close(fd);
@@ -51,29 +76,66 @@ static bool take_turn(struct fast_control *control)
 	return true;
 }
 
-/*
- * libldb loads us with RTLD_DEEPBIND, which binds `environ` to libc's own
- * variable. That stays NULL in a program that has a copy of it, as Python does.
- */
-static char **environment(void)
+void fast_repair_succeeded(const struct fast_context *ctx)
 {
-	void *program = dlopen(NULL, RTLD_LAZY);
-	char ***found = program == NULL ? NULL : dlsym(program, "environ");
+	char path[PATH_MAX];
 
-	if (program != NULL) {
-		dlclose(program);
+	if (ctx->directory != NULL && path_of(ctx, LOG_NAME, path)) {
+		unlink(path);
 	}
-	return found == NULL ? environ : *found;
 }
 
-/* The shell leaves the command running, so the caller is left no child. */
-static int spawn(const struct fast_context *ctx, const char *command)
+/* Logs the last line that the previous repair wrote, and empties its log. */
+static int report_previous(const struct fast_context *ctx, int log)
 {
-	const char *argv[] = {"sh",
-			      "-c",
-			      "\"$@\" &",
-			      "sh",
-			      command,
+	const off_t size = lseek(log, 0, SEEK_END);
+	char tail[LOG_TAIL + 1] = "";
+	const char *line = NULL;
+	ssize_t length =
+		pread(log, tail, LOG_TAIL, FAST_MAX(size - LOG_TAIL, 0));
+
+	while (length > 0 && tail[length - 1] == '\n') {
+		tail[--length] = '\0';
+	}
+	if (length > 0) {
+		line = strrchr(tail, '\n');
+		ldb_debug(ctx->ldb, LDB_DEBUG_FATAL,
+			  "ldb-fast: %s: the last repair failed: %s", ctx->path,
+			  line == NULL ? tail : line + 1);
+	}
+	return ftruncate(log, 0) == 0 ? 0 : errno;
+}
+
+/* NULL when out of memory. */
+static const char **make_environment(void)
+{
+	const char **list = talloc_zero_array(NULL, const char *,
+					      FAST_ARRAY_SIZE(inherited) + 2);
+	size_t count = 0;
+
+	if (list == NULL) {
+		return NULL;
+	}
+	list[count++] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(inherited); i++) {
+		const char *value = secure_getenv(inherited[i]);
+
+		if (value == NULL) {
+			continue;
+		}
+		list[count] =
+			talloc_asprintf(list, "%s=%s", inherited[i], value);
+		if (list[count++] == NULL) {
+			talloc_free(list);
+			return NULL;
+		}
+	}
+	return list;
+}
+
+static int spawn(const struct fast_context *ctx, const char *command, int log)
+{
+	const char *argv[] = {command,
 			      "reindex",
 			      "--if-needed",
 			      "--quiet",
@@ -82,57 +144,74 @@ static int spawn(const struct fast_context *ctx, const char *command)
 			      ctx->configfile == NULL ? NULL : "--configfile",
 			      ctx->configfile,
 			      NULL};
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-	sigset_t signals;
-	pid_t pid = 0;
-	int ret = 0;
+	const char **environment = make_environment();
+	int ret = ENOMEM;
 
-	posix_spawn_file_actions_init(&files);
-	for (int fd = 0; fd <= STDERR_FILENO && ret == 0; fd++) {
-		ret = posix_spawn_file_actions_addopen(&files, fd, "/dev/null",
-						       O_RDWR, 0);
+	if (environment != NULL) {
+		ret = fast_spawn(argv, environment, log);
 	}
-	if (ret == 0) {
-		ret = posix_spawn_file_actions_addclosefrom_np(
-			&files, STDERR_FILENO + 1);
-	}
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID |
-						      POSIX_SPAWN_SETSIGMASK |
-						      POSIX_SPAWN_SETSIGDEF);
-	sigemptyset(&signals);
-	posix_spawnattr_setsigmask(&attributes, &signals);
-	sigfillset(&signals);
-	posix_spawnattr_setsigdefault(&attributes, &signals);
-	if (ret == 0) {
-		ret = posix_spawn(&pid, "/bin/sh", &files, &attributes,
-				  (char *const *)argv, environment());
-	}
-	while (ret == 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR) {
-	}
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&files);
+	talloc_free(environment);
 	return ret;
+}
+
+static void report_no_start(const struct fast_context *ctx, const char *thing,
+			    int error)
+{
+	ldb_debug(ctx->ldb, LDB_DEBUG_FATAL,
+		  "ldb-fast: %s: could not start a repair (%s: %s); run: "
+		  "ldb-fast reindex -H %s",
+		  ctx->path, thing, strerror(error), ctx->path);
+}
+
+static bool start(const struct fast_context *ctx)
+{
+	const char *command = secure_getenv("LDB_FAST_COMMAND");
+	int log = -1;
+	int ret = open_file(ctx, LOG_NAME, O_RDWR | O_APPEND, &log);
+
+	if (ret != 0) {
+		report_no_start(ctx, ctx->directory, ret);
+		return false;
+	}
+	if (command == NULL) {
+		command = LDB_FAST_COMMAND;
+	}
+	ret = report_previous(ctx, log);
+	if (ret == 0) {
+		ret = spawn(ctx, command, log);
+	}
+	if (ret != 0) {
+		report_no_start(ctx, command, ret);
+		dprintf(log, "%s: %s\n", command, strerror(ret));
+	}
+	close(log);
+	return ret == 0;
+}
+
+/* A process that has changed its user leaves the turn to one that has not. */
+static bool may_start(struct fast_context *ctx)
+{
+	return ctx->settings->auto_repair && !ctx->forced && !ctx->observer &&
+	       ctx->may_create && fast_context_is_on(ctx) &&
+	       geteuid() == ctx->owner.uid && getuid() == ctx->owner.uid;
 }
 
 static bool request(struct fast_context *ctx)
 {
-	const char *command = NULL;
-	int fd = -1;
+	int lock = -1;
 
-	if (!ctx->settings->auto_repair || ctx->forced || ctx->observer ||
-	    !ctx->may_create || !fast_context_is_on(ctx) ||
-	    !take_turn(ctx->shared->control) || getuid() != geteuid()) {
+	if (!may_start(ctx) || !take_turn(ctx->shared->control)) {
 		return false;
 	}
-	fd = fast_repair_lock(ctx, false);
-	if (fd < 0) {
+	lock = fast_repair_lock(ctx, false);
+	if (lock < 0) {
+		if (errno != EWOULDBLOCK) {
+			report_no_start(ctx, ctx->directory, errno);
+		}
 		return false;
 	}
-	close(fd);
-	command = secure_getenv("LDB_FAST_COMMAND");
-	if (spawn(ctx, command != NULL ? command : LDB_FAST_COMMAND) != 0) {
+	close(lock);
+	if (!start(ctx)) {
 		return false;
 	}
 	fast_count(ctx, FAST_REPAIRS_STARTED, 1);

@@ -4,6 +4,9 @@
  * `ldb-fast reindex --if-needed` as a process of its own. A server's threads,
  * locks and clients are then never involved, and the repair reads smb.conf as
  * it is now.
+ *
+ * Its errors go to FOLDER/repair.log. `ldb-fast status` shows the last line,
+ * and the process that starts the next repair copies it to its own log.
  */
 #ifndef LDB_FAST_DB_REPAIR_H
 #define LDB_FAST_DB_REPAIR_H
@@ -15,6 +18,9 @@ void fast_repair_request(struct fast_context *ctx);
 
 /* For a cause that a repair may leave in place: once in a process's life. */
 void fast_repair_request_once(struct fast_context *ctx);
+
+/* Forgets why an earlier repair failed. */
+void fast_repair_succeeded(const struct fast_context *ctx);
 
 /*
  * Takes the lock that one builder at a time holds. Returns a descriptor to

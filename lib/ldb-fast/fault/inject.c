@@ -3,6 +3,7 @@
 
 #ifdef LDB_FAST_TESTING
 
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -10,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <talloc.h>
+#include <unistd.h>
 
 #define KINDS 6
 
@@ -71,6 +74,31 @@ bool fast_inject_count(enum fast_inject_kind kind)
 		crash();
 	}
 	return true;
+}
+
+static bool take_order(const char *folder, const char *place, const char *how)
+{
+	char path[PATH_MAX];
+
+	(void)snprintf(path, sizeof(path), "%s/%s.%s", folder, place, how);
+	return unlink(path) == 0;
+}
+
+void fast_inject_crash(const char *place)
+{
+	static char not_from_talloc[256];
+	const char *folder = getenv("LDB_FAST_TEST_CRASHES");
+
+	fast_inject_count(FAST_INJECT_CRASH);
+	if (folder == NULL) {
+		return;
+	}
+	if (take_order(folder, place, "segv")) {
+		crash();
+	}
+	if (take_order(folder, place, "talloc")) {
+		talloc_free(not_from_talloc + sizeof(not_from_talloc) / 2);
+	}
 }
 
 #endif

@@ -71,7 +71,6 @@ static struct ldb_message *build(struct delivery *d,
 				 const struct fast_hit *hit)
 {
 	const struct fast_pblock *pb = d->search->pb;
-	_Atomic uint64_t *outer = fast_enter(d->search->db->ctx);
 	const struct fast_attrs *wanted = fast_pblock_get_wanted(pb);
 	struct ldb_message *msg = NULL;
 
@@ -86,7 +85,6 @@ static struct ldb_message *build(struct delivery *d,
 	if (is_wrong(plan, "value") && msg != NULL && msg->num_elements > 0) {
 		msg->num_elements--;
 	}
-	fast_leave(outer);
 	return msg;
 }
 
@@ -139,6 +137,7 @@ static void run(struct tevent_context *ev, struct tevent_timer *timer,
 	struct fast_search *search = d->search;
 	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
 	struct ldb_request *req = search->pb->req;
+	FAST_INSIDE(search->db->ctx->watch, "delivery");
 	struct ldb_module *module = d->module;
 	bool freed = false;
 	int ret = LDB_SUCCESS;

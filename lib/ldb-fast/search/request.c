@@ -121,7 +121,7 @@ int fast_request_forward(struct ldb_request *req, struct ldb_reply *ares)
 		return ldb_module_done(req, ares->controls, ares->response,
 				       ares->error);
 	}
-	return req->callback(req, ares);
+	return FAST_OUTSIDE(req->callback(req, ares));
 }
 
 const char *fast_tree_attribute(const struct ldb_parse_tree *tree)

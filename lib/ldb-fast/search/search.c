@@ -64,7 +64,6 @@ static struct fast_search *start(struct fast_db *db, struct ldb_request *req)
 {
 	struct fast_search *search = fast_block_get(sizeof(*search));
 	struct fast_context *ctx = db->ctx;
-	_Atomic uint64_t *outer = NULL;
 
 	if (search == NULL) {
 		return NULL;
@@ -82,10 +81,8 @@ static struct fast_search *start(struct fast_db *db, struct ldb_request *req)
 	if (ctx->trace != NULL) {
 		search->started = fast_clock(CLOCK_MONOTONIC);
 	}
-	outer = fast_enter(ctx);
 	search->reason = admit(search);
 	read_controls(search);
-	fast_leave(outer);
 	search->budget = BUDGET_BASE + BUDGET_PER_ENTRY * db->view.meta.entries;
 	return search;
 }

@@ -3,13 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ldb-fast/fault/guard.h"
 #include "ldb-fast/fault/inject.h"
 
 /* The unit of st_blocks. */
@@ -17,8 +17,9 @@
 
 struct mapped_file {
 	struct fast_segment segment; /* first, so that the two convert */
-	struct fast_guard_region *region;
-	int fd; /* kept only while there is something to reserve */
+	atomic_bool broken;
+	bool sparse;
+	int fd;
 	dev_t device;
 	ino_t inode;
 	char path[];
@@ -41,7 +42,7 @@ static bool holds_descriptor(const struct mapped_file *file)
 /*
  * Not posix_fallocate(): where the file system lacks the call, that writes
  * zeroes, and could undo another process's stores. There we go unreserved, and
- * rely on the SIGBUS handler.
+ * a full file system is a crash.
  */
 static int allocate(int fd, size_t offset, size_t length)
 {
@@ -83,10 +84,8 @@ static int map_file(struct mapped_file *file, size_t size,
 		return errno;
 	}
 	file->segment = (struct fast_segment){.base = base, .size = size};
-	if (reserve_all) {
-		close(file->fd);
-		file->fd = -1;
-	} else {
+	file->sparse = !reserve_all;
+	if (file->sparse) {
 		/*
 		 * A core dump would fill every hole, and so would reading ahead
 		 * in a file on disk.
@@ -94,8 +93,7 @@ static int map_file(struct mapped_file *file, size_t size,
 		madvise(base, size, MADV_DONTDUMP);
 		madvise(base, size, MADV_RANDOM);
 	}
-	file->region = fast_guard_watch(base, size);
-	return file->region == NULL ? ENOMEM : 0;
+	return 0;
 }
 
 int fast_segment_open(const char *path, size_t size,
@@ -137,18 +135,39 @@ bool fast_segment_reserve(struct fast_segment *segment, size_t offset,
 	    fast_segment_broken(segment)) {
 		return false;
 	}
-	if (length == 0 || file->fd == -1) {
+	if (length == 0 || !file->sparse) {
 		return true;
 	}
 	return holds_descriptor(file) &&
 	       allocate(file->fd, offset, length) == 0;
 }
 
+/* The path may be gone: another process removes a file of the wrong size. */
+static bool is_cut_short(const struct mapped_file *file)
+{
+	struct stat st;
+
+	return fstat(file->fd, &st) == 0 && is_same_file(file, &st) &&
+	       (size_t)st.st_size < file->segment.size;
+}
+
+void fast_segment_check(struct fast_segment *segment)
+{
+	struct mapped_file *file = (struct mapped_file *)segment;
+
+	if (is_cut_short(file) && !atomic_exchange(&file->broken, true)) {
+		(void)mmap(segment->base, segment->size, PROT_READ | PROT_WRITE,
+			   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS |
+				   MAP_NORESERVE,
+			   -1, 0);
+	}
+}
+
 bool fast_segment_broken(const struct fast_segment *segment)
 {
 	const struct mapped_file *file = (const struct mapped_file *)segment;
 
-	return fast_guard_region_broken(file->region);
+	return atomic_load(&file->broken);
 }
 
 bool fast_segment_replaced(const struct fast_segment *segment)
@@ -169,9 +188,6 @@ void fast_segment_close(struct fast_segment *segment)
 
 	if (file == NULL) {
 		return;
-	}
-	if (file->region != NULL) {
-		fast_guard_unwatch(file->region);
 	}
 	if (segment->base != NULL) {
 		munmap(segment->base, segment->size);

@@ -3,8 +3,9 @@
  * A file of fixed size, mapped by every process that uses a database.
  *
  * A segment starts as zeroes, and turns into private zeroes at any instruction
- * if touching it raises SIGBUS (the file was cut short, or its file system is
- * full). So zeroes must be a valid, empty state for whatever is kept in one.
+ * if fast_segment_check() finds its file cut short. So zeroes must be a valid,
+ * empty state for whatever is kept in one. Until that check, touching the part
+ * that was cut off kills the process with SIGBUS.
  * A handle may be shared by threads, and stays valid in a forked child.
  */
 #ifndef LDB_FAST_SHM_SEGMENT_H
@@ -35,10 +36,13 @@ int fast_segment_open(const char *path, size_t size,
 bool fast_segment_reserve(struct fast_segment *segment, size_t offset,
 			  size_t length);
 
+/* Replaces the mapping if its file was cut short. Makes a system call. */
+void fast_segment_check(struct fast_segment *segment);
+
 /* True once the mapping has become private zeroes. Makes no system call. */
 bool fast_segment_broken(const struct fast_segment *segment);
 
-/* True if the path is gone or names another file. Makes one system call. */
+/* True if the path is gone or names another file. Makes a system call. */
 bool fast_segment_replaced(const struct fast_segment *segment);
 
 /* Unmaps and frees; the file stays. NULL is allowed. */

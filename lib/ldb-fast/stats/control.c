@@ -11,11 +11,14 @@
 #include "ldb-fast/util/bytes.h"
 
 /*
- * Raise it with any change to what the control or top file holds. Processes of
- * two formats replace each other's file, so it does not follow the stores'.
+ * Raise it when a field of the control or top file moves or changes meaning.
+ * Processes of two formats replace each other's file, and lose the counters.
  */
 #define CONTROL_FORMAT 1
 #define CONTROL_SIZE 4096
+
+#define CRASH_LIMIT 3
+#define CRASH_MEMORY 3600 /* seconds */
 
 _Static_assert(sizeof(struct fast_control) <= CONTROL_SIZE, "it must fit");
 
@@ -130,6 +133,14 @@ static void close_shared(struct fast_handle *handle)
 	free(shared);
 }
 
+static void check_shared(struct fast_handle *handle)
+{
+	struct fast_shared *shared = (struct fast_shared *)handle;
+
+	fast_segment_check(shared->segment);
+	fast_top_check(shared->top);
+}
+
 static int map_control(const char *path, const struct fast_owner *owner,
 		       struct fast_shared *shared)
 {
@@ -181,12 +192,14 @@ static int open_shared(const char *path, const void *argument,
 		shared->top = NULL;
 	}
 	shared->handle.close = close_shared;
+	shared->handle.check = check_shared;
 	*out = &shared->handle;
 	return 0;
 }
 
 bool fast_shared_is_lost(struct fast_shared *shared)
 {
+	check_shared(&shared->handle);
 	if (!fast_segment_broken(shared->segment) &&
 	    !fast_segment_replaced(shared->segment) &&
 	    shared->control->format == CONTROL_FORMAT) {
@@ -221,6 +234,21 @@ int fast_shared_open(const char *directory, const struct fast_owner *owner,
 void fast_shared_close(struct fast_shared *shared)
 {
 	fast_registry_put((struct fast_handle *)shared, false);
+}
+
+bool fast_control_note_crash(struct fast_control *control)
+{
+	const uint64_t now = (uint64_t)time(NULL);
+	const uint64_t last = atomic_exchange(&control->crash_time, now);
+
+	for (size_t i = 0; i < FAST_FILES_MAX; i++) {
+		control->slots[i].damaged = control->slots[i].epoch;
+	}
+	control->counters[FAST_CRASHES]++;
+	if (now - last > CRASH_MEMORY) {
+		control->recent_crashes = 0;
+	}
+	return ++control->recent_crashes >= CRASH_LIMIT;
 }
 
 struct fast_slot *fast_control_slot(struct fast_control *control, uint64_t name)

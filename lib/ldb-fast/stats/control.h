@@ -16,7 +16,6 @@
 #include "ldb-fast/util/registry.h"
 
 #define FAST_FILES_MAX 32
-#define FAST_CRASH_LIMIT 3
 
 enum fast_switch {
 	FAST_SWITCHED_ON,
@@ -87,6 +86,8 @@ struct fast_control {
 	_Atomic uint64_t repair_time;
 	_Atomic uint64_t repair_pause;
 	_Atomic uint64_t sampled;
+	_Atomic uint64_t crash_time;
+	_Atomic uint64_t recent_crashes;
 	_Alignas(64) _Atomic uint64_t counters[32];
 	_Atomic uint64_t fallbacks[16];
 	struct fast_slot slots[FAST_FILES_MAX];
@@ -110,6 +111,12 @@ bool fast_shared_is_lost(struct fast_shared *shared);
 /* Finds or claims the slot for a name. NULL when all are taken. */
 struct fast_slot *fast_control_slot(struct fast_control *control,
 				    uint64_t name);
+
+/*
+ * Counts a death inside ldb-fast, and marks every store as damaged, since any
+ * may be the cause. True if it is the third, each within an hour of the last.
+ */
+bool fast_control_note_crash(struct fast_control *control);
 
 const char *fast_counter_name(enum fast_counter counter);
 const char *fast_fallback_name(enum fast_fallback fallback);

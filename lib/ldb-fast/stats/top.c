@@ -81,6 +81,13 @@ int fast_top_open(const char *path, const struct fast_owner *owner,
 	return 0;
 }
 
+void fast_top_check(struct fast_top *top)
+{
+	if (top != NULL) {
+		fast_segment_check(top->segment);
+	}
+}
+
 void fast_top_close(struct fast_top *top)
 {
 	if (top != NULL) {

@@ -45,6 +45,9 @@ struct fast_top_row {
 int fast_top_open(const char *path, const struct fast_owner *owner,
 		  struct fast_top **out);
 
+/* See fast_segment_check(). NULL is allowed. */
+void fast_top_check(struct fast_top *top);
+
 void fast_top_close(struct fast_top *top);
 
 /*

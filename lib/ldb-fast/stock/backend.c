@@ -31,8 +31,11 @@ bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 uint64_t fast_backend_modified(const struct fast_backend *backend)
 {
 	struct stat st;
+	/* A descriptor still serves a process that has changed its user. */
+	int ret = backend->tdb != NULL ? fstat(tdb_fd(backend->tdb), &st)
+				       : stat(backend->path, &st);
 
-	if (stat(backend->path, &st) != 0) {
+	if (ret != 0) {
 		return 0;
 	}
 	return (uint64_t)st.st_mtim.tv_sec * 1000000000U +

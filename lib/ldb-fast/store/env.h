@@ -2,10 +2,9 @@
 /*
  * A side store's LMDB file, and transactions on it.
  *
- * LMDB trusts its file. Here every call into it runs under the fault guard,
- * and every value begins with 8 bytes of checksum over its key and its
- * payload, and must lie in a page of its snapshot. So damage is an error, never
- * a crash or a wrong value.
+ * LMDB trusts its file. Its headers are checked before it is opened, and every
+ * value begins with 8 bytes of checksum over its key and its payload. Damage to
+ * LMDB's other pages can crash the process: see fault/watch.h.
  *
  * Errors are LMDB's or errno values. The first one sticks to its transaction:
  * later calls fail at once, and callers need to check only before they act on
@@ -49,6 +48,9 @@ void fast_env_close(struct fast_env *env, bool obsolete);
 /* The bytes that the file takes on disk. */
 uint64_t fast_env_size(const struct fast_env *env);
 
+/* Whether the file was removed. False if the process may not look. */
+bool fast_env_is_gone(const struct fast_env *env);
+
 /* Whether the error means that the file must be built again. */
 bool fast_env_is_damage(int error);
 
@@ -56,7 +58,7 @@ bool fast_env_is_damage(int error);
  * A write transaction waits for other processes' writers, so stock's own
  * transaction lock must be held first. A read transaction never waits.
  */
-int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **txn);
+int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **out);
 int fast_txn_commit(struct fast_txn *txn);
 void fast_txn_end(struct fast_txn *txn);
 

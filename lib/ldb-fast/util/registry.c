@@ -3,11 +3,15 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
+
+#include "ldb-fast/util/bytes.h"
 
 #define MAX_IDLE 16
+#define CHECK_INTERVAL 250000000U
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -51,6 +55,13 @@ static void close_at(struct fast_handle **link)
 	handle->close(handle);
 }
 
+bool fast_path_is_gone(const char *path)
+{
+	struct stat st;
+
+	return lstat(path, &st) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
 /* Closes idle handles past the limit, and those that pin a removed file. */
 static void sweep(void)
 {
@@ -59,7 +70,7 @@ static void sweep(void)
 
 	while (*link != NULL) {
 		if ((*link)->users == 0 &&
-		    (access((*link)->path, F_OK) != 0 || ++idle > MAX_IDLE)) {
+		    (fast_path_is_gone((*link)->path) || ++idle > MAX_IDLE)) {
 			close_at(link);
 		} else {
 			link = &(*link)->next;
@@ -130,6 +141,24 @@ void fast_registry_sweep(void)
 {
 	lock();
 	sweep();
+	unlock();
+}
+
+void fast_registry_check(void)
+{
+	static _Atomic uint64_t next;
+	const uint64_t now = fast_clock(CLOCK_MONOTONIC_COARSE);
+
+	if (now < atomic_load_explicit(&next, memory_order_relaxed)) {
+		return;
+	}
+	atomic_store(&next, now + CHECK_INTERVAL);
+	lock();
+	for (struct fast_handle *h = handles; h != NULL; h = h->next) {
+		if (h->check != NULL) {
+			h->check(h);
+		}
+	}
 	unlock();
 }
 

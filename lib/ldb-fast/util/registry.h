@@ -20,6 +20,7 @@ struct fast_handle {
 	unsigned birth;
 	bool retired;
 	void (*close)(struct fast_handle *handle);
+	void (*check)(struct fast_handle *handle); /* may be NULL */
 };
 
 /* Sets *out, with its close function, or returns an error number. */
@@ -37,6 +38,15 @@ void fast_registry_retire(struct fast_handle *handle);
 
 /* Closes the idle handles of removed files, as opening another would. */
 void fast_registry_sweep(void);
+
+/*
+ * Has each handle look whether its file was cut short, which would make the
+ * next access fault. Does so four times a second at most.
+ */
+void fast_registry_check(void);
+
+/* False if it can't be told, as by a process that has changed its user. */
+bool fast_path_is_gone(const char *path);
 
 /* A number that differs between a process and the children it forks. */
 unsigned fast_process_birth(void);

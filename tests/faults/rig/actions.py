@@ -4,6 +4,8 @@
 import ctypes
 import os
 import resource
+import time
+from pathlib import Path
 
 import ldb
 
@@ -59,6 +61,32 @@ def set_limits(_session, more_bytes, more_seconds):
 
 def fault_outside(_session):
     ctypes.string_at(0)
+
+
+def fault_in_callback(session):
+    """Faults in the program's own code, while a frame of ours is further up the stack."""
+    session.admin("reindex", progress=lambda *_: ctypes.string_at(0))
+
+
+def fork_idle_child(_session):
+    """Returns the pid of a child that ends by itself within a minute."""
+    pid = os.fork()
+    if pid == 0:
+        os.closerange(0, 1024)
+        time.sleep(60)
+        os._exit(0)
+    return pid
+
+
+def act_as(_session, uid):
+    """As smbd does for each request, with the database open. It can go back to root."""
+    os.setresuid(0, 0, 0)
+    os.setresuid(uid, uid, 0)
+
+
+def children(_session):
+    """Counts zombies too."""
+    return Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
 
 
 def deny_reading_mail(session, dn):

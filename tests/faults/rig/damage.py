@@ -2,12 +2,16 @@
 """Ways to spoil derived files, and trials that do so at random."""
 
 import os
+import time
 from pathlib import Path
 
+from .client import DiedError
 from .site import assert_fast, wait_until_fast, was_fast
 
 PAGE = 4096
-FILES = ("store", "store-lock", "cache", "control", "top")
+# A process looks for deaths and short files this often, in seconds.
+LOOK_INTERVAL = 0.25
+FILES = ("store", "store-lock", "cache", "control", "top", "processes")
 
 
 def files(site, kind):
@@ -28,6 +32,14 @@ def overwrite(path):
         file.write(b"\x5a" * (os.path.getsize(path) - 2 * PAGE))
 
 
+def empty_branches(path):
+    """Leaves each of LMDB's branch pages with no entries, on which LMDB aborts."""
+    with open(path, "r+b", buffering=0) as file:
+        for page in range(2 * PAGE, os.path.getsize(path), PAGE):
+            if os.pread(file.fileno(), 2, page + 10) == b"\x01\0":
+                os.pwrite(file.fileno(), b"\x10\0", page + 12)
+
+
 def truncate(path, rng):
     size = os.path.getsize(path)
     os.truncate(path, rng.choice((0, rng.randrange(size), rng.randrange(size) // PAGE * PAGE)))
@@ -46,27 +58,44 @@ def flip_bits(path, rng):
             os.pwrite(file.fileno(), bytes([page[at] ^ 1 << rng.randrange(8)]), start + at)
 
 
+def let_processes_look():
+    time.sleep(LOOK_INTERVAL + 0.02)
+
+
+def _read_and_write(client):
+    client.compare()
+    before = client.generation()
+    assert client.write() == before + 1
+    client.compare()
+
+
 def trial(site, kind, spoil, rng):
-    """Spoils files under a client, which like a later one must go on reading and writing."""
-    with site.client() as early:
+    """Damages files under an idle client. Returns how many of it and a later one died."""
+    with site.client() as early, site.client() as late:
         assert_fast(early)
-        generation = early.write()
+        early.write()
         assert_fast(early)
         for path in files(site, kind):
             spoil(path, rng)
-        with site.client() as late:
-            for client in rng.sample((early, late), 2):
-                client.compare()
-                generation += 1
-                assert client.write() == generation
-                client.compare()
-            if kind.startswith("store") and not was_fast(late.compare()):
-                assert "index is" in early.output() + late.output(), "no repair would start"
-            # A flipped bit in the control file can be the off switch, which enable clears.
-            late.admin("enable")
-            late.admin("reindex")
-            wait_until_fast(early)
-            assert late.admin("verify")["ok"]
+        survivors = []
+        for client in rng.sample((early, late), 2):
+            let_processes_look()
+            try:
+                _read_and_write(client)
+                survivors.append(client)
+            except DiedError:
+                assert kind.startswith("store"), client.output()
+        assert survivors, f"one damage cost two crashes\n{site.output()}"
+        survivor = survivors[0]
+        let_processes_look()
+        if kind.startswith("store") and not was_fast(survivor.compare()):
+            assert "index is" in early.output() + late.output(), "no repair would start"
+        # A flipped bit in the control file can be the off switch, which enable clears.
+        survivor.admin("enable")
+        survivor.admin("reindex")
+        wait_until_fast(survivor)
+        assert survivor.admin("verify")["ok"]
+        return 2 - len(survivors)
 
 
 def alter_in_place(site, old, new):

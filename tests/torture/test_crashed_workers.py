@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""A real samba's worker crashed at every place of ours, and samba restarted under load."""
+
+import threading
+
+import pytest
+
+from faults.rig import crashes
+from faults.rig.crashes import assert_served, crash_count
+from faults.rig.waiting import wait_until
+
+
+@pytest.mark.parametrize("how", crashes.SIGNALS)
+def test_a_crash_in_each_module_and_callback_is_counted(new_site, how):
+    site = new_site("dc-tdb")
+    orders = crashes.Orders(site)
+    manager = site.client()
+    with site.dc.serve(env=orders.env, model="prefork", settings=crashes.PREFORK) as server:
+        for place in crashes.MODULES + crashes.CALLBACKS:
+            assert_served(site, server)
+            orders.give(place, how)
+            assert crashes.ask(site, server) is None, place
+            wait_until(lambda: crash_count(site), f"the crash in {place} to be counted")
+            assert manager.call(crashes.count_and_forgive) == 1, place
+        assert_served(site, server)
+
+
+@pytest.mark.parametrize("model", ["single", "prefork"])
+def test_stopping_samba_under_load_is_no_crash(new_site, model):
+    site = new_site("dc-tdb")
+
+    def search(server, answered):
+        for _ in range(10_000):
+            if crashes.ask(site, server, crashes.SEARCHES * 20) is None:
+                return
+            answered.set()
+
+    for _ in range(5):
+        answered = threading.Event()
+        with site.dc.serve(model=model) as server:
+            load = [threading.Thread(target=search, args=(server, answered)) for _ in range(3)]
+            for thread in load:
+                thread.start()
+            wait_until(answered.is_set, "an answer")
+        for thread in load:
+            thread.join()
+    assert crash_count(site) == 0
+    site.assert_sound()
