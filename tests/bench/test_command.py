@@ -95,6 +95,19 @@ def test_another_build_takes_the_place_of_stock(bed):
     assert [(row.kind, row.goal, row.hits > 100) for row in rows] == [("cost", 1.1, True)] * 3
 
 
+def test_a_slow_case_can_be_run_again(bed):
+    (table,) = api.suites(bed, ["slow"], api.Plan(samples=2, budget=0, tries=25))
+    assert failures(table) == []
+    costs = [row.ratio.value for row in table.comparisons]
+    assert len(costs) == 10 and costs == sorted(costs, reverse=True)
+    first = max(table.comparisons, key=lambda row: row.hits)
+    number = int(first.name.removeprefix("case "))
+    (again,) = api.suites(bed, ["slow"], api.Plan(samples=2, budget=0, cases=(number,)))
+    assert [(row.name, row.hits) for row in again.comparisons] == [(first.name, first.hits)]
+    assert first.hits and set(again.notes) < set(table.notes)
+    assert (bed.dc.directory / "slow-1-0" / "private" / "sam.ldb").exists()
+
+
 def test_guesses_at_a_denied_attribute_match_nothing(bed):
     table = access.timing(bed, TINY, tries=10)
     assert failures(table) == []
@@ -156,6 +169,7 @@ def test_rows_with_nothing_to_search_for_are_skipped(plain_file):
         (["--without=nothing"], "nothing: no such module"),
         (["--rows=many-dns", "--directory=uniform"], "company: needs the company directory"),
         (["--against=/nonexistent"], "/nonexistent: has no ldb_fast.so"),
+        (["--case=3", "--suite=targets"], "--case: is for the slow suite"),
         (["--users=5"], "5 users: choose from 100"),
         (["-H", "/nonexistent/sam.ldb"], "/nonexistent/sam.ldb: no such file"),
         (["-H", "sam.ldb", "--users=100"], "--users: is for a generated directory"),

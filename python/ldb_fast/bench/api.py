@@ -30,7 +30,19 @@ from .query import BASE, ONE_LEVEL, SUBTREE, Query
 from .report import headline, page
 from .results import BenchError, Run, Table
 from .rows import BY_NAME, CLIENTS, PLAIN_GOALS, TARGETS
-from .suites import access, company, costs, load, openldap, replay, scale, shapes, soak, writes
+from .suites import (
+    access,
+    company,
+    costs,
+    load,
+    openldap,
+    replay,
+    scale,
+    shapes,
+    slow,
+    soak,
+    writes,
+)
 from .testbed import Database, Testbed, scratch_folder
 from .text import render
 
@@ -66,6 +78,7 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
     "writes": writes.run,
     "slapd": openldap.run,
     "modules": shapes.modules,
+    "slow": slow.run,
     "timing": access.timing,
     "descriptors": access.descriptors,
     "load": load.run,
@@ -86,6 +99,7 @@ SUITE_ROWS: dict[str, Sequence[str]] = {
     "plain": list(PLAIN_GOALS),
     "slapd": openldap.ROWS,
     "modules": list(BY_NAME),
+    "slow": (),
     "timing": (),
     "descriptors": access.DESCRIPTOR_ROWS,
     "soak": (),

@@ -50,6 +50,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what.add_argument(
         "--against", metavar="DIR", help="time the ldb_fast.so in DIR in place of stock"
     )
+    what.add_argument("--tries", type=_count, help="searches in the slow suite (default: 600)")
+    what.add_argument(
+        "--case", type=_numbers, default=(), metavar="LIST", help="only these of its searches"
+    )
     what.add_argument("--samples", type=_count, default=20, help="samples a row (default: 20)")
     what.add_argument(
         "--budget", type=_seconds, metavar="SECONDS", help="time after which a row stops sampling"
@@ -77,6 +81,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    if not _names(text) or not all(name.isdecimal() for name in _names(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of whole numbers")
+    return tuple(map(int, _names(text)))
 
 
 def _count(text: str) -> int:

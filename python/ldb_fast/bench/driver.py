@@ -30,7 +30,7 @@ _DEFAULT_SUITES = ("targets", "clients", "company", "plain", "costs", "writes", 
 _SUITES_BY_ROW = ("targets", "clients", "company", "costs", "writes")
 _FOR_GENERATED = (
     *("directory", "users", "groups", "backend", "keep", "larger"),
-    *("suite", "way", "against"),
+    *("suite", "way", "against", "tries", "case"),
 )
 
 
@@ -68,7 +68,9 @@ def _measure(args: argparse.Namespace) -> Iterator[Table]:
     _check_names("way", args.way, (LDAP, LOCAL, LOCAL_USER))
     _check_names("module", args.without, MODULE_ROWS)
     plan = Plan(args.rows, args.way, args.without, args.samples, args.budget, args.seed, show_doing)
-    plan = dataclasses.replace(plan, against=args.against)
+    plan = dataclasses.replace(
+        plan, against=args.against, tries=args.tries or plan.tries, cases=args.case
+    )
     if args.url or args.configfile or args.replay or args.as_user:
         yield _on_own_database(args, plan)
         return
@@ -112,6 +114,11 @@ def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
 def _suites(args: argparse.Namespace) -> list[str]:
     """Returns those that the arguments choose, if they choose any."""
     _check_names("suite", args.suite, api.SUITE_ROWS)
+    for option in ("case", "tries"):
+        if getattr(args, option) and not args.suite and not args.rows:
+            return ["slow"]
+        if getattr(args, option) and (args.rows or "slow" not in args.suite):
+            raise BenchError(f"--{option}: is for the slow suite; drop --suite and --rows")
     if args.rows:
         among = args.suite or _SUITES_BY_ROW
         _check_names("row", args.rows, [row for suite in among for row in api.SUITE_ROWS[suite]])

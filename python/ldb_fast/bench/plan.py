@@ -26,6 +26,10 @@ class Plan:
     """Told what is being done."""
     against: str | None = None
     """A folder with another build of the plug-in, which takes stock's place."""
+    tries: int = 600
+    """How many random searches the slow suite tries."""
+    cases: tuple[int, ...] = ()
+    """When set, the slow suite runs just the searches with these numbers."""
 
     def wants(self, row: str, way: str | None = None) -> bool:
         if self.rows and row not in self.rows:

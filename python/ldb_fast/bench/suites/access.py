@@ -9,11 +9,11 @@ import random
 import string
 from collections.abc import Callable, Iterable
 
-import ldb
 from samba.dcerpc import security
-from samba.ndr import ndr_pack, ndr_unpack
+from samba.ndr import ndr_unpack
 
 import ldb_fast
+from ldb_fast.lab.acls import prepend_aces
 from ldb_fast.lab.directory import READER_DN, Person, department_dn
 
 from ..clients import Client, LocalClient, ask
@@ -32,8 +32,6 @@ _DENIED = {
     "mail": "bf967961-0de6-11d0-a285-00aa003049e2",
     "displayName": "bf967953-0de6-11d0-a285-00aa003049e2",
 }
-_DESCRIPTOR = "nTSecurityDescriptor"
-_DACL_ONLY = [f"sd_flags:1:{security.SECINFO_DACL}"]
 
 Guesses = Callable[[], tuple[Query, Query]]
 """Returns a wrong guess and a right one."""
@@ -131,13 +129,7 @@ def descriptors(bed: Testbed, plan: Plan) -> Table:
 def _prepend_aces(bed: Testbed, changes: Iterable[tuple[str, str]]) -> None:
     """Puts ACEs, given in SDDL, at the front of each DN's access list."""
     db = bed.dc.open(["ldb_fast:mode=off", "batch_mode:1"])
-    domain = security.dom_sid(db.get_domain_sid())
     db.transaction_start()
     for dn, aces in changes:
-        stored = db.search(dn, BASE, attrs=[_DESCRIPTOR], controls=_DACL_ONLY)[0][_DESCRIPTOR][0]
-        head, bracket, rest = ndr_unpack(security.descriptor, stored).as_sddl(domain).partition("(")
-        changed = security.descriptor.from_sddl(head + aces + bracket + rest, domain)
-        msg = ldb.Message(ldb.Dn(db, dn))
-        msg[_DESCRIPTOR] = ldb.MessageElement(ndr_pack(changed), ldb.FLAG_MOD_REPLACE, _DESCRIPTOR)
-        db.modify(msg, _DACL_ONLY)
+        prepend_aces(db, dn, aces)
     db.transaction_commit()
