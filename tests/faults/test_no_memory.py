@@ -13,7 +13,7 @@ from ldb_fast.lab.directory import READER
 # What a function that allocates for its caller is called, and those of them that do not.
 _ALLOCATES = re.compile(r"alloc|dup|printf|_new$|_copy|_add_|_build_")
 _DOES_NOT = re.compile(
-    r"fallocate|^_*(f|sn)printf|ldb_handler_copy|tdb_add_flags"
+    r"fallocate|^_*(d|f|sn)printf|ldb_handler_copy|tdb_add_flags"
     r"|talloc_(free|move|steal|set_|get_|check_name|parent|total_size)"
 )
 

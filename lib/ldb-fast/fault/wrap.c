@@ -14,6 +14,7 @@
 
 #include <errno.h>
 #include <lmdb.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <tevent.h>
@@ -166,6 +167,9 @@ WRAP(ldb_request_add_control, int, FAILED, (req, oid, critical, data),
 WRAP(ldb_save_controls, int, 0, (without, req, saved),
      struct ldb_control *without, struct ldb_request *req,
      struct ldb_control ***saved)
+
+WRAP(posix_spawn_file_actions_adddup2, int, ENOMEM, (files, from, to),
+     posix_spawn_file_actions_t *files, int from, int to)
 
 WRAP(mdb_env_create, int, ENOMEM, (env), MDB_env **env)
 WRAP(mdb_txn_begin, int, ENOMEM, (env, parent, flags, txn),
