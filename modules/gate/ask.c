@@ -2,6 +2,8 @@
 /* Runs one search of a check. */
 #include "modules/gate/check.h"
 
+#include "ldb-fast/check/budget.h"
+
 /* Stock reads a page one entry at a time. */
 #define PAGE_MAX 64
 
@@ -109,9 +111,12 @@ static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 	struct fast_replies *replies = req->context;
 	const struct fast_check *check = talloc_parent(replies);
 	FAST_INSIDE(check->ctx->watch, "check_reply");
+	const struct fast_tally *tally = &check->ctx->tally;
 
-	if (!fast_reply_is_last(ares) && replies->count > 0 &&
-	    fast_tally_is_late(&check->ctx->tally)) {
+	/* A first entry is worth having late, unless a refusal has marred it.
+	 */
+	if (!fast_reply_is_last(ares) && fast_tally_is_late(tally) &&
+	    (replies->count > 0 || tally->deadline == FAST_DEADLINE_REFUSED)) {
 		replies->incomplete = true;
 		return ldb_request_done(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
 	}
@@ -131,6 +136,7 @@ static void run(struct fast_check *check, struct fast_replies *replies,
 	ctx->suspended = side == FAST_ON_STOCK;
 	ctx->checking = true;
 	fast_replies_wait(replies, ctx->gate, req);
+	replies->incomplete |= ctx->tally.deadline == FAST_DEADLINE_REFUSED;
 	if (replies->error != LDB_SUCCESS) {
 		replies->incomplete |=
 			replies->error == LDB_ERR_TIME_LIMIT_EXCEEDED ||
@@ -230,6 +236,7 @@ struct ldb_dn *fast_check_resolve(struct fast_check *check, struct ldb_dn *dn)
 int fast_check_pass(struct fast_context *ctx, struct ldb_request *req)
 {
 	if (ldb_req_is_untrusted(req) && fast_tally_is_late(&ctx->tally)) {
+		ctx->tally.deadline = FAST_DEADLINE_REFUSED;
 		return LDB_ERR_TIME_LIMIT_EXCEEDED;
 	}
 	return ldb_next_request(ctx->gate, req);

@@ -35,7 +35,7 @@ bool fast_budget_admits(struct fast_db *db, struct ldb_request *req)
 	    fast_stock_cost(db, &req->op.search) <= COST_MAX) {
 		return true;
 	}
-	tally->deadline = 1;
+	tally->deadline = FAST_DEADLINE_REFUSED;
 	return false;
 }
 

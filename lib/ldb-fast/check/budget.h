@@ -11,9 +11,12 @@
 
 #include "ldb-fast/db/db.h"
 
+/* The deadline once a search is refused. A module may swallow that error. */
+#define FAST_DEADLINE_REFUSED 1
+
 /*
  * Whether req may go to db's stock backend. Always true outside a check. If
- * not, the deadline has passed when this returns. The real lock is held.
+ * not, the deadline is FAST_DEADLINE_REFUSED. The real lock is held.
  */
 bool fast_budget_admits(struct fast_db *db, struct ldb_request *req);
 
