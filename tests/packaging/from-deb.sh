@@ -32,13 +32,30 @@ done
 [[ $(apt_get install /srv/newer/*.deb) == *"restart samba to load the new version"* ]]
 use_after_upgrade
 
-step "a libldb update that still fits passes in silence"
-output=$(apt_get install --reinstall libldb2)
+step "a Samba update that leaves the bypassed code alone passes in silence"
+output=$(apt_get install --reinstall libldb2 samba-dsdb-modules)
 [[ $output == *"triggers for ldb-fast"* && $output != *"ldb-fast: "* ]]
 restart_samba
 expect_fast hal
+expect_all_modules
 
-step "after one that does not fit, dpkg and status say what to do, and stock answers"
+step "after one that changes it, dpkg names the bypasses that stay out"
+mkdir /srv/samba
+(cd /srv/samba && apt_get download samba-dsdb-modules >/dev/null)
+dpkg-deb --raw-extract /srv/samba/*.deb /srv/samba/tree
+sed -i 's/acl_read\.c:/acl_READ.c:/g; s/paged_results\.c:/paged_RESULTS.c:/g' \
+	/srv/samba/tree/usr/lib/*/samba/ldb/{aclread,paged_results}.so
+dpkg-deb --build /srv/samba/tree /srv/samba/changed.deb >/dev/null
+advice=$(dpkg --install /srv/samba/changed.deb 2>&1 | our_lines)
+[[ $advice == *acl_memo* && $advice == *paged* && $advice != *operational* ]]
+restart_samba
+if pages_are_ours; then
+	false
+fi
+accept_new_code "$advice"
+expect_all_modules
+
+step "after one that the plug-in does not fit, dpkg and status say what to do, and stock answers"
 plugin=$(echo /usr/lib/*/ldb-fast/ldb_fast.so)
 sed -i s/ldb_kv_key_msg/ldb_kv_key_xxx/ "$plugin"
 [[ $(apt_get install --reinstall libldb2) == *"does not fit"*"rebuild"* ]]

@@ -13,7 +13,8 @@ apt_get install /srv/*.deb >/dev/null
 ldb-fast enable
 start_samba
 expect_fast ann
-expect_status 0 "accelerating"
+ldb-fast accept
+expect_all_modules
 ldbadd -H /srv/plain.ldb <<<'dn: cn=plain' >/dev/null
 
 old=$(series)
@@ -21,7 +22,7 @@ step "upgrade Samba $old under the running server"
 apt_get update >/dev/null
 output=$(apt_get install samba samba-ad-dc samba-ad-provision samba-dsdb-modules ldb-tools)
 [[ $(series) != "$old" && $output == *"triggers for ldb-fast"* ]]
-advice=$(sed -n 's/^ldb-fast: //p' <<<"$output")
+advice=$(our_lines <<<"$output")
 echo "dpkg: ${advice:-nothing to do}"
 
 step "other programs say nothing of us on Samba $(series)"
@@ -32,12 +33,11 @@ step "other programs say nothing of us on Samba $(series)"
 step "the old server still answers"
 write_and_search bob
 
-step "dpkg's advice is enough"
-[[ $advice != *rebuild* ]]
+step "a restart is enough, with accept if the plug-in does not know this build"
 restart_samba
 wait_for_repair
-if [[ $advice == *"ldb-fast accept"* ]]; then
-	accept_new_code
+if [[ -n $advice ]]; then
+	accept_new_code "$advice"
 fi
 expect_all_modules
 expect_fast cat

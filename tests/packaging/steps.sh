@@ -26,6 +26,11 @@ apt_get() {
 	echo "$output"
 }
 
+# Picks what the package's scripts said out of dpkg's output.
+our_lines() {
+	sed -n 's/^ldb-fast: //p' | tr -d '\r'
+}
+
 provision() {
 	step "provision a DC"
 	rm /etc/samba/smb.conf
@@ -67,16 +72,21 @@ write_and_search() {
 	[[ $(ask "(mail=$1*)" mail) == *"mail: $1@example.com"* ]]
 }
 
-fast_searches() {
-	ldb-fast status --prometheus | sed -n 's/^ldb_fast_scoped_searches_total.* //p'
+# Prints a Python expression over `status`, which is what ldb-fast status --json prints.
+from_status() {
+	python3 -c "import ldb_fast; status = ldb_fast.status(); print($1)"
+}
+
+counter() {
+	from_status "status['counters']['$1']"
 }
 
 expect_fast() {
 	local before after
 	write_and_search "$1"
-	before=$(fast_searches)
+	before=$(counter scoped_searches)
 	ask "(mail=$1*)" mail >/dev/null
-	after=$(fast_searches)
+	after=$(counter scoped_searches)
 	((after > before))
 }
 
@@ -104,6 +114,9 @@ enable_and_use() {
 	expect_status 1 "restart samba"
 	restart_samba
 	expect_fast bob
+	# This build of Samba may be newer than any that the plug-in knows.
+	ldb-fast accept
+	expect_all_modules
 
 	step "dbcheck --reindex builds the indexes"
 	rm /var/cache/samba/ldb-fast/*/*.store
@@ -131,11 +144,6 @@ expect_gone() {
 	samba-tool dbcheck
 }
 
-# Prints a Python expression over `status`, which is what ldb-fast status --json prints.
-from_status() {
-	python3 -c "import ldb_fast; status = ldb_fast.status(); print($1)"
-}
-
 # A search starts the repair of a store that is stale or outdated.
 wait_for_repair() {
 	for _ in {1..120}; do
@@ -148,16 +156,26 @@ wait_for_repair() {
 	return 1
 }
 
+# Does the running server page with our module, which bypasses Samba's?
+pages_are_ours() {
+	local before
+	before=$(counter paged_batches)
+	[[ $(ask -E pr=2/noprompt '(objectClass=user)' cn) == *"cn: ann"* ]] || exit
+	(($(counter paged_batches) > before))
+}
+
 expect_all_modules() {
 	expect_status 0 accelerating
 	[[ $(from_status '{"acl_memo", "paged", "operational"} <= set(status["modules"])') == True ]]
+	pages_are_ours
 }
 
+# accept_new_code ADVICE: checks that dpkg's ADVICE is true, and follows it.
 accept_new_code() {
-	step "a bypass stays out until its new code is accepted"
-	expect_status 1 "ldb-fast accept"
+	step "a bypass stays out until Samba's new code is accepted"
+	[[ $1 == *"left out"*"run: ldb-fast accept"* ]]
+	expect_status 1 "$1"
 	[[ $(from_status '{"acl_memo", "paged", "operational"} <= set(status["modules"])') == False ]]
 	expect_fast kim
 	ldb-fast accept
-	restart_samba
 }
