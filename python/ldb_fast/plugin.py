@@ -65,7 +65,7 @@ def require() -> None:
 def newer_series() -> str | None:
     """Returns the running series, if it is newer than those that the plug-in knows."""
     plugin = about()
-    return plugin["samba_series"] if plugin and plugin["series_is_newer"] else None
+    return plugin["samba_series"] if plugin and plugin.get("series_is_newer") else None
 
 
 def is_attached(db: ldb.Ldb) -> bool:
