@@ -54,7 +54,7 @@ def test_every_row_has_stocks_answer_from_the_fast_path(bed, suite, rows):
     assert ran == [(row.name, way) for row in rows for way in row.goals]
     # Most groups are nobody's primary group, and a drawn login may be disabled.
     empty = {row.name for row in table.comparisons if not row.hits}
-    assert empty <= {"nextcloud-primary", "authelia-login", "postfix-mail"}
+    assert empty <= {"nextcloud-primary", "authelia-login", "postfix-mail", "dovecot-user"}
 
 
 @pytest.mark.parametrize("suite", ["plain", "costs", "writes", "slapd", "modules", "descriptors"])

@@ -173,7 +173,7 @@ class Host(Site):
             assert server.poll() is None, self.server_log.read_text()
             yield server
         finally:
-            _stop(server)
+            stop(server)
 
     def _is_listening(self):
         sockets = Path(f"/proc/{self.namespace.pid}/net/tcp").read_text()
@@ -192,7 +192,7 @@ class Host(Site):
         assert "(0 errors)" in self.tool("dbcheck", "--cross-ncs")
 
 
-def _stop(server):
+def stop(server):
     try:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGTERM)

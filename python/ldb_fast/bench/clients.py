@@ -28,6 +28,7 @@ Reply = Sequence[Any] | int
 """The pages of a result as the binding gave them, or an error's result code."""
 
 _ASQ_OID = "1.2.840.113556.1.4.1504"
+_DOMAIN_SCOPE_OID = "1.2.840.113556.1.4.1339"
 _EXTENDED_DN_OID = "1.2.840.113556.1.4.529"
 
 # python-ldap's other decoders are slow, being written in Python, so only this one is used.
@@ -98,6 +99,7 @@ def _ldb_controls(query: Query) -> list[str]:
         f"vlv:1:0:{VLV_WINDOW - 1}:{query.vlv_offset}:0": query.vlv_offset,
         f"asq:1:{query.asq}": query.asq,
         "extended_dn:1:1": query.extended_dns,
+        "domain_scope:0": query.domain_scope,
     }
     return [control for control, value in wanted.items() if value]
 
@@ -193,4 +195,5 @@ def _ldap_controls(query: Query) -> list[RequestControl]:
         values[_ASQ_OID] = bytes([0x30, len(name) + 2, 0x04, len(name)]) + name
     if query.extended_dns:
         values[_EXTENDED_DN_OID] = b"\x30\x03\x02\x01\x01"  # SEQUENCE { INTEGER 1 }: as text
-    return [RequestControl(oid, True, value) for oid, value in values.items()]
+    controls = [RequestControl(oid, True, value) for oid, value in values.items()]
+    return [*controls, RequestControl(_DOMAIN_SCOPE_OID)] if query.domain_scope else controls

@@ -16,7 +16,7 @@ from .rows import LDAP
 # `ldb-fast bench` also has those that stock needs too long for, or that need a variant.
 _ROWS = (
     *("scope", "prefix", "list", "base", "login", "memberOf", "member", "infix", "token", "paged"),
-    *("connect-anr", "connect-descriptors", "nul-anr", "nested-or-dn", "many-dns"),
+    *("connect-anr", "connect-descriptors", "nul-anr", "many-dns"),
 )
 _BUDGET = 2.0
 

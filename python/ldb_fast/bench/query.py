@@ -28,6 +28,8 @@ class Query:
     extended_dns: bool = False
     size_limit: int = 0
     """Sent over LDAP only: ldb has no such limit."""
+    domain_scope: bool = False
+    """Asks for no referrals."""
 
 
 @dataclass(frozen=True)

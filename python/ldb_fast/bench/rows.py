@@ -3,11 +3,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import ldb
+from samba.dcerpc import security
+from samba.ndr import ndr_unpack
 
 from .query import BASE, VLV_WINDOW, Query
 from .subjects import Draw, Subjects
@@ -28,7 +31,10 @@ SSSD_USER = (
     *("objectSID", "primaryGroupID", "whenChanged", "uSNChanged", "accountExpires"),
     *("userAccountControl", "userCertificate;binary", "mail"),
 )
-SSSD_GROUP = ("objectClass", "sAMAccountName", "gidNumber", "objectSID", "groupType", "member")
+SSSD_GROUP = (
+    *("objectClass", "sAMAccountName", "gidNumber", "member", "objectGUID", "objectSID"),
+    *("whenChanged", "uSNChanged", "groupType"),
+)
 # The last four are not in Active Directory's schema.
 NEXTCLOUD = ("displayName", "mail", "memberOf", "entryUUID", "nsUniqueId", "guid", "ipaUniqueID")
 KEYCLOAK = (*CONTACT, "cn", "sn", "objectGUID", "whenChanged", "userAccountControl", "pwdLastSet")
@@ -76,6 +82,14 @@ def _groups_of_user(*attrs: str) -> Callable[[Draw], Query]:
 
 def _user(attribute: str) -> Callable[[Draw], bytes]:
     return lambda d: d.user(attribute)
+
+
+def _sid(packed: bytes) -> str:
+    return str(ndr_unpack(security.dom_sid, packed))
+
+
+def _winbind(base: str, expression: str, *attrs: str) -> Query:
+    return Query(base, expression, attrs, page_size=1000, domain_scope=True)
 
 
 def _primary_group(d: Draw) -> bytes:
@@ -167,19 +181,21 @@ _CLIENT_SEARCHES: dict[str, Callable[[Draw], Query]] = {
         _user("sAMAccountName"),
     ),
     "sssd-uid": _search(
-        "(&(uidNumber={0})(objectclass=user)(uidNumber=*)(!(uidNumber=0)))",
+        "(&(uidNumber={0})(objectclass=user)(sAMAccountName=*)(&(uidNumber=*)(!(uidNumber=0))))",
         SSSD_USER,
         _user("uidNumber"),
     ),
     "sssd-group": _search(
-        "(&(objectSID={0})(objectclass=group)(sAMAccountName=*))",
+        "(&(objectSID={0})(objectClass=group)(sAMAccountName=*))",
         SSSD_GROUP,
-        lambda d: d.team("objectSid"),
+        lambda d: _sid(d.team("objectSid")).encode(),
     ),
     "sssd-token": _read_user("tokenGroups"),
-    "sssd-asq": lambda d: Query(d.team().decode(), attrs=SSSD_USER, scope=BASE, asq="member"),
+    "sssd-asq": lambda d: Query(
+        d.team().decode(), attrs=SSSD_GROUP, scope=BASE, page_size=1000, asq="member"
+    ),
     "sssd-changed": _search(
-        "(&(objectclass=user)(uSNChanged>={0})(!(uSNChanged={0})))",
+        "(&(objectclass=user)(sAMAccountName=*)(objectSID=*)(uSNChanged>={0})(!(uSNChanged={0})))",
         SSSD_USER,
         lambda d: d.recent_user("uSNChanged"),
         page_size=1000,
@@ -214,15 +230,28 @@ _CLIENT_SEARCHES: dict[str, Callable[[Draw], Query]] = {
         ("mail",),
         _user("mail"),
     ),
-    "winbind-users": _listing("(objectCategory=user)", (*NAME, "objectSid"), 1000),
-    "winbind-groups": _listing(
-        f"(&(objectCategory=group)(groupType:{BIT_AND}:=-2147483648)(!(groupType:{BIT_AND}:=1)))",
-        (*NAME, "objectSid"),
-        1000,
+    "dovecot-user": _search(
+        f"(&(objectClass=user)(sAMAccountName={{0}}){ENABLED})", ("mail",), _user("sAMAccountName")
+    ),
+    "winbind-users": lambda d: _winbind(
+        d.base, "(objectCategory=user)", "sAMAccountType", "objectSid"
+    ),
+    "winbind-groups": lambda d: _winbind(
+        d.base,
+        f"(&(objectCategory=group)(&(groupType:dn:{BIT_AND}:=-2147483648)"
+        f"(!(groupType:dn:{BIT_AND}:=1))))",
+        *("userPrincipalName", "sAMAccountName", "name", "objectSid"),
+    ),
+    "winbind-token": lambda d: dataclasses.replace(
+        _winbind(
+            f"<SID={_sid(d.user('objectSid'))}>", "(objectclass=*)", "tokenGroups", "primaryGroupID"
+        ),
+        scope=BASE,
     ),
     "winbind-range": _member_range,
-    "winbind-extended": lambda d: Query(
-        d.team().decode(), attrs=("member",), scope=BASE, extended_dns=True
+    "winbind-extended": lambda d: dataclasses.replace(
+        _winbind(d.base, _filter("(objectSid={0})", d.team("objectSid")), "member", "usnChanged"),
+        extended_dns=True,
     ),
     "book-anr": _search("(&(mail=*)(anr={0}))", CONTACT, Draw.surname),
     "book-infix": _address_book,
@@ -231,5 +260,8 @@ _CLIENT_SEARCHES: dict[str, Callable[[Draw], Query]] = {
 }
 
 CLIENTS = tuple(Row(name, make, _NOT_SLOWER) for name, make in _CLIENT_SEARCHES.items())
+
+LEFT_TO_STOCK = frozenset({"winbind-groups"})
+"""The rows for which a fallback is noted, and is no failure."""
 
 BY_NAME = {row.name: row for row in (*TARGETS, *CLIENTS)}
