@@ -23,23 +23,54 @@ struct bypass {
 	bool replied;
 };
 
+/* Marks those of the elements from first on, up to 64, that can't be read. */
+static unsigned mark_unreadable(struct fast_access *access,
+				const struct fast_row *row,
+				struct ldb_message *msg, unsigned first)
+{
+	struct ldb_message_element *asked[FAST_QUESTION_MAX];
+	struct fast_question question;
+	uint64_t unreadable = 0;
+	unsigned next = first;
+
+	question.count = 0;
+	for (; next < msg->num_elements && question.count < FAST_QUESTION_MAX;
+	     next++) {
+		struct ldb_message_element *el = &msg->elements[next];
+
+		if (!fast_is_inaccessible(el) &&
+		    (el->flags & LDB_FLAG_INTERNAL_ACCESS_CHECKED) == 0) {
+			asked[question.count] = el;
+			fast_question_add(access, &question, el->name);
+		}
+	}
+	if (question.count > 0) {
+		unreadable = fast_access_unreadable(
+			access, fast_access_profile(access, row), row,
+			&question);
+	}
+	for (unsigned i = 0; i < question.count; i++) {
+		if ((unreadable >> i & 1) != 0) {
+			fast_mark_inaccessible(asked[i]);
+		}
+	}
+	return next;
+}
+
 static bool redact(struct bypass *b, struct ldb_message *msg)
 {
 	const struct fast_row *row = fast_link_row(b->link, msg);
-	uint64_t profile = 0;
 	unsigned kept = 0;
 
 	if (row == NULL) {
 		return false;
 	}
-	profile = fast_access_profile(b->access, row);
+	for (unsigned i = 0; i < msg->num_elements;) {
+		i = mark_unreadable(b->access, row, msg, i);
+	}
 	for (unsigned i = 0; i < msg->num_elements; i++) {
-		const struct ldb_message_element *el = &msg->elements[i];
-
-		if (!fast_is_inaccessible(el) &&
-		    ((el->flags & LDB_FLAG_INTERNAL_ACCESS_CHECKED) != 0 ||
-		     fast_access_readable(b->access, profile, row, el->name))) {
-			msg->elements[kept++] = *el;
+		if (!fast_is_inaccessible(&msg->elements[i])) {
+			msg->elements[kept++] = msg->elements[i];
 		}
 	}
 	msg->num_elements = kept;
@@ -138,8 +169,10 @@ const struct ldb_module_ops fast_acl_memo_ops = {
 static int on_tapped(struct ldb_module *module, struct ldb_request *req)
 {
 	const struct fast_context *ctx = ldb_module_get_private(module);
+	struct fast_probe *probe =
+		ctx->caller == NULL ? NULL : ctx->caller->probing;
 
-	if (ctx->probing != NULL && fast_probe_catch(ctx->probing, req)) {
+	if (probe != NULL && fast_probe_catch(probe, req)) {
 		return LDB_SUCCESS;
 	}
 	return ldb_next_request(module, req);

@@ -171,6 +171,27 @@ static void lift(struct fast_context *ctx, struct ldb_module *over_partition)
 	ctx->starting = is_first_start(ctx);
 }
 
+/*
+ * Under the lock that is still held, aclread has just read which attributes
+ * are secret: from sam.ldb itself, and from dSHeuristics.
+ */
+static void note_opened_state(struct fast_context *ctx)
+{
+	const struct fast_stamp *own = NULL;
+	const struct fast_stamp *config = NULL;
+
+	if (ctx->config_db == NULL || !ctx->lock.held || ctx->lock.hollow) {
+		return;
+	}
+	own = fast_db_stamp(ctx->dbs);
+	config = fast_db_stamp(ctx->config_db);
+	if (own != NULL && config != NULL) {
+		ctx->opened_state =
+			fast_hash(own, sizeof(*own),
+				  fast_hash(config, sizeof(*config), 0));
+	}
+}
+
 void fast_stack_arrange(struct fast_context *ctx)
 {
 	struct ldb_module *over_partition = above(ctx, "partition");
@@ -181,6 +202,7 @@ void fast_stack_arrange(struct fast_context *ctx)
 	    ldb_module_next(ldb_module_next(over_partition)) == ctx->gate) {
 		known = fast_stack_is_known(*ctx->head, ctx->gate);
 		lift(ctx, over_partition);
+		note_opened_state(ctx);
 		if (known) {
 			add_upper_modules(ctx);
 		}

@@ -35,10 +35,13 @@ class Reindexed(TypedDict):
 
 
 class Checked(TypedDict):
+    """`odd_values` names up to 20 entries and attributes with a malformed value, or a NUL."""
+
     path: str
     state: State
     entries: int
     problems: list[str]
+    odd_values: list[str]
 
 
 class Verified(TypedDict):

@@ -12,7 +12,10 @@ from faults.rig.fixtures import REPAIR
 from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
 
 TOP = Path(__file__).parents[2]
-LAST_COMMIT_OF_FORMAT = {1: "06933839f0b70210e9e42a0854a8e1f3c9f1be80"}
+LAST_COMMIT_OF_FORMAT = {
+    1: "06933839f0b70210e9e42a0854a8e1f3c9f1be80",
+    2: "34e79a21ddff37cd22e17d40f88002a287e836ce",
+}
 
 
 @pytest.fixture(scope="module", params=LAST_COMMIT_OF_FORMAT)

@@ -1,56 +1,35 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/access/access.h"
 
-#include "ldb-fast/access/memo.h"
 #include "ldb-fast/access/probe.h"
+#include "ldb-fast/db/view.h"
+#include "ldb-fast/samba/token.h"
 #include "ldb-fast/store/dn.h"
 
-/* Verdicts with longer keys are asked for each time. */
-#define KEY_MAX 1024
-#define SID_HEAD 8
+#define CLASS_NAME_MAX 256
 
-/* In the visibility table, beside FAST_NO and FAST_YES. */
-#define BY_PROFILE 2
-/* Profile numbers start above these, which name a parent's children. */
-enum {
-	CHILDREN,
-	PARTITION_HEADS,
-	FIRST_PROFILE
+enum self {
+	HAS_NO_SID,
+	IS_IN_TOKEN,
+	IS_NOT_IN_TOKEN
 };
 
-struct key {
-	struct ldb_val val; /* empty if it is too long */
-	uint8_t bytes[KEY_MAX];
+struct profile_key {
+	uint64_t epoch;
+	uint32_t descriptor;
+	uint32_t self;
+	uint8_t class_name[CLASS_NAME_MAX];
 };
 
-static void make_key(struct key *key, const void *head, size_t len,
-		     struct ldb_val text)
-{
-	key->val = fast_val(key->bytes, 0);
-	if (text.length <= KEY_MAX - len) {
-		fast_put(fast_put(key->bytes, head, len), text.data,
-			 text.length);
-		key->val.length = len + text.length;
-	}
-}
+struct visibility_key {
+	uint64_t config_state;
+	const struct fast_profile *parent;
+	const struct fast_profile *own;
+};
 
-static const uint64_t *recall(const struct fast_table *table,
-			      const struct key *key)
+bool fast_access_is_sound(const struct fast_access *access)
 {
-	return key->val.length == 0
-		       ? NULL
-		       : fast_table_find(table, key->bytes, key->val.length);
-}
-
-static void remember(const struct fast_access *access, struct fast_table *table,
-		     const struct key *key, uint64_t value)
-{
-	/* An open iterator's probe keeps the schema that it began with. */
-	if (key->val.length > 0 && !access->failed &&
-	    access->generation == access->ctx->memo->generation &&
-	    !access->ctx->lock.spoiled) {
-		fast_memo_put(table, key->val, value);
-	}
+	return !access->failed && !access->ctx->lock.spoiled;
 }
 
 static struct fast_probe *probe_of(struct fast_access *access)
@@ -60,8 +39,43 @@ static struct fast_probe *probe_of(struct fast_access *access)
 					       access->sd_flags);
 		access->failed = access->probe == NULL;
 	}
+	access->probes++;
 	fast_count(access->ctx, FAST_ACL_PROBES, 1);
 	return access->failed ? NULL : access->probe;
+}
+
+static int destroy(struct fast_access *access)
+{
+	fast_table_free(&access->parents);
+	return 0;
+}
+
+static bool start(struct fast_access *access, struct fast_caller *caller)
+{
+	struct fast_context *ctx = access->ctx;
+	const struct fast_stamp *stamp = NULL;
+
+	if (caller->restriction == FAST_RESTRICTION_UNKNOWN) {
+		if (probe_of(access) == NULL) {
+			return false;
+		}
+		caller->restriction = fast_probe_is_restricted(access->probe)
+					      ? FAST_RESTRICTED
+					      : FAST_UNRESTRICTED;
+	}
+	access->restricted = caller->restriction == FAST_RESTRICTED;
+	if (!access->restricted) {
+		return true;
+	}
+	stamp = ctx->config_db == NULL ? NULL : fast_db_stamp(ctx->config_db);
+	if (stamp == NULL) {
+		return false;
+	}
+	if (fast_keyed_by(FAST_INPUT_STATE)) {
+		access->config_state = fast_hash(stamp, sizeof(*stamp), 0);
+	}
+	access->verdicts = fast_caller_verdicts(access, ctx);
+	return access->verdicts != NULL;
 }
 
 struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
@@ -69,139 +83,253 @@ struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
 				    struct ldb_request *req,
 				    struct ldb_control *sd_flags)
 {
-	struct fast_memo *memo =
-		ctx->stack.tap == NULL ? NULL : fast_memo_begin(ctx);
+	struct fast_caller *caller =
+		ctx->stack.tap == NULL ? NULL : fast_caller_of(ctx);
 	struct fast_access *access =
-		memo == NULL ? NULL : talloc(mem_ctx, struct fast_access);
+		caller == NULL ? NULL : talloc(mem_ctx, struct fast_access);
 
 	if (access == NULL) {
 		return NULL;
 	}
 	*access = (struct fast_access){
-		.ctx = ctx,
-		.req = req,
-		.sd_flags = sd_flags,
-		.generation = memo->generation,
-	};
-	if (!memo->asked) {
-		if (probe_of(access) == NULL) {
-			talloc_free(access);
-			return NULL;
-		}
-		memo->restricted = fast_probe_is_restricted(access->probe);
-		memo->asked = true;
+		.ctx = ctx, .req = req, .sd_flags = sd_flags};
+	talloc_set_destructor(access, destroy);
+	if (!start(access, caller)) {
+		TALLOC_FREE(access);
 	}
-	access->restricted = memo->restricted;
 	return access;
 }
 
-static uint32_t self_of(struct fast_access *access, const struct fast_row *row)
+void fast_question_add(struct fast_access *access,
+		       struct fast_question *question, const char *name)
 {
-	struct ldb_val sid = row->sid;
+	uint32_t flags = 0;
 
-	if ((row->flags & FAST_ROW_HAS_SID) == 0) {
-		return 0;
-	}
-	if (sid.length < SID_HEAD || sid.length > FAST_SID_MAX ||
-	    sid.length != SID_HEAD + (size_t)sid.data[1] * 4) {
-		access->failed = true;
-	}
-	return fast_table_find(&access->ctx->memo->sids, sid.data,
-			       sid.length) != NULL
-		       ? 1
-		       : 2;
-}
-
-uint64_t fast_access_profile(struct fast_access *access,
-			     const struct fast_row *row)
-{
-	struct fast_memo *memo = access->ctx->memo;
-	uint64_t inputs[4] = {row->db->store.epoch};
-	const uint64_t *known = NULL;
-	uint64_t profile = 0;
-	struct key key;
-
-	access->failed |= row->descriptor == 0;
-	if (fast_memo_minds(FAST_INPUT_DESCRIPTOR)) {
-		inputs[1] = row->descriptor;
-	}
-	if (fast_memo_minds(FAST_INPUT_SELF)) {
-		inputs[2] = self_of(access, row);
-	}
-	if (fast_memo_minds(FAST_INPUT_SD_FLAGS) && access->sd_flags != NULL) {
+	if (access->sd_flags != NULL && fast_keyed_by(FAST_INPUT_SD_FLAGS) &&
+	    strcasecmp(name, "nTSecurityDescriptor") == 0) {
 		const struct ldb_sd_flags_control *asked =
 			access->sd_flags->data;
 
-		inputs[3] = asked->secinfo_flags;
+		flags = asked->secinfo_flags;
 	}
-	make_key(&key, inputs, sizeof(inputs),
-		 fast_memo_minds(FAST_INPUT_CLASS) ? row->class_name
-						   : fast_text(""));
-	known = recall(&memo->profiles, &key);
-	if (known != NULL) {
-		return *known;
+	question->numbers[question->count] =
+		(uint16_t)fast_verdicts_number(access->verdicts, name, flags);
+	question->names[question->count++] = name;
+}
+
+bool fast_access_is_self(const struct fast_access *access,
+			 const struct fast_row *row)
+{
+	return (row->flags & FAST_ROW_HAS_SID) != 0 &&
+	       fast_table_find(&access->verdicts->sids, row->sid.data,
+			       row->sid.length) != NULL;
+}
+
+/* Returns its length, or 0 if no key can name the row. */
+static size_t make_key(struct profile_key *key, uint64_t epoch,
+		       const struct fast_row *row, bool is_self)
+{
+	struct ldb_val class_name = fast_keyed_by(FAST_INPUT_CLASS)
+					    ? row->class_name
+					    : fast_text("");
+
+	if (row->descriptor == 0 || class_name.length > CLASS_NAME_MAX) {
+		return 0;
 	}
-	profile = FIRST_PROFILE + memo->last_profile++;
-	remember(access, &memo->profiles, &key, profile);
+	key->epoch = epoch;
+	key->descriptor =
+		fast_keyed_by(FAST_INPUT_DESCRIPTOR) ? row->descriptor : 0;
+	key->self = HAS_NO_SID;
+	if ((row->flags & FAST_ROW_HAS_SID) != 0 &&
+	    fast_keyed_by(FAST_INPUT_SELF)) {
+		key->self = is_self ? IS_IN_TOKEN : IS_NOT_IN_TOKEN;
+	}
+	fast_put(key->class_name, class_name.data, class_name.length);
+	return offsetof(struct profile_key, class_name) + class_name.length;
+}
+
+struct fast_profile *fast_access_profile(struct fast_access *access,
+					 const struct fast_row *row)
+{
+	struct fast_table *profiles = &access->verdicts->profiles;
+	struct fast_profile *profile = NULL;
+	struct profile_key key;
+	size_t len = make_key(&key, row->db->store.epoch, row,
+			      fast_access_is_self(access, row));
+
+	/* aclread fails on a SID that it can't parse. */
+	if (len > 0 && ((row->flags & FAST_ROW_HAS_SID) == 0 ||
+			fast_is_whole_sid(row->sid))) {
+		profile = fast_table_find(profiles, &key, len);
+		if (profile == NULL) {
+			profile = fast_table_add(profiles, &key, len,
+						 sizeof(*profile));
+		}
+	}
+	access->failed |= profile == NULL;
 	return profile;
 }
 
-static bool accept(struct fast_access *access, enum fast_answer answer)
+const struct fast_profile *
+fast_access_known_profile(const struct fast_access *access, uint64_t epoch,
+			  const struct fast_row *like)
 {
-	access->failed |= answer == FAST_FAILED;
-	return answer == FAST_YES;
+	struct profile_key key;
+	size_t len = make_key(&key, epoch, like, false);
+
+	return len == 0 ? NULL
+			: fast_table_find(&access->verdicts->profiles, &key,
+					  len);
 }
 
-bool fast_access_readable(struct fast_access *access, uint64_t profile,
-			  const struct fast_row *row, const char *attribute)
+/* Asks aclread about the attributes in the mask, in one probe. */
+static uint64_t judge(struct fast_access *access, struct fast_profile *profile,
+		      const struct fast_row *row,
+		      const struct fast_question *question, uint64_t asked)
 {
-	struct fast_table *table = &access->ctx->memo->attributes;
-	const uint64_t *known = NULL;
-	bool readable = false;
-	struct key key;
+	uint64_t unreadable = asked;
 
-	make_key(&key, &profile, sizeof(profile),
-		 fast_text(fast_memo_minds(FAST_INPUT_ATTRIBUTE) ? attribute
-								 : ""));
-	known = recall(table, &key);
-	if (known != NULL || probe_of(access) == NULL) {
-		return !access->failed && known != NULL && *known == FAST_YES;
+	if (probe_of(access) == NULL ||
+	    !fast_probe_attributes(access->probe, row, question->names, asked,
+				   &unreadable)) {
+		access->failed = true;
+		return asked;
 	}
-	readable = accept(access,
-			  fast_probe_readable(access->probe, row, attribute));
-	remember(access, table, &key, readable);
-	return readable;
+	for (; asked != 0 && fast_access_is_sound(access); asked &= asked - 1) {
+		const int i = __builtin_ctzll(asked);
+
+		fast_profile_remember(profile, question->numbers[i],
+				      (unreadable >> i & 1) == 0);
+	}
+	return unreadable;
 }
 
-bool fast_access_visible(struct fast_access *access, uint64_t profile,
-			 const struct fast_row *row)
+uint64_t fast_access_unreadable(struct fast_access *access,
+				struct fast_profile *profile,
+				const struct fast_row *row,
+				const struct fast_question *question)
 {
-	struct fast_table *table = &access->ctx->memo->visibility;
-	const uint64_t group = (row->flags & FAST_ROW_NC_HEAD) != 0
-				       ? PARTITION_HEADS
-				       : CHILDREN;
-	struct ldb_val parent = fast_memo_minds(FAST_INPUT_PARENT)
-					? fast_dn_parent(row->fold)
-					: fast_text("");
-	const uint64_t *known = NULL;
+	uint64_t unreadable = 0;
+	uint64_t unjudged = 0;
+
+	if (access->failed) {
+		return UINT64_MAX;
+	}
+	for (unsigned i = 0; i < question->count; i++) {
+		enum fast_verdict_state verdict =
+			fast_profile_recall(profile, question->numbers[i]);
+
+		unjudged |= (uint64_t)(verdict == FAST_NO_VERDICT) << i;
+		unreadable |= (uint64_t)(verdict == FAST_UNREADABLE) << i;
+	}
+	if (unjudged != 0) {
+		unreadable |= judge(access, profile, row, question, unjudged);
+	}
+	return unreadable;
+}
+
+static struct fast_profile *parent_of(struct fast_access *access,
+				      const struct fast_row *row)
+{
+	const struct ldb_val fold = fast_dn_parent(row->fold);
+	struct fast_profile **known = NULL;
+	struct fast_profile *profile = NULL;
+	struct fast_row parent;
+
+	if ((row->flags & FAST_ROW_NC_HEAD) != 0 ||
+	    !fast_keyed_by(FAST_INPUT_PARENT)) {
+		return &access->verdicts->heads;
+	}
+	known = fast_table_find(&access->parents, fold.data, fold.length);
+	if (known != NULL) {
+		return *known;
+	}
+	if (!fast_view_find(row->db, fold, &parent)) {
+		access->failed = true;
+		return NULL;
+	}
+	profile = fast_access_profile(access, &parent);
+	known = fast_table_add(&access->parents, fold.data, fold.length,
+			       sizeof(struct fast_profile *));
+	if (known != NULL) {
+		*known = profile;
+	}
+	return profile;
+}
+
+/* Also learns whether the verdict holds for all the parent's children. */
+static bool probe_visible(struct fast_access *access,
+			  struct fast_profile *parent,
+			  const struct fast_row *row, bool *varies)
+{
 	bool visible = false;
-	bool own = false;
-	struct key shared;
-	struct key alone;
 
-	make_key(&shared, &group, sizeof(group), parent);
-	known = recall(table, &shared);
-	if (known == NULL || *known == BY_PROFILE) {
-		make_key(&alone, &profile, sizeof(profile), parent);
-		known = known == NULL ? NULL : recall(table, &alone);
+	if (probe_of(access) == NULL ||
+	    !fast_probe_visible(access->probe, row, &visible, varies)) {
+		access->failed = true;
+		return false;
 	}
-	if (known != NULL || probe_of(access) == NULL) {
-		return !access->failed && known != NULL && *known == FAST_YES;
+	if (fast_access_is_sound(access)) {
+		parent->children_state = access->config_state;
+		parent->children = visible ? FAST_VISIBLE : FAST_INVISIBLE;
+		if (*varies) {
+			parent->children = FAST_VISIBILITY_VARIES;
+		}
 	}
-	visible = accept(access, fast_probe_visible(access->probe, row, &own));
-	remember(access, table, &shared, own ? BY_PROFILE : visible);
-	if (own) {
-		remember(access, table, &alone, visible);
+	return visible;
+}
+
+static enum fast_visibility children_of(struct fast_access *access,
+					struct fast_profile *parent,
+					const struct fast_row *child)
+{
+	bool visible = false;
+	bool varies = false;
+
+	if (access->failed) {
+		return FAST_INVISIBLE;
+	}
+	if (parent->children != FAST_VISIBILITY_UNKNOWN &&
+	    parent->children_state == access->config_state) {
+		return parent->children;
+	}
+	visible = probe_visible(access, parent, child, &varies);
+	if (varies) {
+		return FAST_VISIBILITY_VARIES;
+	}
+	return visible ? FAST_VISIBLE : FAST_INVISIBLE;
+}
+
+enum fast_visibility fast_access_siblings(struct fast_access *access,
+					  const struct fast_row *row)
+{
+	return children_of(access, parent_of(access, row), row);
+}
+
+bool fast_access_visible(struct fast_access *access, const struct fast_row *row)
+{
+	struct fast_table *table = &access->verdicts->visibility;
+	struct fast_profile *parent = parent_of(access, row);
+	enum fast_visibility siblings = children_of(access, parent, row);
+	struct visibility_key key = {access->config_state, parent, NULL};
+	bool visible = false;
+	bool varies = false;
+	bool *known = NULL;
+
+	if (siblings != FAST_VISIBILITY_VARIES) {
+		return siblings == FAST_VISIBLE;
+	}
+	key.own = fast_access_profile(access, row);
+	known = fast_table_find(table, &key, sizeof(key));
+	if (known != NULL) {
+		return *known && !access->failed;
+	}
+	visible = probe_visible(access, parent, row, &varies);
+	if (fast_access_is_sound(access)) {
+		known = fast_table_add(table, &key, sizeof(key), sizeof(bool));
+	}
+	if (known != NULL) {
+		*known = visible;
 	}
 	return visible;
 }

@@ -2,19 +2,20 @@
 /*
  * One request's access to entries: aclread's verdicts, each asked for once.
  *
- * From the source of Samba 4.17 and 4.22, whether an attribute can be read
- * depends on these, and on nothing else:
+ * In every release that we have read, whether an attribute can be read depends
+ * on these inputs and no others. Each is followed by where it is kept.
  *
- *   the caller's token            the memo holds one token's verdicts
- *   the schema                    likewise: flags, property sets, class GUIDs
- *   the descriptor's bytes        in the profile, as the store's number for
- * them the structural class          in the profile the entry's SID, for SELF
- * in the profile: none, in the token, or not the descriptor flags asked    in
- * the profile the attribute                 with the profile, the verdict's key
+ * - The schema: each has its own sets of verdicts.
+ * - The token, and which attributes are secret: the set's key.
+ * - The descriptor's bytes: the profile, by the store's number for them.
+ * - The structural class: the profile.
+ * - The entry's SID, for SELF: the profile, as none, in the token, or neither.
+ * - The attribute, and the descriptor flags asked for: the attribute's number.
  *
- * Whether an entry is visible depends on the token, on whether it heads a
- * partition, and on its parent; in list-object mode it can also depend on its
- * own profile. Secret attributes and "acl:search" are fixed for a context.
+ * An entry that heads a partition is visible. For any other, that depends on
+ * its parent's profile and on dSHeuristics, for which the state of the whole
+ * configuration partition stands. In list-object mode it can also depend on the
+ * entry's own profile.
  *
  * After a failure every answer is no, and failed is set: check it before
  * acting on a no.
@@ -22,17 +23,31 @@
 #ifndef LDB_FAST_ACCESS_ACCESS_H
 #define LDB_FAST_ACCESS_ACCESS_H
 
-#include "ldb-fast/db/db.h"
+#include "ldb-fast/access/caller.h"
+
+#define FAST_QUESTION_MAX 64
 
 struct fast_access {
 	bool restricted; /* if not, ask nothing more */
 	bool failed;
+	uint64_t probes;	/* so far */
+	uint64_t listing_steps; /* so far: see hidden.h */
 
+	/* For this folder alone. */
 	struct fast_context *ctx;
 	struct ldb_request *req;
 	struct ldb_control *sd_flags;
 	struct fast_probe *probe;
-	uint64_t generation; /* the memo's, when the request began */
+	struct fast_verdicts *verdicts;
+	uint64_t config_state;
+	struct fast_table parents; /* their profiles, by casefolded DN */
+};
+
+/* Attributes that are asked about together. Masks name each by 1 << index. */
+struct fast_question {
+	unsigned count;
+	uint16_t numbers[FAST_QUESTION_MAX];
+	const char *names[FAST_QUESTION_MAX];
 };
 
 /* sd_flags is req's control, or NULL. NULL unless aclread can be asked. */
@@ -41,15 +56,40 @@ struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
 				    struct ldb_request *req,
 				    struct ldb_control *sd_flags);
 
-/* A number, never 0, that entries share only if they get the same verdicts. */
-uint64_t fast_access_profile(struct fast_access *access,
-			     const struct fast_row *row);
+/* The question has room, and the schema has the attribute, whose name lasts. */
+void fast_question_add(struct fast_access *access,
+		       struct fast_question *question, const char *name);
 
-/* The schema must have the attribute. */
-bool fast_access_readable(struct fast_access *access, uint64_t profile,
-			  const struct fast_row *row, const char *attribute);
+/* It lasts as long as access does. NULL on failure. */
+struct fast_profile *fast_access_profile(struct fast_access *access,
+					 const struct fast_row *row);
 
-bool fast_access_visible(struct fast_access *access, uint64_t profile,
+/*
+ * The profile of an entry with this descriptor and class that is not in the
+ * token, or NULL if it has not been met.
+ */
+const struct fast_profile *
+fast_access_known_profile(const struct fast_access *access, uint64_t epoch,
+			  const struct fast_row *like);
+
+/* The mask of those that can't be read. profile is the row's, or NULL. */
+uint64_t fast_access_unreadable(struct fast_access *access,
+				struct fast_profile *profile,
+				const struct fast_row *row,
+				const struct fast_question *question);
+
+/* These may search, so they move the snapshot's cursors. */
+bool fast_access_visible(struct fast_access *access,
 			 const struct fast_row *row);
+
+/* For all the children of the row's parent. */
+enum fast_visibility fast_access_siblings(struct fast_access *access,
+					  const struct fast_row *row);
+
+bool fast_access_is_self(const struct fast_access *access,
+			 const struct fast_row *row);
+
+/* Whether what aclread says now may be remembered. */
+bool fast_access_is_sound(const struct fast_access *access);
 
 #endif

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/access/probe.h"
 
+#include "ldb-fast/access/caller.h"
 #include "ldb-fast/access/stub.h"
 
 struct fast_probe {
@@ -13,7 +14,7 @@ struct fast_probe {
 
 	struct ldb_dn *subject;
 	bool subject_read;
-	int elements; /* in the entry that came out, or -1 */
+	bool came_through; /* the entry last offered */
 	bool failed;
 };
 
@@ -25,7 +26,7 @@ static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 	    ares->error != LDB_SUCCESS) {
 		probe->failed = true;
 	} else {
-		probe->elements = (int)ares->message->num_elements;
+		probe->came_through = true;
 		talloc_steal(probe, ares->message);
 	}
 	talloc_free(ares);
@@ -51,7 +52,7 @@ static bool start(struct fast_probe *probe, struct ldb_request *req)
 	static const char *const attrs[] = {"*", "nTSecurityDescriptor", NULL};
 	struct fast_context *ctx = probe->ctx;
 	struct ldb_module *aclread = ctx->stack.aclread;
-	struct fast_probe *outer = ctx->probing;
+	struct fast_probe *outer = ctx->caller->probing;
 	int ret = ldb_build_search_req_ex(
 		&probe->above, ctx->ldb, probe, probe->no_dn, LDB_SCOPE_SUBTREE,
 		&probe->tree, attrs, probe->controls, probe, on_reply, req);
@@ -60,9 +61,9 @@ static bool start(struct fast_probe *probe, struct ldb_request *req)
 		return false;
 	}
 	ldb_req_mark_untrusted(probe->above);
-	ctx->probing = probe;
+	ctx->caller->probing = probe;
 	ret = ldb_module_get_ops(aclread)->search(aclread, probe->above);
-	ctx->probing = outer;
+	ctx->caller->probing = outer;
 	return ret == LDB_SUCCESS && probe->below != NULL && !probe->failed;
 }
 
@@ -91,51 +92,67 @@ bool fast_probe_is_restricted(const struct fast_probe *probe)
 	return probe->below != probe->above;
 }
 
-/* Sends msg up, and frees it. YES if all of it came through. */
-static enum fast_answer offer(struct fast_probe *probe, struct ldb_message *msg)
+/* Sends msg up. aclread removes from it what can't be read. */
+static bool offer(struct fast_probe *probe, struct ldb_message *msg)
 {
 	struct ldb_reply *ares = talloc_zero(probe, struct ldb_reply);
-	struct fast_probe *outer = probe->ctx->probing;
-	int offered = (int)msg->num_elements;
+	struct fast_caller *caller = probe->ctx->caller;
+	struct fast_probe *outer = caller->probing;
 	int ret = LDB_ERR_OPERATIONS_ERROR;
 
-	probe->elements = -1;
+	probe->came_through = false;
 	if (ares != NULL && !probe->failed && fast_probe_is_restricted(probe)) {
 		ares->type = LDB_REPLY_ENTRY;
 		ares->message = msg;
-		probe->ctx->probing = probe;
+		caller->probing = probe;
 		ret = probe->below->callback(probe->below, ares);
-		probe->ctx->probing = outer;
+		caller->probing = outer;
 	}
 	talloc_free(ares);
-	talloc_free(msg);
-	if (ret != LDB_SUCCESS || probe->failed) {
-		return FAST_FAILED;
-	}
-	return probe->elements == offered ? FAST_YES : FAST_NO;
+	return ret == LDB_SUCCESS && !probe->failed;
 }
 
-enum fast_answer fast_probe_readable(struct fast_probe *probe,
-				     const struct fast_row *row,
-				     const char *attribute)
+bool fast_probe_attributes(struct fast_probe *probe, const struct fast_row *row,
+			   const char *const *names, uint64_t asked,
+			   uint64_t *unreadable)
 {
-	struct ldb_message *msg = fast_stub_new(probe, row, 1);
+	struct ldb_message *msg = fast_stub_new(
+		probe, row, (unsigned)__builtin_popcountll(asked));
+	unsigned next = 0;
+	bool ok = false;
 
 	if (msg == NULL) {
-		return FAST_FAILED;
+		return false;
 	}
 	/* aclread takes an entry with an empty DN to be visible. */
 	msg->dn = probe->no_dn;
-	fast_stub_add(msg, attribute);
-	return offer(probe, msg);
+	next = msg->num_elements;
+	for (uint64_t rest = asked; rest != 0; rest &= rest - 1) {
+		fast_stub_add(msg, names[__builtin_ctzll(rest)]);
+	}
+	ok = offer(probe, msg) && probe->came_through;
+
+	/* What is left has kept its order. */
+	*unreadable = asked;
+	for (uint64_t rest = asked; ok && rest != 0; rest &= rest - 1) {
+		const int i = __builtin_ctzll(rest);
+
+		if (next < msg->num_elements &&
+		    msg->elements[next].name == names[i]) {
+			*unreadable &= ~(UINT64_C(1) << i);
+			next++;
+		}
+	}
+	talloc_free(msg);
+	return ok;
 }
 
-enum fast_answer fast_probe_visible(struct fast_probe *probe,
-				    const struct fast_row *row, bool *own)
+bool fast_probe_visible(struct fast_probe *probe, const struct fast_row *row,
+			bool *visible, bool *own)
 {
 	bool head = (row->flags & FAST_ROW_NC_HEAD) != 0;
 	struct ldb_message *msg = ldb_msg_new(probe);
-	enum fast_answer answer = FAST_FAILED;
+	bool ok = false;
 
 	if (msg != NULL) {
 		msg->dn = ldb_dn_from_ldb_val(msg, probe->ctx->ldb, &row->dn);
@@ -143,13 +160,15 @@ enum fast_answer fast_probe_visible(struct fast_probe *probe,
 	if (msg == NULL || msg->dn == NULL ||
 	    ldb_msg_add_string(msg, "instanceType", head ? "1" : "0") != 0) {
 		talloc_free(msg);
-		return FAST_FAILED;
+		return false;
 	}
 	msg->elements[0].flags = LDB_FLAG_INTERNAL_ACCESS_CHECKED;
 	probe->subject = msg->dn;
 	probe->subject_read = false;
-	answer = offer(probe, msg);
+	ok = offer(probe, msg);
 	probe->subject = NULL;
+	*visible = ok && probe->came_through;
 	*own = probe->subject_read;
-	return answer;
+	talloc_free(msg);
+	return ok;
 }

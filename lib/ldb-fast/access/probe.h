@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * Asks Samba's aclread for one verdict at a time.
+ * Asks Samba's aclread for its verdicts.
  *
  * A probe is a search that is sent to aclread and caught by the tap, our module
  * just below it. Made-up entries are then sent up in reply, and what comes out
@@ -10,12 +10,6 @@
 #define LDB_FAST_ACCESS_PROBE_H
 
 #include "ldb-fast/db/db.h"
-
-enum fast_answer {
-	FAST_NO,
-	FAST_YES,
-	FAST_FAILED
-};
 
 /*
  * The probe is a child of mem_ctx, and takes its time limit from req. sd_flags
@@ -28,13 +22,17 @@ struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
 /* False if aclread checks nothing for this session. */
 bool fast_probe_is_restricted(const struct fast_probe *probe);
 
-enum fast_answer fast_probe_readable(struct fast_probe *probe,
-				     const struct fast_row *row,
-				     const char *attribute);
+/*
+ * Asks about the names whose bits are set in asked, and sets in *unreadable
+ * those that the caller may not read. Like the next, false on any failure.
+ */
+bool fast_probe_attributes(struct fast_probe *probe, const struct fast_row *row,
+			   const char *const *names, uint64_t asked,
+			   uint64_t *unreadable);
 
 /* Sets *own if aclread looked at the entry itself, and not just its parent. */
-enum fast_answer fast_probe_visible(struct fast_probe *probe,
-				    const struct fast_row *row, bool *own);
+bool fast_probe_visible(struct fast_probe *probe, const struct fast_row *row,
+			bool *visible, bool *own);
 
 /* The tap gives it each search. True if the search must go no further. */
 bool fast_probe_catch(struct fast_probe *probe, struct ldb_request *req);

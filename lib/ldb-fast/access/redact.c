@@ -24,22 +24,21 @@ enum fast_redaction fast_redaction_of(const struct fast_context *ctx,
 }
 
 bool fast_redact(struct ldb_request *req, const struct fast_row *row,
-		 const struct fast_name *attrs, uint64_t asked,
+		 const struct fast_name *attrs, unsigned count,
 		 uint64_t *hidden)
 {
 	struct ldb_context *ldb = row->db->ctx->ldb;
 	struct ldb_module *module = NULL;
 	ldb_redact_fn redact = fast_stock_redactor(ldb, &module);
-	struct ldb_message *msg =
-		fast_stub_new(req, row, (unsigned)__builtin_popcountll(asked));
+	struct ldb_message *msg = fast_stub_new(req, row, count);
 	bool ok = false;
 
 	*hidden = 0;
 	if (msg == NULL) {
 		return false;
 	}
-	for (uint64_t rest = asked; rest != 0; rest &= rest - 1) {
-		const char *name = attrs[__builtin_ctzll(rest)].text;
+	for (unsigned i = 0; i < count; i++) {
+		const char *name = attrs[i].text;
 
 		if (ldb_msg_find_element(msg, name) == NULL) {
 			fast_stub_add(msg, name);
@@ -47,9 +46,7 @@ bool fast_redact(struct ldb_request *req, const struct fast_row *row,
 	}
 	msg->dn = ldb_dn_from_ldb_val(msg, ldb, &row->dn);
 	ok = msg->dn != NULL && redact(module, req, msg) == LDB_SUCCESS;
-	for (uint64_t rest = asked; ok && rest != 0; rest &= rest - 1) {
-		int i = __builtin_ctzll(rest);
-
+	for (unsigned i = 0; ok && i < count; i++) {
 		if (fast_is_inaccessible(
 			    ldb_msg_find_element(msg, attrs[i].text))) {
 			*hidden |= UINT64_C(1) << i;

@@ -15,11 +15,11 @@ enum fast_redaction fast_redaction_of(const struct fast_context *ctx,
 				      struct ldb_request *req);
 
 /*
- * Asks about the attributes whose bits are set in asked, and sets in *hidden
- * those that the caller may not read. False on any error.
+ * Asks about the attributes, and sets in *hidden the bits of those that the
+ * caller may not read. False on any error.
  */
 bool fast_redact(struct ldb_request *req, const struct fast_row *row,
-		 const struct fast_name *attrs, uint64_t asked,
+		 const struct fast_name *attrs, unsigned count,
 		 uint64_t *hidden);
 
 #endif

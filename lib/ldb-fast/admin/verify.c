@@ -51,6 +51,8 @@ struct audit {
 	bool rebuilt;
 	uint64_t entries;
 	unsigned problems;
+	const char *odd[PROBLEMS_SHOWN]; /* entries, each with an attribute */
+	unsigned odd_count;
 	bool miscounted; /* postings are missing, or left over */
 
 	/* Where each pass goes on. */
@@ -129,14 +131,14 @@ static bool cache_agrees(struct audit *a, const struct ldb_message *msg,
 }
 
 static uint64_t postings_due(struct audit *a, struct ldb_message *msg,
-			     uint32_t id)
+			     const struct fast_row *row)
 {
 	const struct fast_terms terms = {
 		.catalogue = a->db->store.catalogue,
 		.syntaxes = &a->db->ctx->syntaxes,
 		.batch = &a->batch,
 		.scratch = talloc_new(msg),
-		.id = id,
+		.id = row->id,
 	};
 	uint64_t sum = 0;
 
@@ -145,6 +147,7 @@ static uint64_t postings_due(struct audit *a, struct ldb_message *msg,
 		return 0;
 	}
 	fast_terms_change(&terms, NULL, msg);
+	fast_terms_access(&a->batch, row, 1);
 	for (size_t i = 0; i < a->batch.count; i++) {
 		const struct fast_posting *p = &a->batch.postings[i];
 
@@ -153,6 +156,23 @@ static uint64_t postings_due(struct audit *a, struct ldb_message *msg,
 	a->admin->failed |= a->batch.failed;
 	fast_batch_free(&a->batch);
 	return sum;
+}
+
+/* They are no fault of the store's, but their owner may want to mend them. */
+static void note_odd_values(struct audit *a, struct ldb_message *msg)
+{
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		const struct ldb_message_element *el = &msg->elements[i];
+
+		if (a->odd_count == PROBLEMS_SHOWN ||
+		    fast_attrs_has(&a->db->store.catalogue->secrets,
+				   fast_name(el->name)) ||
+		    !fast_has_odd_value(msg, &a->db->ctx->syntaxes, el)) {
+			continue;
+		}
+		a->odd[a->odd_count++] = talloc_asprintf(
+			a, "%s: %s", ldb_dn_get_linearized(msg->dn), el->name);
+	}
 }
 
 static bool check_entry(void *data, struct ldb_message *msg)
@@ -181,11 +201,12 @@ static bool check_entry(void *data, struct ldb_message *msg)
 	if (!cache_agrees(a, msg, &row)) {
 		problem(a, dn, "differs in the cache");
 	}
+	note_odd_values(a, msg);
 	if (row.version > a->version) {
 		return true;
 	}
 	listed = fast_table_find(&a->listed, &id, sizeof(id));
-	if (listed == NULL || listed->postings != postings_due(a, msg, id)) {
+	if (listed == NULL || listed->postings != postings_due(a, msg, &row)) {
 		a->miscounted = true;
 	} else {
 		listed->met = true;
@@ -245,7 +266,7 @@ static bool sum_postings(struct audit *a)
 				return false;
 			}
 		}
-		if (tag == FAST_TAG_USERS || tag == FAST_TAG_DESCRIPTOR) {
+		if (tag == FAST_TAG_DESCRIPTOR) {
 			continue;
 		}
 		for (size_t i = 0; i < group.count; i++) {
@@ -421,6 +442,11 @@ static bool verify_file(struct fast_admin *admin, struct fast_db *db)
 	state = a->problems > 0 ? FAST_STATE_DAMAGED : a->state;
 	if (a->problems > 0 && !admin->failed && db->store.epoch == a->epoch) {
 		fast_db_failed(db, MDB_CORRUPTED);
+	}
+	fast_json_close(json, ']');
+	fast_json_open(json, "odd_values", '[');
+	for (unsigned i = 0; i < a->odd_count; i++) {
+		fast_json_string(json, NULL, a->odd[i]);
 	}
 	fast_json_close(json, ']');
 	fast_json_string(json, "state", fast_state_name(state));

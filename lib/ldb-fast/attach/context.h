@@ -75,6 +75,8 @@ struct fast_context {
 	struct fast_stack stack;
 	struct fast_db *dbs; /* the file that was opened by name comes first */
 	struct fast_db *schema_db;
+	struct fast_db *config_db;
+	uint64_t opened_state; /* see access/caller.h; 0 if not known */
 
 	const char *path;
 	struct fast_owner owner;
@@ -102,9 +104,8 @@ struct fast_context {
 	struct fast_lock lock;
 	struct fast_tally tally;
 	struct fast_syntaxes syntaxes;
-	struct fast_memo *memo;
+	struct fast_caller *caller;
 	struct fast_cursors *cursors;
-	struct fast_probe *probing;
 	struct fast_trace *trace;
 	struct {
 		uint64_t state;

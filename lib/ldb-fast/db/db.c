@@ -52,6 +52,9 @@ static int destroy(struct fast_db *db)
 	if (ctx->schema_db == db) {
 		ctx->schema_db = NULL;
 	}
+	if (ctx->config_db == db) {
+		ctx->config_db = NULL;
+	}
 	return 0;
 }
 
@@ -59,6 +62,12 @@ static bool names_schema(const char *file)
 {
 	return strncasecmp(file, "CN=SCHEMA,CN=CONFIGURATION,", 27) == 0 ||
 	       strncasecmp(file, "CN%3DSCHEMA,CN%3DCONFIGURATION,", 31) == 0;
+}
+
+static bool names_configuration(const char *file)
+{
+	return strncasecmp(file, "CN=CONFIGURATION,", 17) == 0 ||
+	       strncasecmp(file, "CN%3DCONFIGURATION,", 19) == 0;
 }
 
 struct fast_db *fast_db_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
@@ -90,6 +99,9 @@ struct fast_db *fast_db_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
 	*link = db;
 	if (ctx->schema_db == NULL && names_schema(file)) {
 		ctx->schema_db = db;
+	}
+	if (ctx->config_db == NULL && names_configuration(file)) {
+		ctx->config_db = db;
 	}
 	talloc_set_destructor(db, destroy);
 	return db;

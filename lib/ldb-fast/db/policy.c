@@ -9,7 +9,8 @@
 static const char essential[] = "objectClass objectGUID objectSid";
 
 static const char searched_by_clients[] =
-	"accountExpires dNSHostName gidNumber groupType isDeleted isRecycled "
+	"accountExpires dNSHostName employeeID telephoneNumber gidNumber "
+	"groupType isDeleted isRecycled "
 	"memberUid objectCategory otherMailbox primaryGroupID proxyAddresses "
 	"sAMAccountType servicePrincipalName uSNChanged uid uidNumber "
 	"userAccountControl userPrincipalName whenChanged whenCreated name ou "

@@ -8,7 +8,6 @@
 #define GROUP_GLOBAL 2U
 #define GROUP_UNIVERSAL 8U
 #define GROUP_SECURITY 0x80000000U
-#define SID_HEAD 8
 
 /* A link that has not been followed yet. */
 struct pending {
@@ -42,8 +41,7 @@ bool fast_classes_have_group(const struct ldb_message_element *classes)
 
 bool fast_is_sid(struct ldb_val value)
 {
-	return value.length > SID_HEAD && value.length <= FAST_SID_MAX &&
-	       value.length == SID_HEAD + (size_t)value.data[1] * 4;
+	return fast_is_whole_sid(value) && value.length > FAST_SID_HEAD;
 }
 
 static const char *read_number(const char *at, uint32_t *number)
@@ -65,10 +63,10 @@ static bool read_sid(const char *at, struct pending *link)
 	uint32_t number = 0;
 
 	at = read_number(at, &number);
-	memset(link->sid, 0, SID_HEAD);
+	memset(link->sid, 0, FAST_SID_HEAD);
 	link->sid[0] = 1;
 	fast_put32(link->sid + 4, htobe32(number));
-	link->sid_len = SID_HEAD;
+	link->sid_len = FAST_SID_HEAD;
 	while (at != NULL && *at == '-' && link->sid_len < FAST_SID_MAX) {
 		at = read_number(at + 1, &number);
 		fast_put32(link->sid + link->sid_len, htole32(number));

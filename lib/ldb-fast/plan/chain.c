@@ -8,13 +8,20 @@
 #include "ldb-fast/store/dn.h"
 #include "ldb-fast/store/postings.h"
 
-#define SHORT_WALK 256
+/* The two directions take turns, each under a limit on its links. */
+#define FIRST_LIMIT 64U
+#define LIMIT_STEP 8U
+/* Stock makes a search for each hop, which costs as much as these. */
+#define CANDIDATES_PER_HOP 4U
 
 struct fast_chain {
 	struct fast_search *search;
 	struct fast_name attribute;
 	struct ldb_val target;
 	struct fast_access *access; /* NULL if the session may read it all */
+	struct fast_question question;
+	uint64_t limit;	       /* of the present turn */
+	uint64_t forward_left; /* of it, for all the candidates */
 
 	/* The files in which some entry has the attribute. */
 	struct fast_db *dbs[FAST_FILES_MAX];
@@ -96,7 +103,12 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 	}
 	if (!chain->access->restricted || fast_inject_wrong("hop")) {
 		TALLOC_FREE(chain->access);
+	} else {
+		fast_question_add(chain->access, &chain->question,
+				  attribute.text);
 	}
+	chain->limit = FIRST_LIMIT;
+	chain->forward_left = FIRST_LIMIT;
 	ctx->tally.walked_chain = true;
 	fast_count(ctx, FAST_CHAIN_WALKS, 1);
 	return chain;
@@ -106,15 +118,13 @@ static bool may_follow(const struct fast_chain *chain,
 		       const struct fast_row *row)
 {
 	struct fast_access *access = chain->access;
-	uint64_t profile = 0;
 
 	if ((row->flags & FAST_ROW_DELETED) != 0 || access == NULL) {
 		return (row->flags & FAST_ROW_DELETED) == 0;
 	}
-	profile = fast_access_profile(access, row);
-	return fast_access_visible(access, profile, row) &&
-	       fast_access_readable(access, profile, row,
-				    chain->attribute.text);
+	return fast_access_visible(access, row) &&
+	       fast_access_unreadable(access, fast_access_profile(access, row),
+				      row, &chain->question) == 0;
 }
 
 /* The table keeps its order, so it is the queue of the walk too. */
@@ -147,6 +157,8 @@ struct walk {
 	struct fast_ids sources;
 	struct fast_ids *matches;
 	uint64_t left;
+	const struct fast_hidden *hidden[FAST_FILES_MAX];
+	uint64_t skipped[FAST_FILES_MAX];
 };
 
 static bool list_sources(const struct fast_chain *chain, struct walk *walk,
@@ -161,14 +173,10 @@ static bool list_sources(const struct fast_chain *chain, struct walk *walk,
 	walk->sources.count = 0;
 	fast_scan_start(&scan, chain->dbs[file]->view.txn, key, key);
 	while (fast_scan_next(&scan, &group)) {
-		/* Hidden links must not count: see sieve.h. */
-		if (chain->access == NULL &&
-		    walk->sources.count + group.count > walk->left) {
+		if (!fast_mask_append(chain->search, walk->hidden[file], &group,
+				      &walk->sources, &walk->skipped[file]) ||
+		    walk->sources.count > walk->left) {
 			return false;
-		}
-		if (!fast_ids_append(&walk->seen.arena, &walk->sources,
-				     group.ids, group.count)) {
-			return fail(chain, FAST_FALLBACK_MEMORY);
 		}
 	}
 	return true;
@@ -208,14 +216,33 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 	return true;
 }
 
+static bool find_hidden(const struct fast_chain *chain, struct walk *walk)
+{
+	const struct fast_mask mask = {chain->access, &chain->question, 0};
+
+	for (size_t i = 0; i < chain->count; i++) {
+		walk->hidden[i] =
+			fast_mask_entries(chain->search, chain->dbs[i], &mask);
+		if (walk->hidden[i] == NULL) {
+			return false;
+		}
+	}
+	return true;
+}
+
 bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
 			struct fast_ids *ids)
 {
 	struct fast_search *search = chain->search;
 	const uint64_t allowed = FAST_MIN(limit, search->budget);
 	struct walk walk = {.matches = ids, .left = allowed};
-	bool ok = reach(chain, &walk.seen, chain->target);
+	bool ok = false;
 
+	if (chain->access != NULL && !find_hidden(chain, &walk)) {
+		is_sound(chain);
+		return false;
+	}
+	ok = reach(chain, &walk.seen, chain->target);
 	for (const struct fast_item *at = walk.seen.first; ok && at != NULL;
 	     at = at->next) {
 		for (size_t i = 0; ok && i < chain->count; i++) {
@@ -223,38 +250,55 @@ bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
 				       fast_val(at->key, at->key_len));
 		}
 	}
+	for (size_t i = 0; chain->access != NULL && i < chain->count; i++) {
+		fast_mask_pad_keys(chain->dbs[i], walk.hidden[i],
+				   walk.skipped[i]);
+	}
 	search->budget -= allowed - walk.left;
 	fast_table_free(&walk.seen);
 	return is_sound(chain) && ok;
 }
 
-/* Queues what the entry links to. True if that includes the target. */
-static bool step_on(const struct fast_chain *chain, struct fast_entry *entry,
-		    struct fast_table *seen)
+enum walk_result {
+	NOT_REACHED,
+	REACHED,
+	TOO_LONG
+};
+
+/* Queues what the entry links to, until that is the target. */
+static enum walk_result step_on(struct fast_chain *chain,
+				struct fast_entry *entry,
+				struct fast_table *seen)
 {
 	const struct fast_syntaxes *syntaxes = &entry->row.db->ctx->syntaxes;
 	TALLOC_CTX *scratch = talloc_new(NULL);
+	enum walk_result result = NOT_REACHED;
 	struct ldb_message_element el = {0};
-	bool found = false;
 
 	if (scratch == NULL || !fast_entry_find(entry, chain->attribute, &el)) {
 		el.num_values = 0;
 		fail(chain, FAST_FALLBACK_STORE);
 	}
-	for (unsigned i = 0; i < el.num_values && !found; i++) {
+	for (unsigned i = 0; i < el.num_values && result == NOT_REACHED; i++) {
 		struct fast_form form;
 		enum fast_verdict verdict =
 			fast_link_form(scratch, syntaxes, el.values[i], &form);
 
 		if (verdict == FAST_FORM_MALFORMED) {
 			fail(chain, FAST_FALLBACK_ODD_VALUES);
-		} else if (verdict == FAST_FORM_GOOD) {
-			found = fast_same(form.text, chain->target);
+		} else if (verdict != FAST_FORM_GOOD) {
+			continue;
+		} else if (fast_same(form.text, chain->target)) {
+			result = REACHED;
+		} else if (chain->forward_left == 0) {
+			result = TOO_LONG;
+		} else {
+			chain->forward_left--;
 			reach(chain, seen, form.text);
 		}
 	}
 	talloc_free(scratch);
-	return found;
+	return result;
 }
 
 static bool find_source(const struct fast_chain *chain, struct ldb_val fold,
@@ -268,36 +312,59 @@ static bool find_source(const struct fast_chain *chain, struct ldb_val fold,
 	return false;
 }
 
-static bool walk_on(const struct fast_chain *chain, struct ldb_val start)
+static enum walk_result walk_on(struct fast_chain *chain, struct ldb_val start)
 {
-	struct fast_entry *entry = fast_entry_new();
+	struct fast_entry *entry = NULL;
+	enum walk_result result = NOT_REACHED;
 	struct fast_table seen = {0};
 	struct fast_row row;
-	bool found = false;
 
+	if (chain->forward_left == 0) {
+		return TOO_LONG;
+	}
+	chain->forward_left--;
+	entry = fast_entry_new();
 	if (entry == NULL) {
-		return fail(chain, FAST_FALLBACK_MEMORY);
+		fail(chain, FAST_FALLBACK_MEMORY);
+		return NOT_REACHED;
 	}
 	reach(chain, &seen, start);
 	for (const struct fast_item *at = seen.first;
-	     at != NULL && !found && fast_search_is_ours(chain->search);
+	     at != NULL && result == NOT_REACHED &&
+	     fast_search_is_ours(chain->search);
 	     at = at->next) {
 		if (find_source(chain, fast_val(at->key, at->key_len), &row)) {
 			fast_entry_select(entry, &row);
-			found = step_on(chain, entry, &seen);
+			result = step_on(chain, entry, &seen);
 		}
 	}
 	fast_table_free(&seen);
 	fast_entry_free(entry);
-	return is_sound(chain) && found;
+	return is_sound(chain) ? result : NOT_REACHED;
 }
 
 bool fast_chain_holds(struct fast_lookup *lookup, const struct fast_row *row)
 {
-	if (fast_lookup_collect(lookup->chain->search, lookup, SHORT_WALK)) {
-		return fast_ids_has(&lookup->ids, row->id);
+	struct fast_chain *chain = lookup->chain;
+	struct fast_search *search = chain->search;
+
+	while (!lookup->complete) {
+		enum walk_result result = walk_on(chain, row->fold);
+
+		if (result != TOO_LONG) {
+			return result == REACHED;
+		}
+		search->alternative = chain->limit * CANDIDATES_PER_HOP;
+		chain->limit *= LIMIT_STEP;
+		chain->forward_left = chain->limit;
+		fast_lookup_collect(search, lookup, chain->limit);
 	}
-	return walk_on(lookup->chain, row->fold);
+	return fast_ids_has(&lookup->ids, row->id);
+}
+
+bool fast_chain_is_masked(const struct fast_chain *chain)
+{
+	return chain->access != NULL;
 }
 
 struct ldb_val fast_chain_target(const struct fast_chain *chain)

@@ -23,9 +23,13 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
 			struct fast_ids *ids);
 
-/* Tests one entry: forwards from it, unless walking back is short. */
+/*
+ * Tests one entry. It walks forwards from the entry and back from the target by
+ * turns, so it costs a few times what the shorter way does.
+ */
 bool fast_chain_holds(struct fast_lookup *lookup, const struct fast_row *row);
 
+bool fast_chain_is_masked(const struct fast_chain *chain);
 struct ldb_val fast_chain_target(const struct fast_chain *chain);
 
 #endif

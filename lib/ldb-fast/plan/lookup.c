@@ -2,12 +2,13 @@
 #include "ldb-fast/plan/lookup.h"
 
 #include "ldb-fast/plan/chain.h"
-#include "ldb-fast/plan/sieve.h"
 
 /* With so few candidates, narrowing costs more than it saves. */
 #define FEW 2
 /* Skipping a key costs this much less than keeping an id. */
 #define KEYS_PER_ID 8
+/* Reading this many ids costs about as much as testing a candidate. */
+#define IDS_PER_CANDIDATE 32
 
 static struct ldb_val keep(struct fast_search *search, struct ldb_val key)
 {
@@ -101,64 +102,81 @@ static bool spend(struct fast_search *search, uint64_t amount)
 	return search->budget > 0;
 }
 
-static bool keep_ids(struct fast_search *search, struct fast_lookup *lookup,
-		     const uint8_t *ids, uint32_t count, uint64_t limit)
-{
-	return (uint64_t)lookup->ids.count + count <= limit &&
-	       (lookup->free || spend(search, count)) &&
-	       append(search, &lookup->ids, ids, count);
-}
+/* One reading of a range of keys. */
+struct reading {
+	const struct fast_hidden *hidden; /* NULL if every posting counts */
+	uint64_t skipped;
+	struct ldb_val last_key;
+};
 
-static bool keep_group(struct fast_search *search, struct fast_lookup *lookup,
-		       const struct fast_group *group, uint64_t limit)
+static bool read_keys(struct fast_search *search, struct fast_lookup *lookup,
+		      uint64_t limit, struct reading *reading)
 {
-	if (lookup->sieve == NULL) {
-		return keep_ids(search, lookup, group->ids, group->count,
-				limit);
-	}
-	for (size_t i = 0; i < group->count; i++) {
-		const uint8_t *id = group->ids + i * sizeof(uint32_t);
-
-		if (fast_sieve_passes(lookup, fast_load32(id)) &&
-		    !keep_ids(search, lookup, id, 1, limit)) {
-			return false;
-		}
-	}
-	return fast_search_is_ours(search);
-}
-
-static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
-			 uint64_t limit)
-{
-	struct fast_txn *txn = search->db->view.txn;
+	struct fast_ids *ids = &lookup->ids;
 	struct fast_group group;
 	struct fast_scan scan;
 	uint64_t tested = 0;
-	bool met = false;
 
-	if (lookup->sieve != NULL && !fast_sieve_admits(lookup)) {
-		return false;
-	}
-	fast_scan_start(&scan, txn, lookup->from, lookup->to);
-	scan.shares_cursor = lookup->sieve != NULL;
+	fast_scan_start(&scan, search->db->view.txn, lookup->from, lookup->to);
 	while (fast_scan_next(&scan, &group)) {
+		const uint32_t before = ids->count;
+
+		reading->last_key = group.key;
 		/* These read every key, so their number tells nothing. */
 		if (lookup->test != FAST_KEY_ANY &&
 		    (++tested > (limit + 1) * KEYS_PER_ID ||
 		     !spend(search, 1))) {
 			return false;
 		}
-		if (passes(lookup, group.key)) {
-			met = true;
-			if (!keep_group(search, lookup, &group, limit)) {
-				return false;
-			}
+		if (!passes(lookup, group.key)) {
+			continue;
+		}
+		if (reading->hidden == NULL && before + group.count > limit) {
+			return false;
+		}
+		if (!fast_mask_append(search, reading->hidden, &group, ids,
+				      &reading->skipped) ||
+		    ids->count > limit ||
+		    !(lookup->free || spend(search, ids->count - before))) {
+			return false;
 		}
 	}
-	if (lookup->sieve != NULL && !met) {
-		fast_sieve_idle(lookup);
+	reading->last_key = lookup->to;
+	return true;
+}
+
+static void pad(struct fast_search *search, const struct fast_lookup *lookup,
+		const struct reading *reading)
+{
+	spend(search, reading->hidden->count);
+	if (fast_lookup_is_one_key(lookup) || lookup->test != FAST_KEY_ANY) {
+		fast_mask_pad_keys(search->db, reading->hidden,
+				   reading->skipped);
+	} else {
+		fast_mask_pad_range(search->db, reading->hidden,
+				    reading->skipped, lookup->from,
+				    reading->last_key);
 	}
-	return txn->error == 0 &&
+}
+
+static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
+			 uint64_t limit)
+{
+	struct reading reading = {0};
+	bool whole = false;
+
+	if (lookup->is_masked) {
+		reading.hidden =
+			fast_mask_entries(search, search->db, &lookup->mask);
+		if (reading.hidden == NULL) {
+			return false;
+		}
+	}
+	whole = read_keys(search, lookup, limit, &reading);
+	if (reading.hidden != NULL) {
+		pad(search, lookup, &reading);
+	}
+	return whole && search->db->view.txn->error == 0 &&
 	       append(search, &lookup->ids, &lookup->extra,
 		      lookup->extra != 0) &&
 	       sort(search, &lookup->ids);
@@ -202,13 +220,24 @@ static bool collect_all(struct fast_search *search, struct fast_lookup *lookup,
 		struct fast_lookup *part =
 			lookup->parts[(first + i) % lookup->count];
 
-		if (fast_lookup_collect(search, part,
-					(uint64_t)ids->count *
-						search->ids_per_candidate)) {
+		if (fast_lookup_narrows(search, part, ids->count)) {
 			fast_ids_intersect(ids, &part->ids);
 		}
 	}
 	return true;
+}
+
+bool fast_lookup_narrows(struct fast_search *search, struct fast_lookup *lookup,
+			 uint64_t candidates)
+{
+	const uint64_t outer = search->alternative;
+	bool complete = false;
+
+	search->alternative = candidates;
+	complete = fast_lookup_collect(search, lookup,
+				       candidates * IDS_PER_CANDIDATE);
+	search->alternative = outer;
+	return complete;
 }
 
 bool fast_lookup_collect(struct fast_search *search, struct fast_lookup *lookup,

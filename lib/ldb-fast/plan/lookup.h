@@ -8,7 +8,7 @@
 #ifndef LDB_FAST_PLAN_LOOKUP_H
 #define LDB_FAST_PLAN_LOOKUP_H
 
-#include "ldb-fast/search/search.h"
+#include "ldb-fast/plan/mask.h"
 #include "ldb-fast/store/keys.h"
 
 enum fast_lookup_kind {
@@ -38,9 +38,8 @@ struct fast_lookup {
 	uint32_t extra; /* an id that belongs too, or 0 */
 	bool free;	/* of the search's budget */
 
-	struct fast_sieve *sieve; /* NULL if every posting counts */
-	uint64_t attribute;	  /* what the sieve asks about */
-	uint64_t guessed;	  /* the attribute, if this tests its values */
+	bool is_masked; /* it, or a part of it: see mask.h */
+	struct fast_mask mask;
 
 	struct fast_lookup **parts;
 	uint32_t count;
@@ -67,6 +66,15 @@ static inline bool fast_lookup_is_one_key(const struct fast_lookup *lookup)
 	return lookup->kind == FAST_LOOKUP_KEYS &&
 	       lookup->from.data == lookup->to.data;
 }
+
+static inline bool fast_lookup_is_nothing(const struct fast_lookup *lookup)
+{
+	return lookup->kind == FAST_LOOKUP_ANY_OF && lookup->count == 0;
+}
+
+/* Tries to complete it, if that is cheaper than testing the candidates. */
+bool fast_lookup_narrows(struct fast_search *search, struct fast_lookup *lookup,
+			 uint64_t candidates);
 
 /*
  * Tries to complete the lookup within limit ids. An intersection may leave out

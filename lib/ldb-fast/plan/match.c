@@ -8,8 +8,7 @@
 #include "ldb-fast/db/view.h"
 #include "ldb-fast/entry/message.h"
 #include "ldb-fast/plan/chain.h"
-#include "ldb-fast/plan/sieve.h"
-#include "ldb-fast/search/link.h"
+#include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/store/postings.h"
 
 /* A search with more candidates than this is no sign of their popularity. */
@@ -19,9 +18,9 @@ struct matcher {
 	struct fast_plan *plan;
 	struct fast_search *search;
 	struct fast_entry *entry;
-	struct fast_access *access; /* set if aclread is bypassed */
 	struct fast_row row;
-	uint64_t profile;
+	bool is_odd;			    /* the row is one of plan->odd */
+	const struct fast_profile *profile; /* that hidden is for */
 	uint64_t hidden;
 };
 
@@ -45,7 +44,7 @@ static bool ask_stock(struct matcher *m, const struct fast_node *node)
 	if (el.name == NULL) {
 		return false;
 	}
-	if ((node->bits & m->plan->unknown) != 0) {
+	if (node->has_no_verdict) {
 		return fail(m, FAST_FALLBACK_ODD_VALUES);
 	}
 	if ((node->bits & m->hidden) != 0) {
@@ -64,9 +63,32 @@ static bool is_suppressed(const struct matcher *m, const struct fast_node *node)
 	       fast_stock_suppresses(node->tree->operation);
 }
 
+/* Stock's index may not list an odd value that its matcher accepts. */
+static bool odd_term_holds(struct matcher *m, const struct fast_node *node)
+{
+	const struct fast_context *ctx = m->search->db->ctx;
+	const enum ldb_parse_op op = node->tree->operation;
+	const bool may_be_indexed =
+		ctx->is_dc ? fast_stock_indexes_term(ctx->ldb, node->tree)
+			   : op == LDB_OP_EQUALITY || op == LDB_OP_GREATER ||
+				     op == LDB_OP_LESS;
+	const bool matched = ask_stock(m, node);
+
+	if (matched && node->has_odd_values && may_be_indexed) {
+		return fail(m, FAST_FALLBACK_ODD_VALUES);
+	}
+	return matched;
+}
+
 static bool term_holds(struct matcher *m, const struct fast_node *node)
 {
 	if (is_suppressed(m, node)) {
+		return false;
+	}
+	if (m->is_odd) {
+		return odd_term_holds(m, node);
+	}
+	if (node->lookup != NULL && fast_lookup_is_nothing(node->lookup)) {
 		return false;
 	}
 	if (node->exact && node->lookup != NULL &&
@@ -90,7 +112,7 @@ static bool evaluate(struct matcher *m, struct fast_node *node)
 	const struct fast_lookup *lookup = node->lookup;
 	bool decisive = node->op == FAST_OP_OR;
 
-	if (lookup != NULL && lookup->complete) {
+	if (lookup != NULL && lookup->complete && !m->is_odd) {
 		if (!fast_ids_has(&lookup->ids, m->row.id)) {
 			return false;
 		}
@@ -111,6 +133,8 @@ static bool evaluate(struct matcher *m, struct fast_node *node)
 		return !holds(m, node->children);
 	case FAST_OP_TERM:
 		return term_holds(m, node);
+	case FAST_OP_DN:
+		return fast_same(node->fold, m->row.fold);
 	case FAST_OP_CHAIN:
 		return fast_chain_holds(node->lookup, &m->row);
 	default:
@@ -145,46 +169,39 @@ static bool is_ruled_out(const struct matcher *m, const struct fast_node *node)
 	return !decisive;
 }
 
-static void ask_memo(struct matcher *m)
+static bool find_hidden(struct matcher *m)
 {
 	const struct fast_plan *plan = m->plan;
-	uint64_t profile = fast_access_profile(m->access, &m->row);
+	struct fast_profile *profile = NULL;
 
-	if (profile == m->profile) {
-		return;
+	if (plan->checked_count == 0) {
+		return true;
 	}
-	m->profile = profile;
-	m->hidden = 0;
-	for (uint32_t i = 0; i < plan->attr_count; i++) {
-		if ((plan->checked >> i & 1) != 0 &&
-		    !fast_access_readable(m->access, profile, &m->row,
-					  plan->attrs[i].text)) {
-			m->hidden |= UINT64_C(1) << i;
-		}
+	if (!plan->bypasses_aclread) {
+		return fast_redact(m->search->pb->req, &m->row, plan->checked,
+				   plan->checked_count, &m->hidden) ||
+		       fail(m, FAST_FALLBACK_MODULE);
 	}
+	profile = fast_access_profile(plan->access, &m->row);
+	if (profile != m->profile || profile == NULL) {
+		m->profile = profile;
+		m->hidden = fast_access_unreadable(plan->access, profile,
+						   &m->row, plan->question);
+	}
+	return true;
+}
+
+static bool is_visible(const struct matcher *m)
+{
+	return m->plan->access == NULL ||
+	       fast_access_visible(m->plan->access, &m->row);
 }
 
 /* Nothing that depends on the entry's values is done before this. */
 static bool may_test(struct matcher *m)
 {
-	const struct fast_plan *plan = m->plan;
-
-	if (m->access != NULL) {
-		ask_memo(m);
-		return !is_ruled_out(m, &plan->filter) &&
-		       fast_access_visible(m->access, m->profile, &m->row);
-	}
-	if (plan->checked == 0) {
-		return true;
-	}
-	if (!fast_sieve_may_show(m->plan, &m->row)) {
-		return false;
-	}
-	if (!fast_redact(m->search->pb->req, &m->row, plan->attrs,
-			 plan->checked, &m->hidden)) {
-		return fail(m, FAST_FALLBACK_MODULE);
-	}
-	return !is_ruled_out(m, &plan->filter);
+	return is_visible(m) && find_hidden(m) &&
+	       !is_ruled_out(m, &m->plan->filter);
 }
 
 /* As stock does it, but for secrets: no filter that we take names one. */
@@ -234,6 +251,12 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	if (fast_inject_wrong("extra") && plan->scope.kind != LDB_SCOPE_BASE) {
 		return may_test(m);
 	}
+	/* Stock's matcher can fail on one of these, whoever may see it. */
+	m->is_odd = plan->odd.count > 0 && fast_ids_has(&plan->odd, id);
+	if (m->is_odd) {
+		return find_hidden(m) && holds(m, &plan->filter) &&
+		       is_visible(m);
+	}
 	return may_test(m) && holds(m, &plan->filter);
 }
 
@@ -246,7 +269,7 @@ static void find_hits(struct matcher *m)
 	     i < plan->candidates.count && fast_search_is_ours(m->search);
 	     i++) {
 		if (fast_search_is_late_at(m->search, i)) {
-			plan->late = true;
+			plan->result = LDB_ERR_TIME_LIMIT_EXCEEDED;
 			return;
 		}
 		if (!is_hit(m, plan->candidates.ids[i])) {
@@ -263,18 +286,28 @@ static void find_hits(struct matcher *m)
 	}
 }
 
-/* What a base that the caller can't see amounts to is left to aclread. */
-static bool base_is_visible(struct matcher *m)
+/* aclread takes a hidden base to be missing, unless an entry below it shows. */
+static void match_in_place_of_aclread(struct matcher *m)
 {
-	const struct fast_scope *scope = &m->plan->scope;
+	struct fast_plan *plan = m->plan;
+	bool base_is_visible = true;
 
-	if (!scope->has_row ||
-	    !fast_access_visible(m->access,
-				 fast_access_profile(m->access, &scope->row),
-				 &scope->row)) {
-		return fail(m, FAST_FALLBACK_MODULE);
+	if (!plan->scope.has_row) {
+		fail(m, FAST_FALLBACK_MODULE);
+		return;
 	}
-	return true;
+	base_is_visible = fast_access_visible(plan->access, &plan->scope.row);
+	if (!base_is_visible && plan->page != NULL) {
+		fail(m, FAST_FALLBACK_MODULE);
+		return;
+	}
+	if (base_is_visible || plan->scope.kind != LDB_SCOPE_BASE) {
+		find_hits(m);
+	}
+	if (!base_is_visible && plan->hit_count == 0 &&
+	    plan->result == LDB_SUCCESS) {
+		plan->result = LDB_ERR_NO_SUCH_OBJECT;
+	}
 }
 
 static void suggest_index(const struct fast_plan *plan)
@@ -293,13 +326,16 @@ bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
 	struct fast_search *search = plan->search;
 	struct matcher m = {.plan = plan, .search = search, .entry = entry};
 
-	FAST_INHERIT(m.access, search->pb, access);
 	entry->scan = plan->candidates.count > SCAN_SIZE || plan->page != NULL;
-	if (m.access == NULL || base_is_visible(&m)) {
+	if (plan->scope.is_missing) {
+		plan->result = LDB_ERR_NO_SUCH_OBJECT;
+	} else if (plan->bypasses_aclread) {
+		match_in_place_of_aclread(&m);
+	} else {
 		find_hits(&m);
 	}
 	fast_search_check_store(search);
-	if (m.access != NULL && m.access->failed) {
+	if (plan->access != NULL && plan->access->failed) {
 		fail(&m, FAST_FALLBACK_MODULE);
 	}
 	suggest_index(plan);

@@ -2,10 +2,12 @@
 #include "ldb-fast/plan/plan.h"
 
 #include "ldb-fast/db/view.h"
+#include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/search/link.h"
 
 #define FIRST_LIMIT 32U
 #define LIMIT_STEP 16U
+#define ODD_ENTRIES_MAX 32U
 
 static bool add_candidate(struct fast_plan *plan, uint32_t id)
 {
@@ -37,21 +39,27 @@ static bool take_page(struct fast_plan *plan)
 static bool take_smallest(struct fast_plan *plan)
 {
 	struct fast_search *search = plan->search;
+	struct fast_lookup *filter = plan->filter.lookup;
 	struct fast_lookup *all = fast_lookup_group(search, FAST_LOOKUP_ALL_OF,
 						    "intersection", 2);
 
 	if (all == NULL) {
 		return false;
 	}
-	if (plan->filter.lookup != NULL) {
-		all->parts[all->count++] = plan->filter.lookup;
+	if (filter != NULL && !filter->is_masked) {
+		all->parts[all->count++] = filter;
 	}
 	all->parts[all->count++] = plan->scope.lookup;
+	if (filter != NULL && filter->is_masked) {
+		all->parts[all->count++] = filter;
+	}
 	all->free = true;
 	plan->all = all;
 	for (uint64_t limit = all->count == 1 ? FAST_ID_LIMIT : FIRST_LIMIT;
 	     limit < (uint64_t)FAST_ID_LIMIT * LIMIT_STEP;
 	     limit *= LIMIT_STEP) {
+		/* A masked part is tried only when the others exceed this. */
+		search->alternative = limit;
 		if (fast_lookup_collect(search, all, limit)) {
 			plan->candidates = all->ids;
 			return true;
@@ -63,17 +71,37 @@ static bool take_smallest(struct fast_plan *plan)
 /* Reads the sets that are cheaper than asking about each candidate. */
 static void refine(struct fast_plan *plan, struct fast_node *node)
 {
-	uint64_t limit = (uint64_t)plan->candidates.count *
-			 plan->search->ids_per_candidate;
-
 	if (node->lookup != NULL && (node->exact || node->count == 0) &&
-	    fast_lookup_collect(plan->search, node->lookup, limit) &&
+	    fast_lookup_narrows(plan->search, node->lookup,
+				plan->candidates.count) &&
 	    node->exact) {
 		return;
 	}
 	for (uint32_t i = 0; i < node->count; i++) {
 		refine(plan, &node->children[i]);
 	}
+}
+
+static bool add_odd_entries(struct fast_plan *plan)
+{
+	struct fast_search *search = plan->search;
+	struct fast_ids *odd = &plan->odd;
+
+	return odd->count == 0 ||
+	       (fast_ids_append(&search->arena, &plan->candidates, odd->ids,
+				odd->count) &&
+		fast_ids_sort(&search->arena, &plan->candidates)) ||
+	       fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
+}
+
+/* Testing many odd entries could take longer than stock's own index. */
+static bool has_too_many_odd_entries(const struct fast_plan *plan)
+{
+	const struct fast_context *ctx = plan->search->db->ctx;
+
+	return plan->odd.count > ODD_ENTRIES_MAX &&
+	       (!ctx->is_dc || plan->scope.kind == LDB_SCOPE_ONELEVEL ||
+		fast_stock_indexes_filter(ctx->ldb, plan->filter.tree));
 }
 
 static bool find_candidates(struct fast_plan *plan)
@@ -85,7 +113,11 @@ static bool find_candidates(struct fast_plan *plan)
 		return !plan->scope.has_row ||
 		       add_candidate(plan, plan->scope.row.id);
 	}
-	return take_smallest(plan);
+	if (has_too_many_odd_entries(plan)) {
+		return fast_search_refuse(plan->search,
+					  FAST_FALLBACK_ODD_VALUES, NULL);
+	}
+	return take_smallest(plan) && add_odd_entries(plan);
 }
 
 struct fast_plan *fast_plan_new(struct fast_search *search, bool narrow)
@@ -103,8 +135,8 @@ struct fast_plan *fast_plan_new(struct fast_search *search, bool narrow)
 		plan->page = page->found == NULL ? page : NULL;
 	}
 	if (fast_scope_resolve(search, &plan->scope, narrow) &&
-	    fast_plan_compile(plan, narrow) && find_candidates(plan) &&
-	    plan->candidates.count > 2) {
+	    !plan->scope.is_missing && fast_plan_compile(plan, narrow) &&
+	    find_candidates(plan) && plan->candidates.count > 2) {
 		refine(plan, &plan->filter);
 	}
 	fast_search_check_store(search);

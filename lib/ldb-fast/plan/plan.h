@@ -13,7 +13,7 @@
 
 #define FAST_FILTER_DEPTH_MAX 64
 #define FAST_FILTER_TERMS_MAX 4096
-#define FAST_FILTER_ATTRS_MAX 64
+#define FAST_FILTER_ATTRS_MAX FAST_QUESTION_MAX /* that are checked */
 
 enum fast_op {
 	FAST_OP_AND,
@@ -22,6 +22,7 @@ enum fast_op {
 	FAST_OP_TRUE,
 	FAST_OP_FALSE,
 	FAST_OP_TERM,
+	FAST_OP_DN,
 	FAST_OP_CHAIN
 };
 
@@ -31,11 +32,15 @@ struct fast_node {
 	struct fast_node *children;
 	uint32_t count;
 	struct fast_name name;
-	uint64_t bits; /* of the attributes at or below this node */
+	struct ldb_val fold; /* the casefolded DN, for FAST_OP_DN */
+	uint64_t bits; /* of the checked attributes at or below this node */
+	bool has_no_verdict; /* it would be checked, but the schema lacks it */
+	bool has_odd_values; /* some entry has one, in its attribute */
 
 	/* Lists every entry that matches; if exact, no other. May be NULL. */
 	struct fast_lookup *lookup;
 	bool exact;
+	bool lists_every_value; /* for want of a key to look up */
 	uint32_t passed;
 };
 
@@ -53,16 +58,25 @@ struct fast_plan {
 	struct fast_lookup *all; /* the filter's lookup with the scope's */
 	struct fast_ids candidates;
 
-	/* The filter's attributes. Each is named in masks by 1 << its index. */
-	struct fast_name *attrs;
-	uint32_t attr_count;
-	uint32_t terms;
-	uint64_t checked; /* those that the caller's access must be asked about
-			   */
-	uint64_t unknown; /* would be, but the schema lacks them */
+	/*
+	 * Entries with a value that no key stands for. They are candidates
+	 * whatever the indexes say, and stock's matcher tests each term.
+	 */
+	struct fast_ids odd;
+
+	/*
+	 * The filter's attributes that the caller's access must be asked about.
+	 * Each is named in masks by 1 << its index.
+	 */
+	struct fast_name *checked;
+	uint32_t checked_count;
+	struct fast_access *access;	/* NULL if no verdicts can be had */
+	struct fast_question *question; /* the same attributes, for access */
+	bool bypasses_aclread;
 	bool redacts_whole_entries; /* aclread's code is not known to us */
+
+	uint32_t terms;
 	const char *unindexed;
-	struct fast_sieve *sieve;
 
 	struct fast_page *page; /* if it names the candidates */
 	struct fast_guids *found;
@@ -71,7 +85,7 @@ struct fast_plan {
 	struct fast_hit *hits;
 	uint32_t hit_count;
 	uint32_t in_scope;
-	bool late;
+	int result; /* the ldb code that follows the hits */
 };
 
 /*
@@ -80,7 +94,7 @@ struct fast_plan {
  */
 struct fast_plan *fast_plan_new(struct fast_search *search, bool narrow);
 
-/* Fills plan->filter, plan->attrs and the masks. */
+/* Fills plan->filter, and all that concerns access. */
 bool fast_plan_compile(struct fast_plan *plan, bool narrow);
 
 /* Fills in a node whose tree and name are set, and that is no AND, OR or NOT.
@@ -91,12 +105,12 @@ bool fast_plan_term(struct fast_plan *plan, struct fast_node *node,
 /* Finds the hits among the candidates, as the caller may see them. */
 bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry);
 
-/* 0 for an attribute that is not in the filter. */
+/* 0 for an attribute that is not checked. */
 static inline uint64_t fast_plan_bit(const struct fast_plan *plan,
 				     struct fast_name name)
 {
-	for (uint32_t i = 0; i < plan->attr_count; i++) {
-		if (fast_name_is(plan->attrs[i], name)) {
+	for (uint32_t i = 0; i < plan->checked_count; i++) {
+		if (fast_name_is(plan->checked[i], name)) {
 			return UINT64_C(1) << i;
 		}
 	}

@@ -134,10 +134,11 @@ static bool find_base(struct fast_search *search, struct fast_scope *scope,
 	if (ldb_dn_has_extended(base)) {
 		guid = ldb_dn_get_extended_component(base, "GUID");
 	}
-	if (!scope->has_row && (db->view.meta.stamp.check_base || guid)) {
+	if (!scope->has_row && guid != NULL) {
 		return fast_search_refuse(search, FAST_FALLBACK_MISSING_BASE,
 					  NULL);
 	}
+	scope->is_missing = !scope->has_row && db->view.meta.stamp.check_base;
 	/* Stock goes by the GUID, whatever the text says. */
 	if (guid != NULL &&
 	    !fast_same(*guid, fast_val(scope->row.guid, FAST_GUID_SIZE))) {
@@ -181,15 +182,18 @@ bool fast_scope_resolve(struct fast_search *search, struct fast_scope *scope,
 		    asked->scope != LDB_SCOPE_ONELEVEL;
 
 	scope->kind = deep ? LDB_SCOPE_SUBTREE : asked->scope;
+	if (!folds_alike(search)) {
+		return false;
+	}
 	if (asked->base == NULL || ldb_dn_is_null(asked->base)) {
 		return deep ? list_scope(search, scope, narrow)
 			    : fast_search_refuse(search, FAST_FALLBACK_BASE,
 						 NULL);
 	}
-	if (!folds_alike(search) || !find_base(search, scope, asked->base)) {
+	if (!find_base(search, scope, asked->base)) {
 		return false;
 	}
-	return scope->kind == LDB_SCOPE_BASE ||
+	return scope->kind == LDB_SCOPE_BASE || scope->is_missing ||
 	       (check_spelling(search, scope, asked->base) &&
 		list_scope(search, scope, narrow));
 }

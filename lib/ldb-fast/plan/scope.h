@@ -9,7 +9,8 @@ struct fast_scope {
 	enum ldb_scope kind;
 	struct ldb_val fold; /* of the base; empty for the whole file */
 	bool has_row;
-	struct fast_row row;	    /* the base's own */
+	bool is_missing;     /* the base is, and stock makes that an error */
+	struct fast_row row; /* the base's own */
 	struct fast_lookup *lookup; /* NULL for a base search */
 };
 

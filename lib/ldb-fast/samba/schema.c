@@ -6,15 +6,8 @@
 
 #define REFRESH_OPAQUE "dsdb_schema_refresh_fn"
 
-/* A talloc child of its schema, so that an address used again gets another. */
-struct schema_tag {
-	struct schema_tag *next;
-	const struct dsdb_schema *schema;
-	uint64_t serial;
-};
-
 static pthread_mutex_t tags_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct schema_tag *tags;
+static struct fast_schema_tag *tags;
 static uint64_t last_serial;
 
 static struct dsdb_schema *(*_Atomic get_schema)(struct ldb_context *ldb,
@@ -67,9 +60,9 @@ struct dsdb_schema *fast_dsdb_schema(struct ldb_context *ldb)
 	return schema;
 }
 
-static int unlist(struct schema_tag *tag)
+static int unlist(struct fast_schema_tag *tag)
 {
-	struct schema_tag **at = &tags;
+	struct fast_schema_tag **at = &tags;
 
 	pthread_mutex_lock(&tags_lock);
 	while (*at != tag) {
@@ -80,9 +73,9 @@ static int unlist(struct schema_tag *tag)
 	return 0;
 }
 
-static struct schema_tag *find_or_add_tag(struct dsdb_schema *schema)
+static struct fast_schema_tag *find_or_add_tag(struct dsdb_schema *schema)
 {
-	struct schema_tag *tag = tags;
+	struct fast_schema_tag *tag = tags;
 
 	while (tag != NULL && tag->schema != schema) {
 		tag = tag->next;
@@ -90,25 +83,33 @@ static struct schema_tag *find_or_add_tag(struct dsdb_schema *schema)
 	if (tag != NULL) {
 		return tag;
 	}
-	tag = talloc(schema, struct schema_tag);
+	tag = talloc(schema, struct fast_schema_tag);
 	if (tag != NULL) {
-		*tag = (struct schema_tag){tags, schema, ++last_serial};
+		*tag = (struct fast_schema_tag){.serial = ++last_serial,
+						.next = tags,
+						.schema = schema};
 		tags = tag;
 		talloc_set_destructor(tag, unlist);
 	}
 	return tag;
 }
 
+struct fast_schema_tag *fast_dsdb_schema_tag(struct dsdb_schema *schema)
+{
+	struct fast_schema_tag *tag = NULL;
+
+	if (schema != NULL) {
+		pthread_mutex_lock(&tags_lock);
+		tag = find_or_add_tag(schema);
+		pthread_mutex_unlock(&tags_lock);
+	}
+	return tag;
+}
+
 uint64_t fast_dsdb_schema_serial(struct dsdb_schema *schema)
 {
-	const struct schema_tag *tag = NULL;
+	const struct fast_schema_tag *tag = fast_dsdb_schema_tag(schema);
 
-	if (schema == NULL) {
-		return 0;
-	}
-	pthread_mutex_lock(&tags_lock);
-	tag = find_or_add_tag(schema);
-	pthread_mutex_unlock(&tags_lock);
 	return tag == NULL ? 0 : tag->serial;
 }
 

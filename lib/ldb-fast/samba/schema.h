@@ -20,7 +20,20 @@ struct dsdb_schema;
  */
 struct dsdb_schema *fast_dsdb_schema(struct ldb_context *ldb);
 
-/* A number that no other schema of this process has had, or 0 on failure. */
+/* Our own data on a schema. It is that schema's talloc child. */
+struct fast_schema_tag {
+	uint64_t serial; /* that no other schema of this process has had */
+	struct fast_verdicts *verdicts; /* the set used last */
+
+	/* Private. */
+	struct fast_schema_tag *next;
+	const struct dsdb_schema *schema;
+};
+
+/* NULL if schema is, or when out of memory. */
+struct fast_schema_tag *fast_dsdb_schema_tag(struct dsdb_schema *schema);
+
+/* The tag's serial, or 0. */
 uint64_t fast_dsdb_schema_serial(struct dsdb_schema *schema);
 
 /* The handler that this schema gives an attribute, or NULL if it lacks it. */

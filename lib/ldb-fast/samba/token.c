@@ -6,6 +6,42 @@ struct token_head {
 	const uint8_t *sids;
 };
 
+/* The whole of it, until Samba 4.19. */
+struct plain_token {
+	struct token_head head;
+	uint64_t privileges;
+	uint32_t rights;
+};
+
+struct token_with_claims {
+	struct token_head head;
+	uint64_t privileges;
+	uint32_t rights;
+	uint32_t counts[4]; /* of three kinds of claims, and of device SIDs */
+	const void *lists[4];
+	uint32_t evaluates_claims;
+};
+
+bool fast_stock_token_rights(const struct fast_token *token,
+			     struct fast_token_rights *rights)
+{
+	const struct token_with_claims *new = (const void *)token->fixed.data;
+	const struct plain_token *old = (const void *)token->fixed.data;
+
+	if (token->fixed.length == sizeof(*old)) {
+		*rights = (struct fast_token_rights){old->privileges,
+						     old->rights, 0};
+		return true;
+	}
+	if (token->fixed.length != sizeof(*new)) {
+		return false;
+	}
+	*rights = (struct fast_token_rights){new->privileges, new->rights,
+					     new->evaluates_claims};
+	return (new->counts[0] | new->counts[1] | new->counts[2] |
+		new->counts[3]) == 0;
+}
+
 bool fast_stock_token(struct ldb_context *ldb, struct fast_token *token)
 {
 	void **session = talloc_check_name(ldb_get_opaque(ldb, "sessionInfo"),
@@ -38,7 +74,7 @@ size_t fast_stock_token_sid(const struct fast_token *token, size_t n,
 		return 0;
 	}
 	from = token->sids.data + n * FAST_SID_MAX;
-	len = FAST_MIN(8 + (size_t)from[1] * 4, FAST_SID_MAX);
+	len = FAST_MIN(fast_sid_length(from), FAST_SID_MAX);
 	memcpy(sid, from, 8);
 	for (size_t at = 8; at < len; at += 4) {
 		fast_put32(sid + at, htole32(fast_load32(from + at)));

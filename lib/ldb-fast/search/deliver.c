@@ -51,7 +51,7 @@ static void mark(const struct fast_plan *plan, const struct fast_hit *hit,
 		struct ldb_message_element *el = &msg->elements[i];
 		uint64_t bit = fast_plan_bit(plan, fast_name(el->name));
 
-		if ((bit & plan->checked) != 0) {
+		if (bit != 0) {
 			el->flags |= LDB_FLAG_INTERNAL_ACCESS_CHECKED;
 		}
 		if ((bit & hit->hidden) != 0) {
@@ -79,7 +79,8 @@ static struct ldb_message *build(struct delivery *d,
 	if (msg != NULL && wanted == NULL) {
 		fast_message_keep(msg, pb->req->op.search.attrs);
 	}
-	if (msg != NULL && plan->checked != 0 && !plan->redacts_whole_entries) {
+	if (msg != NULL && plan->checked_count > 0 &&
+	    !plan->redacts_whole_entries) {
 		mark(plan, hit, msg);
 	}
 	if (is_wrong(plan, "value") && msg != NULL && msg->num_elements > 0) {
@@ -127,7 +128,12 @@ static int send_all(struct delivery *d, const bool *freed)
 			return ABANDONED;
 		}
 	}
-	return plan->late ? LDB_ERR_TIME_LIMIT_EXCEEDED : LDB_SUCCESS;
+	if (plan->result == LDB_ERR_NO_SUCH_OBJECT && !plan->scope.has_row) {
+		ldb_asprintf_errstring(
+			search->db->ctx->ldb, "No such Base DN: %s",
+			ldb_dn_get_linearized(search->pb->req->op.search.base));
+	}
+	return plan->result;
 }
 
 static void run(struct tevent_context *ev, struct tevent_timer *timer,

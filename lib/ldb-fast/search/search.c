@@ -7,7 +7,6 @@
 
 #define BUDGET_BASE 1000000U
 #define BUDGET_PER_ENTRY 64U
-#define IDS_PER_CANDIDATE 32U
 
 bool fast_search_is_late(const struct fast_search *search)
 {
@@ -71,7 +70,6 @@ static struct fast_search *start(struct fast_db *db, struct ldb_request *req)
 	*search = (struct fast_search){
 		.db = db,
 		.pb = fast_pblock_new(req),
-		.ids_per_candidate = IDS_PER_CANDIDATE,
 	};
 	if (search->pb == NULL ||
 	    !fast_pblock_set_trace(search->pb, ctx->trace)) {
@@ -146,7 +144,6 @@ void fast_search_free(struct fast_search *search)
 {
 	if (search != NULL) {
 		fast_table_free(&search->terms);
-		fast_table_free(&search->verdicts);
 		fast_arena_free(&search->arena);
 		fast_pblock_free(search->pb);
 		fast_block_put(search, sizeof(*search));

@@ -16,14 +16,12 @@ struct fast_search {
 	struct fast_db *db;
 	struct fast_arena arena;
 	enum fast_fallback reason;
-	const char *detail; /* the attribute or control behind the reason */
-	bool ours_only;	    /* stock can't answer: see link.h */
-	uint64_t budget;    /* of postings that planning may still read */
-	uint32_t
-		ids_per_candidate; /* that cost as much to read as it to test */
-	struct fast_table terms;   /* these two belong to plan/sieve.c */
-	struct fast_table verdicts;
-	uint64_t started; /* only while it is being explained */
+	const char *detail;   /* the attribute or control behind the reason */
+	bool ours_only;	      /* stock can't answer: see link.h */
+	uint64_t budget;      /* of postings that planning may still read */
+	uint64_t alternative; /* to a lookup: testing this many candidates */
+	struct fast_table terms; /* masked lookups, by what they look up */
+	uint64_t started;	 /* only while it is being explained */
 	uint64_t entries_read;
 	uint64_t cache_hits;
 	uint64_t returned;

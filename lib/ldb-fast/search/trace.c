@@ -145,7 +145,7 @@ void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
 	fast_json_number(json, "cache_hits", search->cache_hits);
 	fast_json_number(json, "returned", search->returned);
 	fast_json_number(json, "microseconds", elapsed / 1000);
-	if (plan != NULL) {
+	if (plan != NULL && !plan->scope.is_missing) {
 		add_plan(json, plan);
 	} else {
 		fast_json_string(json, "plan", NULL);

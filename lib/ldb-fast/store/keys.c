@@ -3,8 +3,9 @@
 
 #include <nettle/sha2.h>
 
-_Static_assert(FAST_KEY_ATTRIBUTE_HEAD + FAST_KEY_TEXT_MAX +
-			       SHA256_DIGEST_SIZE <
+#define PROFILE_HEAD 6
+
+_Static_assert(PROFILE_HEAD + FAST_KEY_TEXT_MAX + SHA256_DIGEST_SIZE <
 		       FAST_KEY_MAX,
 	       "the longest key must sort below fast_key_last()");
 
@@ -41,6 +42,39 @@ struct ldb_val fast_key_attribute(struct fast_key *key, uint16_t slot,
 	key->bytes[3] = (uint8_t)index;
 	key->len = FAST_KEY_ATTRIBUTE_HEAD;
 	return append(key, text);
+}
+
+struct ldb_val fast_key_named(struct fast_key *key, enum fast_tag tag,
+			      const char *name)
+{
+	struct ldb_val text = fast_val(name, strnlen(name, FAST_KEY_TEXT_MAX));
+
+	key->bytes[0] = (uint8_t)tag;
+	key->len = 1 + fast_put_upper(key->bytes + 1, text).length;
+	return fast_val(key->bytes, key->len);
+}
+
+struct ldb_val fast_profile_key(struct fast_key *key,
+				const struct fast_row *row)
+{
+	key->bytes[0] = FAST_TAG_PROFILE;
+	fast_put32(key->bytes + 1, row->descriptor);
+	key->bytes[5] = (row->flags & FAST_ROW_HAS_SID) != 0;
+	key->len = PROFILE_HEAD;
+	return append(key, row->class_name);
+}
+
+bool fast_profile_key_read(struct ldb_val key, struct fast_row *row)
+{
+	if (key.length < PROFILE_HEAD ||
+	    key.length > PROFILE_HEAD + FAST_KEY_TEXT_MAX) {
+		return false;
+	}
+	row->descriptor = fast_load32(key.data + 1);
+	row->flags = key.data[5] != 0 ? FAST_ROW_HAS_SID : 0;
+	row->class_name =
+		fast_val(key.data + PROFILE_HEAD, key.length - PROFILE_HEAD);
+	return true;
 }
 
 struct ldb_val fast_key_last(struct fast_key *key)

@@ -6,16 +6,19 @@
 #define LDB_FAST_STORE_KEYS_H
 
 #include "ldb-fast/store/block.h"
+#include "ldb-fast/store/records.h"
 
 enum fast_tag {
 	FAST_TAG_ALL = 'A',	 /* every entry */
 	FAST_TAG_CHILDREN = 'C', /* + a casefolded DN: one level below it */
 	FAST_TAG_DN = 'D',	 /* + a casefolded DN: that entry */
+	FAST_TAG_HEAD = 'H',	 /* the entries that head a partition */
+	FAST_TAG_REMOVED = 'L',	 /* + a name, or none for any: removed links */
 	FAST_TAG_ORPHAN = 'O',	 /* ids that a build must clear: see update.h */
 	FAST_TAG_ODD_DN = 'R',	 /* + a kind and a name: see dn.h */
 	FAST_TAG_BELOW = 'S',	 /* + a casefolded DN: all below it */
 	FAST_TAG_MALFORMED = 'T',  /* + a name: a value its syntax refuses */
-	FAST_TAG_USERS = 'U',	   /* + a descriptor's number: its entries */
+	FAST_TAG_PROFILE = 'U',	   /* see fast_profile_key() */
 	FAST_TAG_DESCRIPTOR = 'Z', /* + a hash: descriptors' numbers */
 	FAST_TAG_ATTRIBUTE = 'a'   /* + a catalogue slot (2) and an index */
 };
@@ -54,6 +57,21 @@ struct ldb_val fast_key(struct fast_key *key, enum fast_tag tag,
 			struct ldb_val text);
 struct ldb_val fast_key_attribute(struct fast_key *key, uint16_t slot,
 				  enum fast_index index, struct ldb_val text);
+
+/* Names an attribute in any spelling. The name is cut at FAST_KEY_TEXT_MAX. */
+struct ldb_val fast_key_named(struct fast_key *key, enum fast_tag tag,
+			      const char *name);
+
+/*
+ * Lists the entries that agree with the row in all that aclread reads, but for
+ * the SID itself: the descriptor's number (4), whether there is a SID (1), and
+ * the class.
+ */
+struct ldb_val fast_profile_key(struct fast_key *key,
+				const struct fast_row *row);
+
+/* Sets those fields of the row. False if the key was cut. */
+bool fast_profile_key_read(struct ldb_val key, struct fast_row *row);
 
 /* Extends key to the highest key that starts with it. */
 struct ldb_val fast_key_last(struct fast_key *key);

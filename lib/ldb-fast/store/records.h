@@ -23,7 +23,7 @@
 #include "ldb-fast/store/env.h"
 
 /* Raise it with any change to what a store or its cache holds. */
-#define FAST_FORMAT 2
+#define FAST_FORMAT 3
 
 #define FAST_ID_LIMIT (UINT32_C(1) << 30)
 #define FAST_RECORD_CATALOGUE (UINT32_C(1) << 31)
@@ -31,9 +31,10 @@
 
 struct fast_meta {
 	uint32_t format;
-	uint32_t complete; /* 0 while it is being built */
-	uint64_t epoch;	   /* random; names this build of the store */
-	uint64_t version;  /* counts commits */
+	uint32_t complete;	 /* 0 while it is being built */
+	uint64_t epoch;		 /* random; names this build of the store */
+	uint64_t version;	 /* counts commits */
+	uint64_t access_version; /* the last that changed who may see what */
 	struct fast_stamp stamp;
 	uint64_t modified; /* the database file's time, in nanoseconds */
 	uint32_t last_id;

@@ -160,6 +160,20 @@ static bool has_nul(struct ldb_val value)
 	return value.length > 0 && memchr(value.data, 0, value.length) != NULL;
 }
 
+/* Text that its handler reads only as far as a NUL counts as that much. */
+static bool cut_at_nul(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
+		       const struct ldb_schema_syntax *syntax,
+		       struct ldb_val *value, struct ldb_val canonical)
+{
+	const struct ldb_val whole = *value;
+	struct ldb_val cut = {0};
+
+	value->length = strnlen((const char *)whole.data, whole.length);
+	return syntax->comparison_fn(ldb, mem_ctx, &whole, value) == 0 &&
+	       syntax->canonicalise_fn(ldb, mem_ctx, value, &cut) == 0 &&
+	       fast_same(cut, canonical);
+}
+
 static enum fast_verdict
 canonical_form(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 	       const struct ldb_schema_attribute *a, enum fast_kind kind,
@@ -173,9 +187,13 @@ canonical_form(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 		errno = ENOMEM;
 		return FAST_FORM_MALFORMED;
 	}
-	if ((!binary && has_nul(value)) ||
-	    a->syntax->canonicalise_fn(ldb, mem_ctx, &value, &form->text) !=
-		    0) {
+	if (a->syntax->canonicalise_fn(ldb, mem_ctx, &value, &form->text) !=
+	    0) {
+		return FAST_FORM_MALFORMED;
+	}
+	if (!binary && has_nul(value) &&
+	    !(kind == FAST_KIND_TEXT &&
+	      cut_at_nul(mem_ctx, ldb, a->syntax, &value, form->text))) {
 		return FAST_FORM_MALFORMED;
 	}
 	if (kind == FAST_KIND_TEXT || kind == FAST_KIND_CATEGORY) {
@@ -238,4 +256,24 @@ enum fast_verdict fast_form_of(TALLOC_CTX *mem_ctx,
 	verdict = make_form(mem_ctx, syntaxes, attribute, value, stored, form);
 	form->out_of_memory = verdict == FAST_FORM_MALFORMED && errno == ENOMEM;
 	return verdict;
+}
+
+bool fast_has_odd_value(TALLOC_CTX *mem_ctx, struct fast_syntaxes *syntaxes,
+			const struct ldb_message_element *el)
+{
+	const struct ldb_schema_attribute *handler =
+		fast_store_handler(syntaxes, el->name);
+	const enum fast_kind kind = fast_kind_of(syntaxes, handler);
+	struct fast_form form;
+
+	for (unsigned i = 0; kind != FAST_KIND_OTHER && i < el->num_values;
+	     i++) {
+		if ((kind == FAST_KIND_TEXT && has_nul(el->values[i])) ||
+		    (fast_form_of(mem_ctx, syntaxes, handler, el->values[i],
+				  true, &form) == FAST_FORM_MALFORMED &&
+		     !form.out_of_memory)) {
+			return true;
+		}
+	}
+	return false;
 }

@@ -82,6 +82,10 @@ enum fast_verdict fast_form_of(TALLOC_CTX *mem_ctx,
 			       struct ldb_val value, bool stored,
 			       struct fast_form *form);
 
+/* Whether a value is malformed, or is text with a NUL in it. */
+bool fast_has_odd_value(TALLOC_CTX *mem_ctx, struct fast_syntaxes *syntaxes,
+			const struct ldb_message_element *el);
+
 /* The bits of the integer that an INT64 or INT32 form holds. */
 static inline uint64_t fast_form_integer(const uint8_t *form)
 {

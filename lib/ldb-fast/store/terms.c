@@ -10,6 +10,7 @@ struct element {
 	const struct ldb_schema_attribute *handler;
 	const struct fast_attr *indexed; /* or NULL */
 	enum fast_kind kind;
+	bool secret;
 };
 
 static void post(const struct fast_terms *terms, enum fast_tag tag,
@@ -79,13 +80,12 @@ static void post_dn(const struct fast_terms *terms, struct ldb_dn *dn,
 	}
 }
 
-static void post_malformed(const struct element *el, int change)
+static void post_named(const struct element *el, enum fast_tag tag, int change)
 {
-	uint8_t name[FAST_KEY_TEXT_MAX];
-	struct ldb_val text =
-		fast_val(el->name, strnlen(el->name, sizeof(name)));
+	struct fast_key key;
 
-	post(el->terms, FAST_TAG_MALFORMED, fast_put_upper(name, text), change);
+	fast_batch_add(el->terms->batch, fast_key_named(&key, tag, el->name),
+		       el->terms->id, change);
 }
 
 static void post_grams(const struct element *el, struct ldb_val text,
@@ -134,6 +134,14 @@ static void post_value(const struct element *el, struct ldb_val value,
 	enum fast_verdict verdict = FAST_FORM_GOOD;
 	struct fast_form form;
 
+	/* This says no more of a secret than that some link was removed. */
+	if ((el->kind == FAST_KIND_LINK || el->kind == FAST_KIND_OTHER) &&
+	    fast_link_is_removed(value)) {
+		post(terms, FAST_TAG_REMOVED, fast_text(""), change);
+	}
+	if (el->secret) {
+		return;
+	}
 	if (el->indexed == NULL &&
 	    (el->kind == FAST_KIND_OTHER || el->kind == FAST_KIND_BYTES ||
 	     (el->kind == FAST_KIND_TEXT && fast_is_plain_text(value)))) {
@@ -144,8 +152,10 @@ static void post_value(const struct element *el, struct ldb_val value,
 	if (form.out_of_memory) {
 		terms->batch->failed = true;
 	} else if (verdict == FAST_FORM_MALFORMED) {
-		post_malformed(el, change);
-	} else if (verdict == FAST_FORM_GOOD && el->indexed != NULL) {
+		post_named(el, FAST_TAG_MALFORMED, change);
+	} else if (verdict == FAST_FORM_REMOVED) {
+		post_named(el, FAST_TAG_REMOVED, change);
+	} else if (el->indexed != NULL) {
 		post_form(el, &form, change);
 	}
 	talloc_free_children(terms->scratch);
@@ -175,15 +185,13 @@ static void change_element(const struct fast_terms *terms, const char *name,
 		return;
 	}
 	attr = fast_catalogue_find(terms->catalogue, fast_name(name));
-	if (attr != NULL && (attr->flags & FAST_ATTR_SECRET) != 0) {
-		return;
-	}
-	el.indexed = attr;
+	el.secret = attr != NULL && (attr->flags & FAST_ATTR_SECRET) != 0;
+	el.indexed = el.secret ? NULL : attr;
 	el.handler = fast_store_handler(terms->syntaxes, name);
 	el.kind = fast_kind_of(terms->syntaxes, el.handler);
 	if (ldb_attr_dn(name) == 0 && (before == NULL || after == NULL)) {
 		/* A stored copy of the DN is subject to access checks. */
-		post_malformed(&el, before == NULL ? 1 : -1);
+		post_named(&el, FAST_TAG_MALFORMED, before == NULL ? 1 : -1);
 	}
 	for (size_t i = start; i < old_end; i++) {
 		post_value(&el, before->values[i], -1);
@@ -234,5 +242,21 @@ void fast_terms_change(const struct fast_terms *terms,
 		    find(before, el->name) == el) {
 			change_element(terms, el->name, el, NULL);
 		}
+	}
+}
+
+void fast_terms_access(struct fast_batch *batch, const struct fast_row *row,
+		       int change)
+{
+	struct fast_key key;
+
+	if (row->descriptor != 0) {
+		fast_batch_add(batch, fast_profile_key(&key, row), row->id,
+			       change);
+	}
+	if ((row->flags & FAST_ROW_NC_HEAD) != 0) {
+		fast_batch_add(batch,
+			       fast_key(&key, FAST_TAG_HEAD, fast_text("")),
+			       row->id, change);
 	}
 }

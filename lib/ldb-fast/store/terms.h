@@ -5,6 +5,7 @@
 
 #include "ldb-fast/store/catalogue.h"
 #include "ldb-fast/store/postings.h"
+#include "ldb-fast/store/records.h"
 
 struct fast_terms {
 	const struct fast_catalogue *catalogue;
@@ -22,5 +23,9 @@ struct fast_terms {
 void fast_terms_change(const struct fast_terms *terms,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after);
+
+/* Adds or removes the postings that access/hidden.h is made from. */
+void fast_terms_access(struct fast_batch *batch, const struct fast_row *row,
+		       int change);
 
 #endif

@@ -72,10 +72,18 @@ static struct ldb_val descriptor_key(struct fast_key *key, struct ldb_val bytes)
 			fast_val(&hash, sizeof(hash)));
 }
 
-static struct ldb_val users_key(struct fast_key *key, uint32_t descriptor)
+static bool is_in_use(struct fast_txn *txn, uint32_t descriptor)
 {
-	return fast_key(key, FAST_TAG_USERS,
-			fast_val(&descriptor, sizeof(descriptor)));
+	const struct ldb_val number = fast_val(&descriptor, sizeof(descriptor));
+	struct fast_group group;
+	struct fast_scan scan;
+	struct fast_key from;
+	struct fast_key to;
+
+	fast_key(&to, FAST_TAG_PROFILE, number);
+	fast_scan_start(&scan, txn, fast_key(&from, FAST_TAG_PROFILE, number),
+			fast_key_last(&to));
+	return fast_scan_next(&scan, &group);
 }
 
 static uint32_t find_descriptor(struct fast_update *update,
@@ -135,37 +143,51 @@ static uint32_t intern_descriptor(struct fast_update *update,
 	return *added;
 }
 
-static void move_descriptor(struct fast_update *update, uint32_t id,
-			    uint32_t from, uint32_t to)
+static bool same_access(const struct fast_row *a, const struct fast_row *b)
+{
+	return a != NULL && b != NULL && a->descriptor == b->descriptor &&
+	       a->flags == b->flags && fast_same(a->sid, b->sid) &&
+	       fast_same(a->class_name, b->class_name) &&
+	       fast_same(a->fold, b->fold);
+}
+
+/* Either row may be NULL. */
+static void change_access(struct fast_update *update,
+			  const struct fast_row *old,
+			  const struct fast_row *new)
 {
 	struct fast_table *dropped = &update->dropped_descriptors;
-	struct fast_key key;
+	const uint32_t from = old == NULL ? 0 : old->descriptor;
 
-	if (from == to) {
+	if (same_access(old, new)) {
 		return;
 	}
-	if (to != 0) {
-		fast_batch_add(&update->batch, users_key(&key, to), id, 1);
+	update->meta.access_version = update->meta.version;
+	if (new != NULL) {
+		fast_terms_access(&update->batch, new, 1);
 	}
-	if (from == 0) {
-		return;
+	if (old != NULL) {
+		fast_terms_access(&update->batch, old, -1);
 	}
-	fast_batch_add(&update->batch, users_key(&key, from), id, -1);
-	if (fast_table_find(dropped, &from, sizeof(from)) == NULL &&
+	if (from != 0 &&
+	    fast_table_find(dropped, &from, sizeof(from)) == NULL &&
 	    fast_table_add(dropped, &from, sizeof(from), 0) == NULL) {
 		fast_txn_fail(update->txn, ENOMEM);
 	}
 }
 
-/* Writes the row, and returns its descriptor's number. */
-static uint32_t put_row(struct fast_update *update, uint32_t id,
-			const struct ldb_message *msg)
+/* Writes an entry's row, in place of the one that it has if replace is set. */
+static void put_row(struct fast_update *update, uint32_t id, bool replace,
+		    const struct ldb_message *msg)
 {
 	TALLOC_CTX *scratch = update->terms.scratch;
 	const struct ldb_val *descriptor = fast_descriptor_of(msg);
 	struct fast_row row = {
-		.version = update->held != NULL ? 0 : update->meta.version};
+		.id = id,
+		.version = update->held != NULL ? 0 : update->meta.version,
+	};
 	struct ldb_val payload = {0};
+	struct fast_row old = {0};
 
 	if (descriptor != NULL) {
 		row.descriptor = intern_descriptor(update, *descriptor);
@@ -176,29 +198,25 @@ static uint32_t put_row(struct fast_update *update, uint32_t id,
 	if (payload.data == NULL) {
 		fast_txn_fail(update->txn, ENOMEM);
 	}
+	/* A row that was read lasts only until the next write. */
+	if (!replace || fast_row_get(update->txn, id, &old)) {
+		change_access(update, replace ? &old : NULL, &row);
+	}
 	fast_record_put(update->txn, id, payload);
 	talloc_free_children(scratch);
-	return row.descriptor;
+}
+
+static void delete_row(struct fast_update *update, const struct fast_row *row)
+{
+	change_access(update, row, NULL);
+	fast_record_delete(update->txn, row->id);
+	update->meta.entries--;
 }
 
 static void apply_batch(struct fast_update *update)
 {
 	fast_postings_apply(update->txn, &update->batch);
 	fast_table_free(&update->new_descriptors);
-}
-
-static void change(struct fast_update *update, uint32_t id,
-		   uint32_t old_descriptor, const struct ldb_message *after)
-{
-	uint32_t descriptor = 0;
-
-	if (after != NULL) {
-		descriptor = put_row(update, id, after);
-	} else {
-		fast_record_delete(update->txn, id);
-		update->meta.entries--;
-	}
-	move_descriptor(update, id, old_descriptor, descriptor);
 }
 
 static void add(struct fast_update *update, const struct ldb_message *msg)
@@ -209,7 +227,7 @@ static void add(struct fast_update *update, const struct ldb_message *msg)
 	struct fast_key key;
 
 	update->meta.entries++;
-	change(update, id, 0, msg);
+	put_row(update, id, false, msg);
 	terms.id = id;
 	if (update->held != NULL && fold != NULL) {
 		struct ldb_val name =
@@ -234,7 +252,11 @@ static void replace(struct fast_update *update, uint32_t id,
 	}
 	fast_cache_forget(update->store->cache, id);
 	if (old.version != 0 || id <= update->meta.posted) {
-		change(update, id, old.descriptor, after);
+		if (after != NULL) {
+			put_row(update, id, true, after);
+		} else {
+			delete_row(update, &old);
+		}
 		update->terms.id = id;
 		fast_terms_change(&update->terms, before, after);
 		return;
@@ -243,7 +265,7 @@ static void replace(struct fast_update *update, uint32_t id,
 		       id, -1);
 	fast_batch_add(&update->batch,
 		       fast_key(&key, FAST_TAG_ORPHAN, fast_text("")), id, 1);
-	change(update, id, old.descriptor, NULL);
+	delete_row(update, &old);
 	if (after != NULL) {
 		add(update, after);
 	}
@@ -301,7 +323,7 @@ int fast_update_prepare(struct fast_update *update)
 		struct ldb_val bytes = {0};
 		struct fast_key key;
 
-		if (fast_postings_first(txn, users_key(&key, number)) == 0 &&
+		if (!is_in_use(txn, number) &&
 		    fast_record_get(txn, FAST_ID_LIMIT + number, &bytes)) {
 			fast_batch_add(&update->batch,
 				       descriptor_key(&key, bytes), number, -1);

@@ -135,3 +135,5 @@ def _verified(verified: Verified) -> Iterator[str]:
             yield f"{name}: {count(part['entries'], 'entry', 'entries')} checked, no problems"
         for problem in part["problems"]:
             yield f"{name}: {problem}"
+        for odd in part["odd_values"]:
+            yield f"note: {odd} has a malformed value, or one with a NUL"

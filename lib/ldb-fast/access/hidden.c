@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/access/hidden.h"
+
+#include "ldb-fast/db/view.h"
+#include "ldb-fast/store/keys.h"
+#include "ldb-fast/store/postings.h"
+
+/* A step looks one remembered verdict up. Reading a row takes several. */
+#define STEPS_PER_CANDIDATE 8U
+#define STEPS_PER_ROW 6U
+/* A probe takes as long as stock does over one candidate. */
+#define CANDIDATES_PER_PROBE 16U
+
+struct listing {
+	struct fast_access *access;
+	struct fast_db *db;
+	const struct fast_question *question;
+	unsigned index;
+	uint64_t steps_max;
+	uint64_t probes_max;
+	const struct fast_hidden *invisible; /* NULL while that is listed */
+	struct fast_hidden *set;
+};
+
+typedef bool (*list_fn)(const struct listing *l, const struct fast_group *run);
+
+static size_t words_for(uint32_t last_id)
+{
+	return (size_t)last_id / 64 + 1;
+}
+
+static bool spend(const struct listing *l, unsigned steps)
+{
+	struct fast_access *access = l->access;
+
+	access->listing_steps += steps;
+	return access->listing_steps <= l->steps_max &&
+	       access->probes <= l->probes_max && !access->failed;
+}
+
+static uint32_t id_at(const struct fast_group *run, size_t i)
+{
+	return fast_load32(run->ids + i * sizeof(uint32_t));
+}
+
+static bool read_row(const struct listing *l, uint32_t id, struct fast_row *row)
+{
+	return spend(l, STEPS_PER_ROW) && fast_view_row(l->db, id, row);
+}
+
+static void mark(const struct listing *l, uint32_t id, bool hidden)
+{
+	const uint64_t bit = UINT64_C(1) << (id % 64);
+
+	if (id > l->set->last_id) {
+		fast_txn_fail(l->db->view.txn, MDB_CORRUPTED);
+	} else if (hidden) {
+		l->set->bits[id / 64] |= bit;
+	} else {
+		l->set->bits[id / 64] &= ~bit;
+	}
+}
+
+static void hide_all(const struct listing *l, const struct fast_group *run)
+{
+	for (size_t i = 0; i < run->count; i++) {
+		mark(l, id_at(run, i), true);
+	}
+}
+
+/* A partition's head is visible below any parent, and is put right later. */
+static bool list_children(const struct listing *l, const struct fast_group *run)
+{
+	enum fast_visibility siblings = FAST_VISIBILITY_VARIES;
+	struct fast_row row;
+
+	for (size_t i = 0; i < run->count; i++) {
+		if (!read_row(l, id_at(run, i), &row)) {
+			return false;
+		}
+		if ((row.flags & FAST_ROW_NC_HEAD) != 0) {
+			continue;
+		}
+		siblings = fast_access_siblings(l->access, &row);
+		if (siblings != FAST_VISIBILITY_VARIES) {
+			break;
+		}
+		mark(l, row.id, !fast_access_visible(l->access, &row));
+	}
+	if (siblings == FAST_INVISIBLE) {
+		hide_all(l, run);
+	}
+	return true;
+}
+
+static bool list_heads(const struct listing *l, const struct fast_group *run)
+{
+	struct fast_row row;
+
+	for (size_t i = 0; i < run->count; i++) {
+		if (!read_row(l, id_at(run, i), &row)) {
+			return false;
+		}
+		mark(l, row.id, !fast_access_visible(l->access, &row));
+	}
+	return true;
+}
+
+static bool is_unreadable(const struct listing *l, const struct fast_row *row)
+{
+	struct fast_profile *profile = fast_access_profile(l->access, row);
+	uint64_t unreadable =
+		fast_access_unreadable(l->access, profile, row, l->question);
+
+	return (unreadable >> l->index & 1) != 0;
+}
+
+static enum fast_verdict_state recall(const struct listing *l,
+				      struct ldb_val key)
+{
+	const struct fast_profile *profile = NULL;
+	struct fast_row like;
+
+	if (fast_profile_key_read(key, &like)) {
+		profile = fast_access_known_profile(l->access,
+						    l->db->store.epoch, &like);
+	}
+	return profile == NULL
+		       ? FAST_NO_VERDICT
+		       : fast_profile_recall(profile,
+					     l->question->numbers[l->index]);
+}
+
+/* The token's own entries are put right afterwards. */
+static bool list_profile(const struct listing *l, const struct fast_group *run)
+{
+	enum fast_verdict_state verdict = recall(l, run->key);
+	struct fast_row row;
+
+	for (size_t i = 0; i < run->count && verdict == FAST_NO_VERDICT; i++) {
+		if (!read_row(l, id_at(run, i), &row)) {
+			return false;
+		}
+		if (!fast_access_is_self(l->access, &row)) {
+			verdict = is_unreadable(l, &row) ? FAST_UNREADABLE
+							 : FAST_READABLE;
+		}
+	}
+	if (verdict == FAST_UNREADABLE) {
+		hide_all(l, run);
+	}
+	return spend(l, 1);
+}
+
+static bool list_each(const struct listing *l, enum fast_tag tag, list_fn fn)
+{
+	struct fast_group run;
+	struct fast_scan scan;
+	struct fast_key from;
+	struct fast_key to;
+
+	fast_key(&to, tag, fast_text(""));
+	fast_scan_start(&scan, l->db->view.txn,
+			fast_key(&from, tag, fast_text("")),
+			fast_key_last(&to));
+	scan.shares_cursor = true;
+	while (fast_scan_next(&scan, &run)) {
+		if (run.count > 0 && !fn(l, &run)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool list_selves(const struct listing *l)
+{
+	const struct fast_item *sid = l->access->verdicts->sids.first;
+	struct fast_arena arena = {0};
+	struct fast_ids ids = {0};
+	struct fast_row row;
+	bool ok = true;
+
+	for (; ok && sid != NULL; sid = sid->next) {
+		ok = spend(l, STEPS_PER_ROW) &&
+		     fast_view_ids(l->db, "objectSid",
+				   fast_val(sid->key, sid->key_len), &arena,
+				   &ids);
+	}
+	for (uint32_t i = 0; ok && i < ids.count; i++) {
+		ok = read_row(l, ids.ids[i], &row);
+		if (ok) {
+			mark(l, row.id, is_unreadable(l, &row));
+		}
+	}
+	fast_arena_free(&arena);
+	return ok;
+}
+
+static bool fill(const struct listing *l)
+{
+	struct fast_hidden *set = l->set;
+	bool ok = false;
+
+	if (l->invisible == NULL) {
+		ok = list_each(l, FAST_TAG_CHILDREN, list_children) &&
+		     list_each(l, FAST_TAG_HEAD, list_heads);
+	} else {
+		ok = list_each(l, FAST_TAG_PROFILE, list_profile) &&
+		     list_selves(l);
+	}
+	for (size_t i = 0; ok && i < words_for(set->last_id); i++) {
+		set->bits[i] |=
+			l->invisible == NULL ? 0 : l->invisible->bits[i];
+		set->count += (unsigned)__builtin_popcountll(set->bits[i]);
+	}
+	return ok && fast_access_is_sound(l->access) &&
+	       l->db->view.txn->error == 0;
+}
+
+/* Where the set for this file and attribute is kept. NULL on failure. */
+static struct fast_hidden **place_of(const struct listing *l, unsigned number)
+{
+	struct fast_table *table = &l->access->verdicts->hidden;
+	const uint64_t key[] = {l->db->backend.inode, number};
+	struct fast_hidden **place = fast_table_find(table, key, sizeof(key));
+
+	return place != NULL ? place
+			     : fast_table_add(table, key, sizeof(key),
+					      sizeof(struct fast_hidden *));
+}
+
+static uint64_t state_of(const struct listing *l)
+{
+	const struct fast_meta *meta = &l->db->view.meta;
+	const uint64_t inputs[] = {meta->epoch, meta->access_version,
+				   l->access->config_state};
+
+	return fast_hash(inputs, sizeof(inputs), 0);
+}
+
+static const struct fast_hidden *find_or_list(struct listing *l,
+					      unsigned number)
+{
+	struct fast_verdicts *verdicts = l->access->verdicts;
+	const uint32_t last_id = l->db->view.meta.last_id;
+	const size_t words = words_for(last_id);
+	struct fast_hidden **place = place_of(l, number);
+
+	if (place == NULL) {
+		return NULL;
+	}
+	if (*place != NULL && (*place)->state == state_of(l)) {
+		return *place;
+	}
+	if (!spend(l, (unsigned)(words / 64))) {
+		return NULL;
+	}
+	l->set = talloc_zero_size(verdicts,
+				  sizeof(*l->set) + words * sizeof(uint64_t));
+	if (l->set == NULL) {
+		return NULL;
+	}
+	l->set->state = state_of(l);
+	l->set->last_id = last_id;
+	if (!fill(l)) {
+		talloc_free(l->set);
+		return NULL;
+	}
+	verdicts->hidden_bytes -= *place == NULL ? 0 : talloc_get_size(*place);
+	verdicts->hidden_bytes += talloc_get_size(l->set);
+	talloc_free(*place);
+	*place = l->set;
+	return l->set;
+}
+
+const struct fast_hidden *
+fast_hidden_entries(struct fast_access *access, struct fast_db *db,
+		    const struct fast_question *question, unsigned index,
+		    uint64_t candidates)
+{
+	struct listing l = {
+		.access = access,
+		.db = db,
+		.question = question,
+		.index = index,
+		.steps_max = candidates * STEPS_PER_CANDIDATE,
+		.probes_max = candidates / CANDIDATES_PER_PROBE,
+	};
+
+	/* Testing nearly every entry would need the same verdicts. */
+	if (candidates >= db->view.meta.entries / 8 * 7) {
+		l.steps_max = UINT64_MAX;
+		l.probes_max = UINT64_MAX;
+	}
+	l.invisible = find_or_list(&l, FAST_UNNUMBERED);
+	if (l.invisible == NULL || index == FAST_VISIBILITY_ALONE) {
+		return l.invisible;
+	}
+	if (question->numbers[index] == FAST_UNNUMBERED) {
+		return NULL;
+	}
+	return find_or_list(&l, question->numbers[index]);
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/plan/mask.h"
+
+#include "ldb-fast/store/keys.h"
+#include "ldb-fast/store/postings.h"
+
+/* Skipping this many postings costs about as much as testing a candidate. */
+#define POSTINGS_PER_CANDIDATE 32U
+
+const struct fast_hidden *fast_mask_entries(struct fast_search *search,
+					    struct fast_db *db,
+					    const struct fast_mask *mask)
+{
+	const struct fast_hidden *hidden =
+		fast_hidden_entries(mask->access, db, mask->question,
+				    mask->index, search->alternative);
+
+	if (mask->access->failed) {
+		fast_search_refuse(search, FAST_FALLBACK_MODULE, NULL);
+		return NULL;
+	}
+	if (hidden == NULL ||
+	    hidden->count > search->alternative * POSTINGS_PER_CANDIDATE) {
+		return NULL;
+	}
+	return hidden;
+}
+
+bool fast_mask_append(struct fast_search *search,
+		      const struct fast_hidden *hidden,
+		      const struct fast_group *run, struct fast_ids *ids,
+		      uint64_t *skipped)
+{
+	const uint32_t start = ids->count;
+	uint32_t kept = start;
+
+	if (!fast_ids_append(&search->arena, ids, run->ids, run->count)) {
+		return fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
+	}
+	if (hidden == NULL || hidden->count == 0) {
+		return true;
+	}
+	for (uint32_t i = start; i < ids->count; i++) {
+		const uint32_t id = ids->ids[i];
+
+		ids->ids[kept] = id;
+		kept += !fast_is_hidden(hidden, id);
+	}
+	*skipped += ids->count - kept;
+	ids->count = kept;
+	return true;
+}
+
+struct padding {
+	struct fast_txn *txn;
+	const struct fast_hidden *hidden;
+	uint64_t left;
+};
+
+/* Does what a lookup would with these keys, but for one that it has read. */
+static void pad(struct padding *padding, struct ldb_val from, struct ldb_val to,
+		struct ldb_val except)
+{
+	volatile uint64_t shown = 0;
+	struct fast_group run;
+	struct fast_scan scan;
+
+	fast_scan_start(&scan, padding->txn, from, to);
+	while (padding->left > 0 && fast_scan_next(&scan, &run)) {
+		const uint64_t count =
+			fast_same(run.key, except)
+				? 0
+				: FAST_MIN(run.count, padding->left);
+		uint64_t kept = 0;
+
+		for (size_t i = 0; i < count; i++) {
+			kept += !fast_is_hidden(
+				padding->hidden,
+				fast_load32(run.ids + i * sizeof(uint32_t)));
+		}
+		shown += kept;
+		padding->left -= count;
+	}
+}
+
+static struct padding padding_for(struct fast_db *db,
+				  const struct fast_hidden *hidden,
+				  uint64_t skipped)
+{
+	return (struct padding){
+		.txn = db->view.txn,
+		.hidden = hidden,
+		.left = hidden->count - FAST_MIN(skipped, hidden->count),
+	};
+}
+
+void fast_mask_pad_keys(struct fast_db *db, const struct fast_hidden *hidden,
+			uint64_t skipped)
+{
+	struct padding padding = padding_for(db, hidden, skipped);
+	struct fast_key buffer;
+	struct ldb_val all = fast_key(&buffer, FAST_TAG_ALL, fast_text(""));
+
+	if (hidden->count > 0) {
+		pad(&padding, all, all, fast_text(""));
+	}
+}
+
+/* With the same index's other keys, so that no lookup reads more than all. */
+void fast_mask_pad_range(struct fast_db *db, const struct fast_hidden *hidden,
+			 uint64_t skipped, struct ldb_val from,
+			 struct ldb_val to)
+{
+	struct padding padding = padding_for(db, hidden, skipped);
+	const struct ldb_val first =
+		fast_val(from.data, FAST_KEY_ATTRIBUTE_HEAD);
+	struct fast_key last = {.len = first.length};
+
+	if (hidden->count > 0) {
+		fast_put(last.bytes, first.data, first.length);
+		pad(&padding, first, from, from);
+		pad(&padding, to, fast_key_last(&last), to);
+	}
+}
