@@ -88,7 +88,7 @@ static inline void *get(enum variant variant, size_t size)
 {
 	switch (variant) {
 	case LIFO:
-		return fast_block_get(size);
+		return fast_magazine_get(size);
 	case FIFO:
 		return fifo_get(size);
 	case TALLOC:
@@ -102,7 +102,7 @@ static inline void put(enum variant variant, void *block, size_t size)
 {
 	switch (variant) {
 	case LIFO:
-		fast_block_put(block, size);
+		fast_magazine_put(block, size);
 		break;
 	case FIFO:
 		fifo_put(block, size);

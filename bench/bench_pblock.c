@@ -23,7 +23,7 @@ static struct fast_pblock *make_pblock(void *value)
 {
 	struct fast_pblock *pb = fast_pblock_new(value);
 
-	bench_check(pb != NULL && fast_pblock_set_wanted(pb, value) &&
+	bench_check(pb != NULL && fast_pblock_set_search(pb, value) &&
 			    fast_pblock_set_plan(pb, value),
 		    "out of memory");
 	return pb;
@@ -97,12 +97,12 @@ static unsigned use_talloc(void *arg, uint64_t *seed)
 static unsigned use_magazine(void *arg, uint64_t *seed)
 {
 	for (unsigned i = 0; i < BATCH; i++) {
-		struct flat_block *block = fast_block_get(FLAT_BYTES);
+		struct flat_block *block = fast_magazine_get(FLAT_BYTES);
 
 		bench_check(block != NULL, "out of memory");
 		/* The compiler's inline memset() would be slower. */
 		explicit_bzero(block, FLAT_BYTES);
-		fast_block_put(fill_flat(block, seed), FLAT_BYTES);
+		fast_magazine_put(fill_flat(block, seed), FLAT_BYTES);
 	}
 	return BATCH;
 }

@@ -39,7 +39,7 @@
 			if (value == NULL) {                                   \
 				return true;                                   \
 			}                                                      \
-			pb->part = fast_block_get(sizeof(*pb->part));          \
+			pb->part = fast_magazine_get(sizeof(*pb->part));       \
 			if (pb->part == NULL) {                                \
 				return false;                                  \
 			}                                                      \

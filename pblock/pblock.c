@@ -7,14 +7,14 @@ _Static_assert(sizeof(struct fast_pblock) <= 64, "the head is one cache line");
 
 struct fast_pblock *fast_pblock_new(struct ldb_request *req)
 {
-	struct fast_pblock *pb = fast_block_get(sizeof(*pb));
+	struct fast_pblock *pb = fast_magazine_get(sizeof(*pb));
 
 	if (pb == NULL) {
 		return NULL;
 	}
 	*pb = (struct fast_pblock){.req = req};
 #ifdef LDB_FAST_PBLOCK_PROFILE
-	fast_pblock_profile_begin(pb);
+	pb->profile = fast_pblock_profile_begin();
 #endif
 	return pb;
 }
@@ -23,7 +23,7 @@ struct fast_pblock *fast_pblock_new(struct ldb_request *req)
 static inline void free_part(void *part, size_t size)
 {
 	if (part != NULL) {
-		fast_block_put(part, size);
+		fast_magazine_put(part, size);
 	}
 }
 
@@ -33,15 +33,18 @@ void fast_pblock_free(struct fast_pblock *pb)
 		return;
 	}
 #ifdef LDB_FAST_PBLOCK_PROFILE
-	fast_pblock_profile_end(pb);
+	fast_pblock_profile_end(pb->profile,
+				fast_pblock_bytes(pb) - sizeof(void *));
 #endif
 	free_part(pb->explain, sizeof(*pb->explain));
+	free_part(pb->backend, sizeof(*pb->backend));
 	free_part(pb->caller, sizeof(*pb->caller));
-	fast_block_put(pb, sizeof(*pb));
+	fast_magazine_put(pb, sizeof(*pb));
 }
 
 size_t fast_pblock_bytes(const struct fast_pblock *pb)
 {
-	return sizeof(*pb) + (pb->caller != NULL ? sizeof(*pb->caller) : 0) +
+	return sizeof(*pb) + (pb->backend != NULL ? sizeof(*pb->backend) : 0) +
+	       (pb->caller != NULL ? sizeof(*pb->caller) : 0) +
 	       (pb->explain != NULL ? sizeof(*pb->explain) : 0);
 }

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "pblock/pblock.h"
+#include "pblock/profile.h"
 
 #ifdef LDB_FAST_PBLOCK_PROFILE
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#include "pblock/fields.h"
 
 #define FIELD_NAME(part, name, type) #name,
 static const char *const field_names[] = {FAST_PBLOCK_FIELDS(FIELD_NAME)};
@@ -20,36 +23,36 @@ struct fast_pblock_profile {
 	unsigned sets[FIELDS];
 };
 
-void fast_pblock_profile_begin(struct fast_pblock *pb)
+struct fast_pblock_profile *fast_pblock_profile_begin(void)
 {
-	pb->profile = calloc(1, sizeof(*pb->profile));
+	return calloc(1, sizeof(struct fast_pblock_profile));
 }
 
-void fast_pblock_profile_count(const struct fast_pblock *pb, const char *name,
-			       bool set)
+void fast_pblock_profile_count(struct fast_pblock_profile *profile,
+			       const char *name, bool set)
 {
-	if (pb == NULL || pb->profile == NULL) {
+	if (profile == NULL) {
 		return;
 	}
 	for (size_t i = 0; i < FIELDS; i++) {
 		if (strcmp(field_names[i], name) == 0) {
-			(set ? pb->profile->sets : pb->profile->gets)[i]++;
+			(set ? profile->sets : profile->gets)[i]++;
 		}
 	}
 }
 
 /* One write a line, so that the lines of a DC's processes don't mingle. */
-static void append_line(const struct fast_pblock *pb, const char *path)
+static void append_line(const struct fast_pblock_profile *profile, size_t bytes,
+			const char *path)
 {
 	char line[(FIELDS + 1) * FIELD_TEXT];
-	size_t bytes = fast_pblock_bytes(pb) - sizeof(pb->profile);
 	int length = snprintf(line, FIELD_TEXT, "%zu", bytes);
 	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 
 	for (size_t i = 0; i < FIELDS; i++) {
 		length += snprintf(line + length, FIELD_TEXT, " %s:%u:%u",
-				   field_names[i], pb->profile->gets[i],
-				   pb->profile->sets[i]);
+				   field_names[i], profile->gets[i],
+				   profile->sets[i]);
 	}
 	line[length++] = '\n';
 	if (fd == -1 || write(fd, line, (size_t)length) != length) {
@@ -60,14 +63,14 @@ static void append_line(const struct fast_pblock *pb, const char *path)
 	}
 }
 
-void fast_pblock_profile_end(struct fast_pblock *pb)
+void fast_pblock_profile_end(struct fast_pblock_profile *profile, size_t bytes)
 {
 	const char *path = secure_getenv("LDB_FAST_PBLOCK_PROFILE");
 
-	if (path != NULL && pb->profile != NULL) {
-		append_line(pb, path);
+	if (path != NULL && profile != NULL) {
+		append_line(profile, bytes, path);
 	}
-	free(pb->profile);
+	free(profile);
 }
 
 #endif

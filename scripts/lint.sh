@@ -36,6 +36,7 @@ lint_c() {
 	local sources
 	mapfile -t sources < <(find lib pblock modules python tests bench -name '*.[ch]' | sort)
 	BUILD=$BUILD/lint
+	check layers "$PYTHON" scripts/lib/layers.py .
 	check clang-format clang-format --dry-run --Werror "${sources[@]}"
 	check "compiler warnings" warnings
 	check clang-tidy tidy "${sources[@]}"

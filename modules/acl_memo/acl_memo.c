@@ -11,13 +11,13 @@
 
 #include "ldb-fast/access/access.h"
 #include "ldb-fast/access/probe.h"
-#include "ldb-fast/search/link.h"
-#include "ldb-fast/search/request.h"
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/forward.h"
 
 struct bypass {
 	struct ldb_module *module;
 	struct ldb_request *req;
-	struct fast_link *link;
+	struct fast_carrier *carrier;
 	struct fast_access *access;
 	struct fast_options options;
 	bool replied;
@@ -59,7 +59,7 @@ static unsigned mark_unreadable(struct fast_access *access,
 
 static bool redact(struct bypass *b, struct ldb_message *msg)
 {
-	const struct fast_row *row = fast_link_row(b->link, msg);
+	const struct fast_row *row = fast_carrier_row(b->carrier, msg);
 	unsigned kept = 0;
 
 	if (row == NULL) {
@@ -80,33 +80,33 @@ static bool redact(struct bypass *b, struct ldb_message *msg)
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct bypass *b = down->context;
-	struct fast_context *ctx = b->access->ctx;
-	FAST_INSIDE(ctx->watch, "acl_memo_reply");
+	struct fast_session *session = b->access->session;
+	FAST_INSIDE(session->folder.watch, "acl_memo_reply");
 
 	if (ares != NULL && ares->error == LDB_SUCCESS) {
 		if (ares->type == LDB_REPLY_ENTRY &&
 		    !redact(b, ares->message)) {
-			fast_give_up(ctx, FAST_FALLBACK_MODULE);
-			return fast_request_forward(b->req, NULL);
+			fast_give_up(session, FAST_FALLBACK_MODULE);
+			return fast_forward_reply(b->req, NULL);
 		}
 		if (ares->type == LDB_REPLY_DONE) {
-			fast_count(ctx, FAST_ACL_MEMO_SEARCHES, 1);
+			fast_count(session, FAST_ACL_MEMO_SEARCHES, 1);
 		}
 		b->replied = true;
 	} else if (!b->replied && ares != NULL &&
 		   ares->error == LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION) {
 		/*
-		 * Stock refused the link. After any other error the backend
+		 * Stock refused the carrier. After any other error the backend
 		 * may still be sending. If the second try fails, it has
 		 * completed the request.
 		 */
 		b->replied = true;
 		fast_options_restore(&b->options);
-		ldb_reset_err_string(ctx->ldb);
+		ldb_reset_err_string(session->ldb);
 		ldb_next_request(b->module, b->req);
 		return LDB_SUCCESS;
 	}
-	return fast_request_forward(b->req, ares);
+	return fast_forward_reply(b->req, ares);
 }
 
 static bool is_usual(struct ldb_request *req)
@@ -120,45 +120,46 @@ static bool is_usual(struct ldb_request *req)
 	       !fast_asks_samba_to_construct(req->op.search.attrs);
 }
 
-static struct ldb_request *prepare(struct bypass *b, struct fast_context *ctx)
+static struct ldb_request *prepare(struct bypass *b,
+				   struct fast_session *session)
 {
 	struct ldb_request *req = b->req;
 
 	b->options = fast_options_save(req);
 	b->access = fast_access_new(
-		b, ctx, req,
+		b, session, req,
 		ldb_request_get_control(req, LDB_CONTROL_SD_FLAGS_OID));
 	if (b->access == NULL || !b->access->restricted) {
 		return NULL;
 	}
-	b->link = fast_link_new(b, req, req->controls, true);
-	if (b->link == NULL ||
-	    !fast_pblock_set_access(b->link->pb, b->access)) {
+	b->carrier = fast_carrier_new(b, req, req->controls, true);
+	if (b->carrier == NULL ||
+	    !fast_pblock_set_access(b->carrier->pb, b->access)) {
 		return NULL;
 	}
-	return fast_request_like(b, ctx->ldb, req, b->link->controls, b,
-				 on_reply);
+	return fast_copy_search(b, session->ldb, req, b->carrier->controls, b,
+				on_reply);
 }
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
-	struct fast_context *ctx = ldb_module_get_private(module);
+	struct fast_session *session = ldb_module_get_private(module);
 	struct ldb_request *down = NULL;
 	struct bypass *b = NULL;
 
-	if (is_usual(req) && fast_may_take_over(ctx)) {
+	if (is_usual(req) && fast_may_take_over(session)) {
 		b = talloc_zero(req, struct bypass);
 	}
 	if (b != NULL) {
 		b->module = module;
 		b->req = req;
-		down = prepare(b, ctx);
+		down = prepare(b, session);
 	}
 	if (down == NULL) {
 		talloc_free(b);
 		return ldb_next_request(module, req);
 	}
-	return ldb_next_request(ctx->stack.aclread, down);
+	return ldb_next_request(session->stack.aclread, down);
 }
 
 const struct ldb_module_ops fast_acl_memo_ops = {
@@ -168,9 +169,9 @@ const struct ldb_module_ops fast_acl_memo_ops = {
 
 static int on_tapped(struct ldb_module *module, struct ldb_request *req)
 {
-	const struct fast_context *ctx = ldb_module_get_private(module);
+	const struct fast_session *session = ldb_module_get_private(module);
 	struct fast_probe *probe =
-		ctx->caller == NULL ? NULL : ctx->caller->probing;
+		session->caller == NULL ? NULL : session->caller->probing;
 
 	if (probe != NULL && fast_probe_catch(probe, req)) {
 		return LDB_SUCCESS;

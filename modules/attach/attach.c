@@ -3,9 +3,10 @@
  * What libldb calls: takes over the names of the stock backends, lets stock
  * connect, and stacks our modules on the result if the database is enabled.
  */
-#include "modules/modules.h"
-
+#include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/samba/release.h"
+#include "ldb-fast/session/connect.h"
+#include "modules/attach/stack.h"
 
 static const char *path_of(const char *url)
 {
@@ -20,26 +21,30 @@ static int connect_with(ldb_connect_fn stock, struct ldb_context *ldb,
 {
 	bool is_head = fast_stock_is_head(ldb, module);
 	const char *path = path_of(url);
-	struct fast_context *ctx =
-		is_head ? fast_context_new(ldb, path, options, module)
-			: fast_context_of(ldb);
+	struct fast_session *session =
+		is_head ? fast_session_new(ldb, path, options, module)
+			: fast_session_of(ldb);
 	int ret = stock(ldb, url, flags, options, module);
 	struct ldb_module *ours = NULL;
 
-	if (ctx == NULL) {
+	if (session == NULL) {
 		return ret;
 	}
-	if (ret == LDB_SUCCESS && (!is_head || fast_context_start(ctx, path))) {
-		ours = fast_stack_backend(ctx, *module, path,
+	if (ret == LDB_SUCCESS &&
+	    (!is_head || fast_session_start(session, path))) {
+		ours = fast_stack_backend(session, *module, path,
 					  stock == fast_stock.tdb_connect);
 	}
 	if (ours != NULL) {
 		*module = ours;
+		if (is_head) {
+			fast_upkeep_start(session);
+		}
 	} else if (is_head) {
-		fast_context_drop(ctx);
+		fast_session_drop(session);
 	} else if (ret == LDB_SUCCESS) {
 		/* We could not tell when that file is locked or changed. */
-		ctx->incomplete = true;
+		session->stack.incomplete = true;
 	}
 	return ret;
 }
@@ -81,6 +86,7 @@ __attribute__((visibility("default"))) int ldb_init_module(const char *version)
 	if (!fast_release_load(version)) {
 		return LDB_SUCCESS;
 	}
+	fast_stack_prepare();
 	ldb_register_backend("tdb", connect_tdb, true);
 	ldb_register_backend("ldb", connect_either, true);
 	if (fast_stock.mdb_connect != NULL) {

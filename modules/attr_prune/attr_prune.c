@@ -1,24 +1,62 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * Says which attributes the caller's messages need. The filter and the access
- * check read theirs in place, so nothing else is ever allocated.
+ * Says which attributes the caller's messages need, and builds each message in
+ * one pool. The filter and the access check read theirs in place, so nothing
+ * else is ever allocated. Without this module, whole entries are copied.
  */
 #include "modules/modules.h"
 
-#include "ldb-fast/search/link.h"
-#include "ldb-fast/search/search.h"
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/search.h"
+#include "ldb-fast/snapshot/message.h"
+
+/*
+ * A message's first allocations share a pool, which lives until the last of
+ * them is freed. So one stolen value pins this much at most.
+ */
+#define POOL_MAX 4096U
+#define TALLOC_HEADER 96U
+/* An attribute is an element, a name, an array of values and a value. */
+#define ATTRIBUTE_BYTES (3 * TALLOC_HEADER + 96U)
+#define MESSAGE_BYTES (3 * TALLOC_HEADER + 80U)
+
+static struct ldb_message *build(TALLOC_CTX *mem_ctx, struct fast_entry *entry,
+				 const struct fast_attrs *wanted)
+{
+	struct ldb_message *msg = NULL;
+	struct fast_contents contents;
+	size_t pool = 0;
+
+	if (!fast_message_prepare(entry, wanted, &contents)) {
+		return NULL;
+	}
+	pool = MESSAGE_BYTES + entry->row.dn.length +
+	       (size_t)(contents.count + contents.with_dn) * ATTRIBUTE_BYTES;
+	msg = talloc_pooled_object(mem_ctx, struct ldb_message, 0,
+				   FAST_MIN(pool, POOL_MAX));
+	if (msg == NULL) {
+		return NULL;
+	}
+	*msg = (struct ldb_message){0};
+	if (!fast_message_fill(msg, entry, &contents)) {
+		TALLOC_FREE(msg);
+	}
+	return msg;
+}
 
 static void prune(struct fast_search *search)
 {
-	struct fast_attrs *wanted = fast_search_alloc(search, sizeof(*wanted));
+	struct fast_builder *builder =
+		fast_search_alloc(search, sizeof(*builder));
 
-	if (wanted == NULL) {
+	if (builder == NULL) {
 		return;
 	}
-	FAST_INHERIT(wanted->except, search->pb, dropped);
-	if (!fast_attrs_add_list(&search->arena, wanted,
+	builder->build = build;
+	FAST_INHERIT(builder->wanted.except, search->pb, dropped);
+	if (!fast_attrs_add_list(&search->arena, &builder->wanted,
 				 search->pb->req->op.search.attrs) ||
-	    !fast_pblock_set_wanted(search->pb, wanted)) {
+	    !fast_pblock_set_builder(search->pb, builder)) {
 		fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 	}
 }
@@ -26,12 +64,12 @@ static void prune(struct fast_search *search)
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_search *search =
-		fast_search_take(ldb_module_get_private(module), req);
+		fast_search_of(ldb_module_get_private(module), req);
 
 	if (fast_search_is_ours(search)) {
 		prune(search);
 	}
-	return fast_search_pass(module, req, search);
+	return ldb_next_request(module, req);
 }
 
 const struct ldb_module_ops fast_attr_prune_ops = {

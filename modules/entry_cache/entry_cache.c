@@ -1,35 +1,42 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Matches the candidates, and answers with those that the caller may have. */
+/*
+ * Supplies the search's entries: from the shared cache, and through stock where
+ * that lacks them. Where the settings skip it, stores are opened with no cache.
+ */
 #include "modules/modules.h"
 
-#include "ldb-fast/search/deliver.h"
+#include "ldb-fast/plan/plan.h"
+#include "ldb-fast/snapshot/entry.h"
 
-static bool answer(struct ldb_module *module, struct fast_search *search)
+/* A search with more candidates than this is no sign of their popularity. */
+#define SCAN_SIZE 256
+
+static void supply(struct fast_search *search)
 {
-	struct fast_plan *plan = fast_pblock_get_plan(search->pb);
-	struct fast_entry *entry = fast_entry_new();
+	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+	struct fast_entry *entry = NULL;
 
-	if (entry != NULL && plan == NULL) {
-		plan = fast_plan_new(search, false);
+	if (plan == NULL) {
+		return;
 	}
-	if (entry != NULL && plan != NULL && fast_plan_match(plan, entry) &&
-	    fast_deliver(module, search, entry)) {
-		return true;
+	entry = fast_entry_new();
+	if (entry == NULL || !fast_pblock_set_entry(search->pb, entry)) {
+		fast_entry_free(entry);
+		fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
+		return;
 	}
-	fast_entry_free(entry);
-	return fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
+	entry->scan = plan->candidates.count > SCAN_SIZE || plan->page != NULL;
 }
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
-	struct fast_db *db = ldb_module_get_private(module);
-	struct fast_search *search = fast_search_take(db, req);
-	bool answered = false;
+	struct fast_search *search =
+		fast_search_of(ldb_module_get_private(module), req);
 
 	if (fast_search_is_ours(search)) {
-		answered = answer(module, search);
+		supply(search);
 	}
-	return answered ? LDB_SUCCESS : fast_search_pass(module, req, search);
+	return ldb_next_request(module, req);
 }
 
 const struct ldb_module_ops fast_entry_cache_ops = {

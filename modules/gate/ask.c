@@ -110,49 +110,50 @@ static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 {
 	struct fast_replies *replies = req->context;
 	const struct fast_check *check = talloc_parent(replies);
-	FAST_INSIDE(check->ctx->watch, "check_reply");
-	const struct fast_tally *tally = &check->ctx->tally;
+	FAST_INSIDE(check->session->folder.watch, "check_reply");
+	const struct fast_request *request = fast_request_of(check->session);
 
 	/* A first entry is worth having late, unless a refusal has marred it.
 	 */
-	if (!fast_reply_is_last(ares) && fast_tally_is_late(tally) &&
-	    (replies->count > 0 || tally->deadline == FAST_DEADLINE_REFUSED)) {
+	if (!fast_reply_is_last(ares) && fast_request_is_late(request) &&
+	    (replies->count > 0 ||
+	     request->deadline == FAST_DEADLINE_REFUSED)) {
 		replies->incomplete = true;
 		return ldb_request_done(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
 	}
 	return fast_replies_add(replies, req, ares);
 }
 
-/* All that a check does to the context. */
+/* As a request of its own, with one try. */
 static void run(struct fast_check *check, struct fast_replies *replies,
 		struct ldb_request *req, enum fast_side side)
 {
-	struct fast_context *ctx = check->ctx;
-	const enum fast_fallback given_up = ctx->lock.given_up;
-	const struct fast_tally tally = ctx->tally;
-	const bool suspended = ctx->suspended;
+	struct fast_session *session = check->session;
+	struct fast_request request = {
+		.try = side == FAST_ON_STOCK ? FAST_TRY_STOCK : FAST_TRY_LOCKED,
+		.is_check = true,
+		.deadline = check->deadline,
+	};
 
-	ctx->tally = (struct fast_tally){.deadline = check->deadline};
-	ctx->suspended = side == FAST_ON_STOCK;
-	ctx->checking = true;
-	fast_replies_wait(replies, ctx->gate, req);
-	replies->incomplete |= ctx->tally.deadline == FAST_DEADLINE_REFUSED;
+	if (!fast_request_begin(&request, session, req)) {
+		replies->incomplete = true;
+		return;
+	}
+	fast_replies_wait(replies, session->stack.gate, req);
+	replies->incomplete |= request.deadline == FAST_DEADLINE_REFUSED;
 	if (replies->error != LDB_SUCCESS) {
 		replies->incomplete |=
 			replies->error == LDB_ERR_TIME_LIMIT_EXCEEDED ||
-			fast_tally_is_late(&ctx->tally);
+			fast_request_is_late(&request);
 		/* A known failure is no wrong answer, but tests must see it. */
-		replies->incomplete |= ctx->lock.given_up != FAST_ANSWERED &&
-				       ctx->mode != FAST_MODE_VERIFY;
+		replies->incomplete |= request.outcome != FAST_ANSWERED &&
+				       session->mode != FAST_MODE_VERIFY;
 	}
 	if (check->ours == NULL) {
-		check->tally = ctx->tally;
+		check->tally = request.tally;
 	}
-	ctx->checking = false;
-	ctx->suspended = suspended;
-	ctx->tally = tally;
-	ctx->lock.given_up = given_up;
-	ldb_reset_err_string(ctx->ldb);
+	fast_request_end(&request);
+	ldb_reset_err_string(session->ldb);
 }
 
 struct fast_replies *fast_check_ask(struct fast_check *check,
@@ -164,8 +165,8 @@ struct fast_replies *fast_check_ask(struct fast_check *check,
 	struct ldb_request *req = NULL;
 
 	if (replies != NULL) {
-		req = fast_request_like(replies, check->ctx->ldb, check->req,
-					NULL, replies, on_reply);
+		req = fast_copy_search(replies, check->session->ldb, check->req,
+				       NULL, replies, on_reply);
 	}
 	if (req == NULL) {
 		return NULL;
@@ -174,8 +175,7 @@ struct fast_replies *fast_check_ask(struct fast_check *check,
 	req->op.search.scope = search->scope;
 	req->op.search.tree = search->tree;
 	req->op.search.attrs = search->attrs;
-	if (!fast_request_own_filter(req) ||
-	    !copy_controls(check, req, manner)) {
+	if (!fast_copy_filter(req) || !copy_controls(check, req, manner)) {
 		return NULL;
 	}
 	if (manner == FAST_AS_HOP) {
@@ -193,13 +193,13 @@ enum fast_answer fast_check_ask_entry(struct fast_check *check,
 				      enum fast_manner manner,
 				      const struct ldb_message **msg)
 {
-	const struct fast_tally limit = {.deadline = check->deadline};
+	const struct fast_request limit = {.deadline = check->deadline};
 	const struct fast_replies *replies = NULL;
 	struct ldb_search one = *search;
 
 	one.scope = LDB_SCOPE_BASE;
 	if (one.base != NULL && one.tree != NULL &&
-	    !fast_tally_is_late(&limit)) {
+	    !fast_request_is_late(&limit)) {
 		replies = fast_check_ask(check, &one, side, manner);
 	}
 	if (replies == NULL || replies->incomplete) {
@@ -233,11 +233,13 @@ struct ldb_dn *fast_check_resolve(struct fast_check *check, struct ldb_dn *dn)
 }
 
 /* Stock reads each hop of a nested-group term with an untrusted search. */
-int fast_check_pass(struct fast_context *ctx, struct ldb_request *req)
+int fast_check_pass(struct fast_session *session, struct ldb_request *req)
 {
-	if (ldb_req_is_untrusted(req) && fast_tally_is_late(&ctx->tally)) {
-		ctx->tally.deadline = FAST_DEADLINE_REFUSED;
+	struct fast_request *request = fast_request_of(session);
+
+	if (ldb_req_is_untrusted(req) && fast_request_is_late(request)) {
+		request->deadline = FAST_DEADLINE_REFUSED;
 		return LDB_ERR_TIME_LIMIT_EXCEEDED;
 	}
-	return ldb_next_request(ctx->gate, req);
+	return ldb_next_request(session->stack.gate, req);
 }

@@ -3,7 +3,8 @@
 #include "modules/gate/check.h"
 
 #include "ldb-fast/check/compare.h"
-#include "modules/gate/gate.h"
+#include "ldb-fast/session/file.h"
+#include "ldb-fast/stats/shape.h"
 
 #define SHADOW_SAMPLE 10
 
@@ -12,28 +13,6 @@
 
 /* Stock can't be stopped while it gathers entries to sort. */
 #define WHOLE_MAX 200
-
-/* A cursor can't be read twice, and a notification never ends. */
-bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
-{
-	static const char *const stateful[] = {
-		LDB_CONTROL_VLV_REQ_OID,
-		LDB_CONTROL_DIRSYNC_OID,
-		LDB_CONTROL_DIRSYNC_EX_OID,
-		LDB_CONTROL_NOTIFICATION_OID,
-	};
-
-	if (!page_failed &&
-	    ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)) {
-		return false;
-	}
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(stateful); i++) {
-		if (ldb_request_get_control(req, stateful[i]) != NULL) {
-			return false;
-		}
-	}
-	return true;
-}
 
 /* The root DSE holds the time of day. */
 static bool is_comparable(struct ldb_request *req)
@@ -46,23 +25,24 @@ static bool is_comparable(struct ldb_request *req)
 		 ldb_dn_is_null(base));
 }
 
-bool fast_check_is_due(struct fast_context *ctx, struct ldb_request *req)
+bool fast_check_is_due(struct fast_session *session, struct ldb_request *req)
 {
-	uint64_t one_in = ctx->settings->check_sample;
+	uint64_t one_in = session->settings->check_sample;
 
-	if (ctx->mode == FAST_MODE_VERIFY) {
+	if (session->mode == FAST_MODE_VERIFY) {
 		one_in = 1;
-	} else if (ctx->mode == FAST_MODE_SHADOW && one_in == 0) {
+	} else if (session->mode == FAST_MODE_SHADOW && one_in == 0) {
 		one_in = SHADOW_SAMPLE;
 	}
-	return one_in != 0 && ctx->trace == NULL && fast_context_is_on(ctx) &&
-	       fast_context_is_ready(ctx) && is_comparable(req) &&
-	       ctx->shared->control->sampled++ % one_in == 0;
+	return one_in != 0 && session->trace == NULL &&
+	       fast_session_is_on(session) && fast_session_is_ready(session) &&
+	       is_comparable(req) &&
+	       session->folder.map->control->sampled++ % one_in == 0;
 }
 
-static bool has_our_paging(const struct fast_context *ctx)
+static bool has_our_paging(const struct fast_session *session)
 {
-	for (struct ldb_module *at = ctx->gate; at != NULL;
+	for (struct ldb_module *at = session->stack.gate; at != NULL;
 	     at = ldb_module_next(at)) {
 		if (strcmp(ldb_module_get_name(at), "fast_paged") == 0) {
 			return true;
@@ -85,10 +65,11 @@ static bool read_paging(struct fast_check *check)
 	if (paged == NULL || paged->size == 0) {
 		return false;
 	}
-	if (paged->cookie_len != 0 && check->ctx->mode == FAST_MODE_SHADOW) {
+	if (paged->cookie_len != 0 &&
+	    check->session->mode == FAST_MODE_SHADOW) {
 		return false;
 	}
-	if (!has_our_paging(check->ctx)) {
+	if (!has_our_paging(check->session)) {
 		return paged->cookie_len == 0;
 	}
 	check->paging =
@@ -108,7 +89,7 @@ sort_key(const struct fast_check *check)
 	const char *const *attrs = check->search.attrs;
 	struct ldb_server_sort_control *const *keys = NULL;
 
-	if (control == NULL || check->ctx->stack.aclread == NULL ||
+	if (control == NULL || check->session->stack.aclread == NULL ||
 	    check->paging == FAST_LATER_PAGE) {
 		return NULL;
 	}
@@ -138,7 +119,7 @@ static bool ask_for(struct fast_check *check, const char *name)
 
 static void start_step(struct fast_check *check)
 {
-	if (check->ctx->mode != FAST_MODE_VERIFY) {
+	if (check->session->mode != FAST_MODE_VERIFY) {
 		check->deadline = fast_clock(CLOCK_THREAD_CPUTIME_ID) + STEP;
 	}
 }
@@ -200,8 +181,8 @@ static const char *compare(struct fast_check *check)
 		difference = fast_check_sample(check);
 	}
 	if (stock != NULL || check->tested > 0) {
-		fast_count(check->ctx, FAST_CHECKS, 1);
-		fast_count(check->ctx, FAST_PARTIAL_CHECKS, stock == NULL);
+		fast_count(check->session, FAST_CHECKS, 1);
+		fast_count(check->session, FAST_PARTIAL_CHECKS, stock == NULL);
 	}
 	return difference;
 }
@@ -223,7 +204,7 @@ static const char *find_difference(struct fast_check *check)
 	}
 	difference = compare(check);
 	if (difference == NULL && key != NULL) {
-		difference = fast_order_difference(check, check->ctx->ldb,
+		difference = fast_order_difference(check, check->session->ldb,
 						   check->ours, key);
 	}
 	return difference;
@@ -231,35 +212,35 @@ static const char *find_difference(struct fast_check *check)
 
 static void report(struct fast_check *check, const char *difference)
 {
-	struct fast_context *ctx = check->ctx;
+	struct fast_session *session = check->session;
 	const char *shape = fast_shape_text(check, check->search.tree, false);
 	const char *text = shape != NULL ? shape : "a search";
 
-	fast_count(ctx, FAST_MISMATCHES, 1);
-	if (ctx->mode == FAST_MODE_VERIFY) {
+	fast_count(session, FAST_MISMATCHES, 1);
+	if (session->mode == FAST_MODE_VERIFY) {
 		(void)fprintf(stderr, "ldb-fast: MISMATCH in %s for %s: %s\n",
-			      ctx->path, text, difference);
+			      session->path, text, difference);
 	} else {
-		ldb_debug(ctx->ldb, LDB_DEBUG_FATAL,
-			  "ldb-fast: MISMATCH in %s for %s: %s", ctx->path,
+		ldb_debug(session->ldb, LDB_DEBUG_FATAL,
+			  "ldb-fast: MISMATCH in %s for %s: %s", session->path,
 			  text, difference);
 	}
-	if (ctx->mode == FAST_MODE_SERVE) {
-		fast_context_switch_off(ctx, FAST_OFF_MISMATCH);
+	if (session->mode == FAST_MODE_SERVE) {
+		fast_session_switch_off(session, FAST_OFF_MISMATCH);
 	}
 }
 
-void fast_check(struct fast_context *ctx, struct ldb_request *req)
+void fast_check(struct fast_session *session, struct ldb_request *req)
 {
 	/* Not under req, whose callback check/budget.c would take for a
 	 * module's. */
-	struct fast_check *check = talloc_zero(ctx, struct fast_check);
+	struct fast_check *check = talloc_zero(session, struct fast_check);
 	const char *difference = NULL;
 
 	if (check == NULL) {
 		return;
 	}
-	check->ctx = ctx;
+	check->session = session;
 	check->req = req;
 	check->search = req->op.search;
 	if (read_paging(check)) {

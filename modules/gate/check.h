@@ -15,17 +15,17 @@
 #ifndef LDB_FAST_MODULES_GATE_CHECK_H
 #define LDB_FAST_MODULES_GATE_CHECK_H
 
-#include "ldb-fast/search/replies.h"
-#include "ldb-fast/search/request.h"
+#include "ldb-fast/request/replies.h"
+#include "ldb-fast/request/forward.h"
 
 /* Whether this search is to be checked. Counts it towards the sample. */
-bool fast_check_is_due(struct fast_context *ctx, struct ldb_request *req);
+bool fast_check_is_due(struct fast_session *session, struct ldb_request *req);
 
 /* Counts and logs the outcome, and leaves req alone. The real lock is held. */
-void fast_check(struct fast_context *ctx, struct ldb_request *req);
+void fast_check(struct fast_session *session, struct ldb_request *req);
 
 /* Takes a search that enters the gate while a check is running. */
-int fast_check_pass(struct fast_context *ctx, struct ldb_request *req);
+int fast_check_pass(struct fast_session *session, struct ldb_request *req);
 
 /* The rest is for the files above. */
 
@@ -37,11 +37,11 @@ enum fast_paging {
 
 /* One check. It is the talloc parent of all that the check allocates. */
 struct fast_check {
-	struct fast_context *ctx;
+	struct fast_session *session;
 	struct ldb_request *req;  /* the caller's */
 	struct ldb_search search; /* req's, with any sort key asked for */
 	enum fast_paging paging;
-	uint64_t deadline; /* of the present step: see struct fast_tally */
+	uint64_t deadline; /* of the present step: see struct fast_request */
 
 	/* What our run gave, and what the backends did for it. */
 	struct fast_replies *ours;

@@ -1,158 +1,250 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * The top module. It notices `enable` and `disable`, times searches, and runs
- * a search again if its deferred lock was spoiled (see db/lock.h), or if
- * ldb-fast gave up on it before the caller had a reply.
+ * The top module. It makes each caller's search one request (session/request.h)
+ * and runs its tries, has it checked when that is due, and times it. It also
+ * notices `enable` and `disable`.
+ *
+ * Why a second try is safe. It is made only while the caller has had no reply,
+ * so the caller sees one try's replies and no other's. The first try leaves no
+ * trace: a search that keeps state in Samba's modules is never repeated, the
+ * search options that the partition module clears are put back, and no verdict
+ * or cached entry is kept from an invalidated lock. The lock is then released
+ * and taken again through the whole stack, so that Samba's modules load the new
+ * state, its schema included, as they would for a new request. That is done
+ * only between tries, when nothing of the first is left on the C stack, which
+ * is why the unlocked try is waited for here. The tries are in a fixed order
+ * and none is made twice, so the loop ends.
  */
-#include "modules/gate/gate.h"
-
-#include "ldb-fast/db/lock.h"
-#include "ldb-fast/stats/slowlog.h"
-#include "modules/gate/check.h"
 #include "modules/modules.h"
+
+#include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/request/forward.h"
+#include "ldb-fast/request/replies.h"
+#include "modules/gate/check.h"
+#include "modules/gate/report.h"
 
 /* A longer answer is worth a real lock, and is not held back. */
 #define HELD_MAX 64
 
-void fast_run_report(const struct fast_run *run)
-{
-	struct fast_context *ctx = run->ctx;
-	const struct fast_settings *settings = ctx->settings;
-	const struct ldb_search *asked = &run->req->op.search;
-	const struct fast_tally *tally = &ctx->tally;
-	struct fast_search_report report;
-	char *path = NULL;
+/* A request, and the caller's side of it. It is a talloc child of req. */
+struct passage {
+	struct fast_request request;
+	struct fast_session *session;
+	struct ldb_request *req;
+	struct fast_options options;
+	struct fast_replies *held; /* the unlocked try's */
+	bool replied; /* the caller has had an entry or a referral */
+	uint64_t entries;
+	uint64_t started; /* 0 unless it is being timed */
+};
 
-	if (run->started == 0 || ctx->shared == NULL) {
-		return;
-	}
-	report = (struct fast_search_report){
-		.tree = asked->tree,
-		.base = asked->base,
-		.scope = asked->scope,
-		.nanoseconds = fast_clock(CLOCK_MONOTONIC) - run->started,
-		.entries_read = tally->entries_read,
-		.entries_returned = run->entries,
-		.fallback = tally->fallback,
-		.unindexed =
-			tally->unindexed[0] == '\0' ? NULL : tally->unindexed,
-	};
-	if (settings->top) {
-		fast_top_record(ctx->shared->top, &report);
-	}
-	if (settings->slow_ms == 0 ||
-	    report.nanoseconds / 1000000 < settings->slow_ms) {
-		return;
-	}
-	path = settings->slow_log != NULL
-		       ? talloc_strdup(run, settings->slow_log)
-		       : talloc_asprintf(run, "%s/slow.log", ctx->directory);
-	if (path != NULL) {
-		fast_slowlog_write(path, &ctx->owner, &report,
-				   fast_fallback_name(tally->fallback),
-				   settings->slow_values);
-	}
+static int destroy(struct passage *p)
+{
+	fast_request_end(&p->request);
+	return 0;
 }
 
-/* Whether we made the search fail, and stock can still answer it. */
-static bool has_way_back(const struct fast_run *run, int error)
+/* Call it before the last reply, in which the caller may search again. */
+static void end(struct passage *p)
 {
-	return error == LDB_ERR_OPERATIONS_ERROR &&
-	       run->ctx->lock.given_up != FAST_ANSWERED && !run->replied &&
-	       !run->again &&
-	       fast_is_repeatable(run->req, run->ctx->tally.paged);
+	if (p->started != 0) {
+		fast_report_search(p->session, p->req, &p->request.tally,
+				   p->entries,
+				   fast_clock(CLOCK_MONOTONIC) - p->started);
+	}
+	fast_request_end(&p->request);
 }
 
-static void start_afresh(struct fast_run *run)
+/* After a try that ended in this result, moves on to the next if one is due. */
+static bool choose_next_try(struct passage *p, int result)
 {
-	struct fast_context *ctx = run->ctx;
+	struct fast_request *request = &p->request;
 
-	run->entries = 0;
-	run->again = ctx->lock.given_up != FAST_ANSWERED;
-	fast_options_restore(&run->options);
-	ctx->tally = (struct fast_tally){0};
-	ldb_reset_err_string(ctx->ldb);
+	if (request->try == FAST_TRY_UNLOCKED &&
+	    !fast_lock_is_valid(p->session->lock)) {
+		/* That made entries unreadable, so to give up meant nothing. */
+		request->outcome = FAST_ANSWERED;
+		request->try = FAST_TRY_LOCKED;
+	} else if (request->try != FAST_TRY_STOCK && !p->replied &&
+		   request->outcome != FAST_ANSWERED &&
+		   result == LDB_ERR_OPERATIONS_ERROR &&
+		   fast_is_repeatable(p->req, request->tally.paged)) {
+		request->try = FAST_TRY_STOCK;
+	} else {
+		return false;
+	}
+	request->tally = (struct fast_tally){0};
+	p->entries = 0;
+	fast_options_restore(&p->options);
+	ldb_reset_err_string(p->session->ldb);
+	return true;
 }
 
-static int stream(struct fast_run *run);
-
-static int on_streamed(struct ldb_request *down, struct ldb_reply *ares)
+/* Keeps a reply of the unlocked try, until the lock is real or the try ends. */
+static int hold(struct passage *p, struct ldb_request *down,
+		struct ldb_reply *ares)
 {
-	struct fast_run *run = down->context;
-	FAST_INSIDE(run->ctx->watch, "gate_streamed");
-
-	/* Some of Samba's modules complete a request that has failed, again. */
-	if (down != run->down) {
-		return LDB_ERR_OPERATIONS_ERROR;
-	}
-	if (!fast_reply_is_last(ares)) {
-		run->entries += ares->type == LDB_REPLY_ENTRY;
-		run->replied = true;
-		return fast_request_forward(run->req, ares);
-	}
-	run->down = NULL;
-	if (ares != NULL && has_way_back(run, ares->error)) {
-		/* If the second try fails, it has completed the request. */
-		start_afresh(run);
-		stream(run);
-		return LDB_ERR_OPERATIONS_ERROR;
-	}
-	fast_run_report(run);
-	return fast_request_forward(run->req, ares);
-}
-
-static int stream(struct fast_run *run)
-{
-	struct ldb_request *req = run->req;
-	const bool again = run->again;
+	struct fast_lock *lock = p->session->lock;
 	int ret = LDB_SUCCESS;
 
-	run->down = fast_request_like(run, run->ctx->ldb, req, req->controls,
-				      run, on_streamed);
-	ret = ldb_next_request(run->ctx->gate,
-			       run->down != NULL ? run->down : req);
-	/* The first try's error is void once a second has begun. */
-	return ret != LDB_SUCCESS && run->again != again ? LDB_SUCCESS : ret;
-}
-
-static int on_held(struct ldb_request *down, struct ldb_reply *ares)
-{
-	struct fast_run *run = down->context;
-	struct fast_replies *held = run->held;
-	struct fast_lock *lock = &run->ctx->lock;
-	int ret = LDB_SUCCESS;
-	FAST_INSIDE(run->ctx->watch, "gate_held");
-
-	/* After a refusal, some of Samba's modules complete the request. */
-	if (held == NULL) {
-		return ldb_request_get_status(down);
-	}
 	if (fast_reply_is_last(ares)) {
-		return fast_replies_add(held, down, ares);
+		return fast_replies_add(p->held, down, ares);
 	}
-	run->entries += ares->type == LDB_REPLY_ENTRY;
-	if (held->count == HELD_MAX) {
-		fast_lock_settle(run->ctx);
+	if (p->held->count == HELD_MAX) {
+		fast_lock_acquire(lock);
 	}
-	if (lock->spoiled) {
+	if (!fast_lock_is_valid(lock)) {
 		return ldb_request_done(down, LDB_ERR_BUSY);
 	}
-	if (fast_replies_add(held, down, ares) != LDB_SUCCESS) {
-		return fast_give_up(run->ctx, FAST_FALLBACK_MEMORY);
+	if (fast_replies_add(p->held, down, ares) != LDB_SUCCESS) {
+		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
-	run->replied |= !lock->deferred;
-	if (!lock->deferred) {
-		ret = fast_replies_flush(held, run->req);
+	if (fast_lock_state(lock) == FAST_LOCK_DEFERRED) {
+		return LDB_SUCCESS;
 	}
+	p->replied = true;
+	ret = fast_replies_flush(p->held, p->req);
 	if (ret != LDB_SUCCESS) {
-		run->held = NULL;
+		p->request.down = NULL;
 		return ldb_request_done(down, ret);
 	}
 	return LDB_SUCCESS;
 }
 
+static int run_tries(struct passage *p);
+
+static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct passage *p = down->context;
+	FAST_INSIDE(p->session->folder.watch, "gate_reply");
+
+	/* Some of Samba's modules complete a request that has failed, again. */
+	if (down != p->request.down) {
+		int status = ldb_request_get_status(down);
+
+		return status != LDB_SUCCESS ? status
+					     : LDB_ERR_OPERATIONS_ERROR;
+	}
+	p->entries +=
+		!fast_reply_is_last(ares) && ares->type == LDB_REPLY_ENTRY;
+	if (p->request.try == FAST_TRY_UNLOCKED) {
+		return hold(p, down, ares);
+	}
+	if (!fast_reply_is_last(ares)) {
+		p->replied = true;
+		return fast_forward_reply(p->req, ares);
+	}
+	p->request.down = NULL;
+	if (ares != NULL && choose_next_try(p, ares->error)) {
+		/* If that try fails, it has completed the request. */
+		run_tries(p);
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	end(p);
+	return fast_forward_reply(p->req, ares);
+}
+
+/* Locking afresh lets Samba's modules see the new state, a schema included. */
+static int lock_for_real(struct fast_session *session)
+{
+	int ret = LDB_SUCCESS;
+
+	if (fast_lock_acquire(session->lock) ||
+	    fast_lock_depth(session->lock) != 1) {
+		return LDB_SUCCESS;
+	}
+	ldb_next_read_unlock(session->stack.gate);
+	ret = ldb_next_read_lock(session->stack.gate);
+	if (ret != LDB_SUCCESS) {
+		fast_lock_lose(session->lock);
+	}
+	return ret;
+}
+
+/* Its replies come to on_reply(), perhaps before this returns. */
+static int start_locked_try(struct passage *p)
+{
+	struct fast_request *request = &p->request;
+	const enum fast_try try = request->try;
+	int ret = LDB_SUCCESS;
+
+	request->down = fast_copy_search(p, p->session->ldb, p->req,
+					 p->req->controls, p, on_reply);
+	if (request->down == NULL) {
+		fast_request_end(request);
+		return ldb_next_request(p->session->stack.gate, p->req);
+	}
+	ret = ldb_next_request(p->session->stack.gate, request->down);
+	if (ret == LDB_SUCCESS) {
+		return ret;
+	}
+	/* This try's error is void once the next has begun. */
+	if (request->try != try) {
+		return LDB_SUCCESS;
+	}
+	fast_request_end(request);
+	return ret;
+}
+
+/* True if that completed the request. Otherwise the next try is chosen. */
+static bool run_unlocked_try(struct passage *p)
+{
+	struct fast_request *request = &p->request;
+	struct fast_replies *held = talloc_zero(p, struct fast_replies);
+
+	request->down =
+		held == NULL ? NULL
+			     : fast_copy_search(held, p->session->ldb, p->req,
+						p->req->controls, p, on_reply);
+	if (request->down == NULL) {
+		request->try = FAST_TRY_LOCKED;
+		return false;
+	}
+	p->held = held;
+	fast_replies_wait(held, p->session->stack.gate, request->down);
+	if (choose_next_try(p, held->error)) {
+		TALLOC_FREE(p->held);
+		return false;
+	}
+	fast_count(p->session, FAST_UNLOCKED_SEARCHES,
+		   fast_lock_state(p->session->lock) == FAST_LOCK_DEFERRED);
+	end(p);
+	if (request->down != NULL) {
+		fast_replies_finish(held, p->req);
+	} else {
+		/* The caller refused a reply. */
+		ldb_module_done(p->req, NULL, NULL, held->error);
+	}
+	return true;
+}
+
+static int run_tries(struct passage *p)
+{
+	struct fast_request *request = &p->request;
+
+	for (;;) {
+		if (request->try != FAST_TRY_UNLOCKED) {
+			int ret = lock_for_real(p->session);
+
+			if (ret != LDB_SUCCESS) {
+				fast_request_end(request);
+				return ret;
+			}
+		}
+		if (request->try != FAST_TRY_STOCK) {
+			fast_upkeep_before_search(p->session);
+		}
+		if (request->try != FAST_TRY_UNLOCKED) {
+			return start_locked_try(p);
+		}
+		if (run_unlocked_try(p)) {
+			return LDB_SUCCESS;
+		}
+	}
+}
+
 /* ldb's own callback and the LDAP server's only keep what they are given. */
-static bool may_attempt(struct ldb_request *req)
+static bool may_go_unlocked(struct ldb_request *req)
 {
 	const struct ldb_request *caller =
 		talloc_get_type(talloc_parent(req), struct ldb_request);
@@ -163,159 +255,119 @@ static bool may_attempt(struct ldb_request *req)
 	       fast_controls_are_plain(req->controls);
 }
 
-/* Runs the search under the deferred lock. True if that completed it. */
-static bool attempt(struct fast_run *run)
+static enum fast_try first_try(const struct fast_session *session,
+			       struct ldb_request *req)
 {
-	struct fast_context *ctx = run->ctx;
-	struct ldb_request *req = run->req;
-	struct fast_replies *held = talloc_zero(run, struct fast_replies);
-	struct ldb_request *down =
-		held == NULL ? NULL
-			     : fast_request_like(held, ctx->ldb, req,
-						 req->controls, run, on_held);
-
-	if (down == NULL) {
-		return false;
+	if (session->mode == FAST_MODE_SHADOW) {
+		return FAST_TRY_STOCK;
 	}
-	run->held = held;
-	ctx->lock.attempt = down;
-	fast_replies_wait(held, ctx->gate, down);
-	ctx->lock.attempt = NULL;
-	if (ctx->lock.spoiled) {
-		/* That alone makes entries unreadable, and is no reason for
-		 * stock. */
-		ctx->lock.given_up = FAST_ANSWERED;
+	if (fast_lock_state(session->lock) == FAST_LOCK_DEFERRED &&
+	    may_go_unlocked(req)) {
+		return FAST_TRY_UNLOCKED;
 	}
-	if (ctx->lock.spoiled || has_way_back(run, held->error)) {
-		talloc_free(held);
-		start_afresh(run);
-		return false;
-	}
-	fast_count(ctx, FAST_UNLOCKED_SEARCHES, ctx->lock.deferred);
-	fast_run_report(run);
-	if (run->held != NULL) {
-		fast_replies_finish(held, req);
-	} else {
-		ldb_module_done(req, NULL, NULL, held->error);
-	}
-	return true;
+	return FAST_TRY_LOCKED;
 }
 
-/* Locking afresh lets Samba's modules see the new state, a schema included. */
-static int lock_for_real(struct fast_context *ctx)
+static struct passage *begin(struct fast_session *session,
+			     struct ldb_request *req, uint64_t started)
 {
-	const enum fast_fallback given_up = ctx->lock.given_up;
-	int ret = LDB_SUCCESS;
+	struct passage *p = talloc_zero(req, struct passage);
 
-	if (!fast_lock_settle(ctx) && ctx->lock.depth == 1) {
-		ldb_next_read_unlock(ctx->gate);
-		ret = ldb_next_read_lock(ctx->gate);
-		ctx->lock.lost = ret != LDB_SUCCESS;
-		ctx->lock.given_up = ctx->lock.lost ? FAST_ANSWERED : given_up;
-	}
-	return ret;
-}
-
-static struct fast_run *new_run(struct fast_context *ctx,
-				struct ldb_request *req)
-{
-	const struct fast_settings *settings = ctx->settings;
-	struct fast_run *run = talloc_zero(req, struct fast_run);
-
-	if (run == NULL) {
+	if (p == NULL || !fast_request_begin(&p->request, session, req)) {
+		talloc_free(p);
 		return NULL;
 	}
-	run->ctx = ctx;
-	run->req = req;
-	run->options = fast_options_save(req);
-	if ((settings->top || settings->slow_ms > 0) && !ctx->observer &&
-	    !ldb_dn_is_special(req->op.search.base)) {
-		run->started = fast_clock(CLOCK_MONOTONIC);
-	}
-	ctx->tally = (struct fast_tally){0};
-	return run;
+	talloc_set_destructor(p, destroy);
+	p->request.try = first_try(session, req);
+	p->session = session;
+	p->req = req;
+	p->options = fast_options_save(req);
+	p->started = started;
+	return p;
+}
+
+static int pass_on(struct fast_session *session, struct ldb_request *req)
+{
+	int ret = lock_for_real(session);
+
+	return ret != LDB_SUCCESS ? ret
+				  : ldb_next_request(session->stack.gate, req);
 }
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
-	struct fast_context *ctx = ldb_module_get_private(module);
-	struct fast_run *run = NULL;
-	bool sampled = false;
-	int ret = LDB_SUCCESS;
+	struct fast_session *session = ldb_module_get_private(module);
+	struct passage *p = NULL;
+	uint64_t started = 0;
 
-	if (ctx->checking) {
-		return fast_check_pass(ctx, req);
+	if (fast_is_checking(session)) {
+		return fast_check_pass(session, req);
 	}
-	if (ctx->lock.depth != 1 || ctx->lock.attempt != NULL) {
+	/* A search that is made during another is a part of that request. */
+	if (fast_request_of(session) != NULL ||
+	    fast_lock_depth(session->lock) != 1) {
 		return ldb_next_request(module, req);
 	}
-	if (ctx->shared != NULL && !ctx->dbs->writing) {
-		run = new_run(ctx, req);
+	if (session->folder.map == NULL || fast_session_is_writing(session)) {
+		return pass_on(session, req);
 	}
-	sampled = run != NULL && fast_check_is_due(ctx, req);
-	if (run != NULL && !sampled && ctx->lock.deferred &&
-	    !ctx->lock.spoiled && may_attempt(req) && attempt(run)) {
-		return LDB_SUCCESS;
+	if (fast_search_is_reported(session, req)) {
+		started = fast_clock(CLOCK_MONOTONIC);
 	}
-	ret = lock_for_real(ctx);
-	if (ret != LDB_SUCCESS) {
-		return ret;
+	if (fast_check_is_due(session, req)) {
+		int ret = lock_for_real(session);
+
+		if (ret != LDB_SUCCESS) {
+			return ret;
+		}
+		fast_upkeep_before_search(session);
+		fast_check(session, req);
 	}
-	if (sampled) {
-		fast_check(ctx, req);
-	}
-	return run != NULL ? stream(run) : ldb_next_request(module, req);
+	p = begin(session, req, started);
+	return p != NULL ? run_tries(p) : pass_on(session, req);
 }
 
 static int on_lock(struct ldb_module *module)
 {
-	struct fast_context *ctx = ldb_module_get_private(module);
+	struct fast_session *session = ldb_module_get_private(module);
+	const struct fast_stack *stack = &session->stack;
 
-	if (ctx->lock.depth == 0 && !ctx->dbs->writing) {
-		fast_context_refresh(ctx, false);
-		ctx->lock.may_defer = ctx->lock.deferrable &&
-				      !ctx->incomplete &&
-				      fast_context_serves(ctx);
+	if (fast_lock_depth(session->lock) == 0 &&
+	    !fast_session_is_writing(session)) {
+		fast_upkeep_refresh(session, false);
+		if (stack->may_defer && !stack->incomplete &&
+		    fast_session_serves(session)) {
+			fast_lock_allow_deferral(session->lock);
+		}
 	}
 	return ldb_next_read_lock(module);
 }
 
 static int on_unlock(struct ldb_module *module)
 {
-	struct fast_context *ctx = ldb_module_get_private(module);
+	struct fast_session *session = ldb_module_get_private(module);
 
-	if (ctx->lock.lost && ctx->lock.depth == 0) {
-		ctx->lock.lost = false;
-		return LDB_SUCCESS;
+	/* Samba's modules have released it already. */
+	if (fast_lock_state(session->lock) == FAST_LOCK_LOST) {
+		return fast_lock_release(session->lock);
 	}
 	return ldb_next_read_unlock(module);
 }
 
 static int on_start(struct ldb_module *module)
 {
-	struct fast_context *ctx = ldb_module_get_private(module);
+	struct fast_session *session = ldb_module_get_private(module);
 	int ret = ldb_next_start_trans(module);
 
 	/* After the lock, so that no build can begin unseen. */
-	if (ret == LDB_SUCCESS && ctx->lock.depth == 0) {
-		fast_context_refresh(ctx, ctx->shared == NULL);
-	}
-	return ret;
-}
-
-static int on_init(struct ldb_module *module)
-{
-	int ret = ldb_next_init(module);
-
-	if (ret == LDB_SUCCESS) {
-		fast_stack_arrange(ldb_module_get_private(module));
+	if (ret == LDB_SUCCESS && fast_lock_depth(session->lock) == 0) {
+		fast_upkeep_refresh(session, session->folder.map == NULL);
 	}
 	return ret;
 }
 
 const struct ldb_module_ops fast_gate_ops = {
 	.name = "fast_gate",
-	.init_context = on_init,
 	.search = on_search,
 	.start_transaction = on_start,
 	.read_lock = on_lock,

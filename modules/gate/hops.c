@@ -57,8 +57,8 @@ static enum fast_answer step(struct walk *w, struct ldb_dn *from)
 		links = &msg->elements[0];
 	}
 	for (unsigned i = 0; links != NULL && i < links->num_values; i++) {
-		struct ldb_dn *to = ldb_dn_from_ldb_val(check, check->ctx->ldb,
-							&links->values[i]);
+		struct ldb_dn *to = ldb_dn_from_ldb_val(
+			check, check->session->ldb, &links->values[i]);
 
 		if (!reach(w, to)) {
 			return FAST_ENTRY_UNDECIDED;
@@ -74,7 +74,7 @@ static enum fast_answer follow(struct walk *w,
 			       const struct ldb_parse_tree *term)
 {
 	struct fast_check *check = w->check;
-	struct ldb_dn *named = ldb_dn_from_ldb_val(check, check->ctx->ldb,
+	struct ldb_dn *named = ldb_dn_from_ldb_val(check, check->session->ldb,
 						   &term->u.extended.value);
 	enum fast_answer answer = FAST_ENTRY_DOES_NOT_MATCH;
 

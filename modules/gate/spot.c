@@ -45,8 +45,9 @@ const char *fast_check_hit(void *data, const struct ldb_message *msg)
 	const struct ldb_message *expected = NULL;
 	enum fast_answer answer = FAST_ENTRY_UNDECIDED;
 
-	search.base =
-		name == NULL ? NULL : ldb_dn_new(check, check->ctx->ldb, name);
+	search.base = name == NULL
+			      ? NULL
+			      : ldb_dn_new(check, check->session->ldb, name);
 	answer = fast_check_ask_entry(check, &search, FAST_ON_STOCK,
 				      FAST_ONE_ENTRY, &expected);
 	if (answer == FAST_ENTRY_NOT_FOUND && check->tally.walked_chain) {
@@ -126,7 +127,8 @@ static size_t pick_in_scope(struct fast_check *check, uint64_t seed,
 	    (scope.base == NULL && check->search.base != NULL)) {
 		return 0;
 	}
-	return fast_pick_in_scope(check, check->ctx, &scope, seed, dns, PICKS);
+	return fast_pick_in_scope(check, check->session, &scope, seed, dns,
+				  PICKS);
 }
 
 static const char *check_nth_hit(struct fast_check *check, size_t n,
@@ -147,7 +149,7 @@ static const char *check_nth_hit(struct fast_check *check, size_t n,
 /* Takes turns, so that both kinds are tested even if time runs out. */
 const char *fast_check_sample(struct fast_check *check)
 {
-	const uint64_t turn = check->ctx->shared->control->sampled;
+	const uint64_t turn = check->session->folder.map->control->sampled;
 	const uint64_t seed = fast_hash(&turn, sizeof(turn), 0);
 	struct ldb_dn *dns[PICKS] = {0};
 	const size_t count = pick_in_scope(check, seed, dns);

@@ -1,29 +1,42 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Holds back the read lock until stock is read: see db/lock.h. */
+/* Holds back the read lock until stock is read: see session/lock.h. */
 #include "modules/modules.h"
 
-#include "ldb-fast/db/lock.h"
+#include "ldb-fast/maintain/upkeep.h"
+
+static struct fast_lock *lock_of(struct ldb_module *module)
+{
+	const struct fast_session *session = ldb_module_get_private(module);
+
+	return session->lock;
+}
 
 static int on_lock(struct ldb_module *module)
 {
-	return fast_lock_take(ldb_module_get_private(module));
+	return fast_lock_take(lock_of(module));
 }
 
 static int on_unlock(struct ldb_module *module)
 {
-	return fast_lock_release(ldb_module_get_private(module));
+	struct fast_session *session = ldb_module_get_private(module);
+
+	if (fast_lock_depth(session->lock) == 1) {
+		fast_upkeep_before_unlock(session);
+		session->stack.starting = false;
+	}
+	return fast_lock_release(session->lock);
 }
 
 /* The partition module reads its metadata file for these. */
 static int on_extended(struct ldb_module *module, struct ldb_request *req)
 {
-	fast_lock_settle(ldb_module_get_private(module));
+	fast_lock_acquire(lock_of(module));
 	return ldb_next_request(module, req);
 }
 
 static int on_start(struct ldb_module *module)
 {
-	fast_lock_settle(ldb_module_get_private(module));
+	fast_lock_acquire(lock_of(module));
 	return ldb_next_start_trans(module);
 }
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/operational/construct.h"
 
-#include "ldb-fast/db/view.h"
-#include "ldb-fast/groups/token.h"
-#include "ldb-fast/store/dn.h"
+#include "ldb-fast/snapshot/snapshot.h"
+#include "modules/operational/token_groups.h"
+#include "ldb-fast/value/dn.h"
 
 static bool copy(const struct fast_recipe *attribute,
 		 const struct fast_subject *subject)
@@ -61,8 +61,8 @@ static bool walk_groups(const struct fast_recipe *attribute,
 			bool global_and_universal)
 {
 	return ldb_msg_find_element(subject->msg, "primaryGroupID") == NULL ||
-	       fast_token_groups(subject->ctx, subject->msg, attribute->name,
-				 global_and_universal);
+	       fast_token_groups(subject->session, subject->msg,
+				 attribute->name, global_and_universal);
 }
 
 static bool all_groups(const struct fast_recipe *attribute,
@@ -87,7 +87,8 @@ static bool parent_guid(const struct fast_recipe *attribute,
 	if (row == NULL || (row->flags & FAST_ROW_NC_HEAD) != 0) {
 		return row != NULL;
 	}
-	if (!fast_view_find(row->db, fast_dn_parent(row->fold), &parent) ||
+	if (!fast_snapshot_find(row->snapshot, fast_dn_parent(row->fold),
+				&parent) ||
 	    (parent.flags & FAST_ROW_HAS_GUID) == 0) {
 		return false;
 	}

@@ -3,11 +3,11 @@
 #ifndef LDB_FAST_MODULES_OPERATIONAL_CONSTRUCT_H
 #define LDB_FAST_MODULES_OPERATIONAL_CONSTRUCT_H
 
-#include "ldb-fast/db/db.h"
+#include "ldb-fast/session/file.h"
 #include "ldb-fast/samba/attributes.h"
 
 struct fast_subject {
-	struct fast_context *ctx;
+	struct fast_session *session;
 	struct ldb_message *msg;
 	const struct fast_row *row; /* NULL if stock sent the entry */
 };

@@ -5,15 +5,15 @@
  */
 #include "modules/modules.h"
 
-#include "ldb-fast/entry/message.h"
-#include "ldb-fast/search/link.h"
-#include "ldb-fast/search/request.h"
+#include "ldb-fast/snapshot/message.h"
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/forward.h"
 #include "modules/operational/construct.h"
 
 struct plan {
 	struct ldb_module *module;
 	struct ldb_request *req;
-	struct fast_link *link;
+	struct fast_carrier *carrier;
 	struct fast_attrs unasked; /* what "*" must not bring */
 	struct fast_attrs inputs;  /* read only to construct from */
 	const struct fast_recipe **steps;
@@ -36,24 +36,44 @@ static bool copy_values(struct ldb_message *to, const struct ldb_message *from,
 	return true;
 }
 
+static int search_entry(const struct plan *plan, struct ldb_dn *dn,
+			const char *name, struct ldb_result *result)
+{
+	struct ldb_context *ldb = ldb_module_get_ctx(plan->module);
+	const char *const attrs[] = {name, NULL};
+	struct ldb_request *req = NULL;
+	int ret = ldb_build_search_req(&req, ldb, result, dn, LDB_SCOPE_BASE,
+				       NULL, attrs, NULL, result,
+				       ldb_search_default_callback, plan->req);
+
+	if (ret != LDB_SUCCESS) {
+		return ret;
+	}
+	ret = ldb_request_add_control(req, LDB_CONTROL_SHOW_RECYCLED_OID, false,
+				      NULL);
+	if (ret != LDB_SUCCESS) {
+		return ret;
+	}
+	ret = ldb_next_request(plan->module, req);
+	if (ret != LDB_SUCCESS) {
+		return ret;
+	}
+	return ldb_wait(req->handle, LDB_WAIT_ALL);
+}
+
 static bool ask_samba(const struct plan *plan, struct ldb_message *msg,
 		      const char *name)
 {
-	struct ldb_context *ldb = ldb_module_get_ctx(plan->module);
 	struct ldb_result *result = talloc_zero(plan, struct ldb_result);
-	const char *const attrs[] = {name, NULL};
-	struct ldb_request *req = NULL;
-	bool ok = result != NULL &&
-		  ldb_build_search_req(&req, ldb, result, msg->dn,
-				       LDB_SCOPE_BASE, NULL, attrs, NULL,
-				       result, ldb_search_default_callback,
-				       plan->req) == LDB_SUCCESS &&
-		  ldb_request_add_control(req, LDB_CONTROL_SHOW_RECYCLED_OID,
-					  false, NULL) == LDB_SUCCESS &&
-		  ldb_next_request(plan->module, req) == LDB_SUCCESS &&
-		  ldb_wait(req->handle, LDB_WAIT_ALL) == LDB_SUCCESS &&
-		  result->count == 1 && copy_values(msg, result->msgs[0], name);
+	bool ok = false;
 
+	if (result == NULL) {
+		return false;
+	}
+	if (search_entry(plan, msg->dn, name, result) == LDB_SUCCESS &&
+	    result->count == 1) {
+		ok = copy_values(msg, result->msgs[0], name);
+	}
 	talloc_free(result);
 	return ok;
 }
@@ -61,9 +81,9 @@ static bool ask_samba(const struct plan *plan, struct ldb_message *msg,
 static bool complete(const struct plan *plan, struct ldb_message *msg)
 {
 	const struct fast_subject subject = {
-		.ctx = ldb_module_get_private(plan->module),
+		.session = ldb_module_get_private(plan->module),
 		.msg = msg,
-		.row = fast_link_row(plan->link, msg),
+		.row = fast_carrier_row(plan->carrier, msg),
 	};
 
 	fast_message_drop(msg, &plan->unasked);
@@ -74,7 +94,7 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 			continue;
 		}
 		if (!ask_samba(plan, msg, step->name)) {
-			fast_give_up(subject.ctx, FAST_FALLBACK_MODULE);
+			fast_give_up(subject.session, FAST_FALLBACK_MODULE);
 			return false;
 		}
 		fast_constructed_place(step, msg);
@@ -86,14 +106,15 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	const struct plan *plan = down->context;
-	const struct fast_context *ctx = ldb_module_get_private(plan->module);
-	FAST_INSIDE(ctx->watch, "operational_reply");
+	const struct fast_session *session =
+		ldb_module_get_private(plan->module);
+	FAST_INSIDE(session->folder.watch, "operational_reply");
 
 	if (!fast_reply_is_last(ares) && ares->type == LDB_REPLY_ENTRY &&
 	    !complete(plan, ares->message)) {
 		ares = NULL;
 	}
-	return fast_request_forward(plan->req, ares);
+	return fast_forward_reply(plan->req, ares);
 }
 
 static bool add_unless_asked(struct plan *plan, struct fast_attrs *set,
@@ -101,7 +122,7 @@ static bool add_unless_asked(struct plan *plan, struct fast_attrs *set,
 {
 	return name == NULL ||
 	       ldb_attr_in_list(plan->req->op.search.attrs, name) ||
-	       fast_attrs_add(&plan->link->arena, set, name);
+	       fast_attrs_add(&plan->carrier->arena, set, name);
 }
 
 static bool withhold(void *data, const char *name)
@@ -116,7 +137,7 @@ static bool plan_removals(struct plan *plan)
 	struct ldb_context *ldb = ldb_module_get_ctx(plan->module);
 
 	for (size_t i = 0; fast_never_returned[i] != NULL; i++) {
-		if (!fast_attrs_add(&plan->link->arena, &plan->unasked,
+		if (!fast_attrs_add(&plan->carrier->arena, &plan->unasked,
 				    fast_never_returned[i])) {
 			return false;
 		}
@@ -128,7 +149,7 @@ static bool plan_removals(struct plan *plan)
 	if (!fast_withheld_each(ldb, withhold, plan)) {
 		return false;
 	}
-	return fast_pblock_set_dropped(plan->link->pb, &plan->unasked);
+	return fast_pblock_set_dropped(plan->carrier->pb, &plan->unasked);
 }
 
 /* Returns the list to ask the backend for, or NULL on failure. */
@@ -223,12 +244,12 @@ static struct ldb_request *prepare(struct plan *plan, const struct survey *s)
 	struct ldb_request *req = plan->req;
 	struct ldb_request *down = NULL;
 
-	plan->link = fast_link_new(plan, req, req->controls, false);
-	if (plan->link == NULL || (s->all && !plan_removals(plan))) {
+	plan->carrier = fast_carrier_new(plan, req, req->controls, false);
+	if (plan->carrier == NULL || (s->all && !plan_removals(plan))) {
 		return NULL;
 	}
-	down = fast_request_like(plan, ldb_module_get_ctx(plan->module), req,
-				 plan->link->controls, plan, on_reply);
+	down = fast_copy_search(plan, ldb_module_get_ctx(plan->module), req,
+				plan->carrier->controls, plan, on_reply);
 	if (down == NULL || (s->renames && !rename_in_filter(down))) {
 		return NULL;
 	}
@@ -240,12 +261,12 @@ static struct ldb_request *prepare(struct plan *plan, const struct survey *s)
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
-	struct fast_context *ctx = ldb_module_get_private(module);
+	struct fast_session *session = ldb_module_get_private(module);
 	struct ldb_request *down = req;
 	struct plan *plan = NULL;
 	struct survey s;
 
-	if (!fast_may_take_over(ctx) ||
+	if (!fast_may_take_over(session) ||
 	    ldb_dn_is_special(req->op.search.base)) {
 		return ldb_next_request(module, req);
 	}
@@ -263,8 +284,8 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		talloc_free(plan);
 		return ldb_next_request(module, req);
 	}
-	fast_count(ctx, FAST_OPERATIONAL_SEARCHES, 1);
-	return ldb_next_request(ctx->stack.operational, down);
+	fast_count(session, FAST_OPERATIONAL_SEARCHES, 1);
+	return ldb_next_request(session->stack.operational, down);
 }
 
 const struct ldb_module_ops fast_operational_ops = {

@@ -5,13 +5,13 @@
 
 static void unlist(struct fast_cursor *cursor)
 {
-	struct fast_cursor **link = &cursor->list->newest;
+	struct fast_cursor **at = &cursor->list->newest;
 
-	while (*link != NULL && *link != cursor) {
-		link = &(*link)->older;
+	while (*at != NULL && *at != cursor) {
+		at = &(*at)->older;
 	}
-	if (*link != NULL) {
-		*link = cursor->older;
+	if (*at != NULL) {
+		*at = cursor->older;
 	}
 }
 
@@ -19,14 +19,6 @@ static int destroy(struct fast_cursor *cursor)
 {
 	unlist(cursor);
 	return 0;
-}
-
-/* No cookie finds it any more, but a request under way may still hold it. */
-static void retire(struct fast_cursor *cursor, TALLOC_CTX *mem_ctx)
-{
-	unlist(cursor);
-	talloc_set_destructor(cursor, NULL);
-	talloc_steal(mem_ctx, cursor);
 }
 
 static void make_newest(struct fast_cursor *cursor)
@@ -50,7 +42,7 @@ static bool is_repeated(const struct ldb_control *control)
 	       strcmp(control->oid, LDB_CONTROL_ASQ_OID) != 0;
 }
 
-static bool take_controls(struct fast_cursor *cursor,
+static bool list_controls(struct fast_cursor *cursor,
 			  struct ldb_control **given)
 {
 	unsigned count = 0;
@@ -62,13 +54,8 @@ static bool take_controls(struct fast_cursor *cursor,
 		talloc_zero_array(cursor, struct ldb_control *, count + 1);
 	count = 0;
 	for (; cursor->controls != NULL && *given != NULL; given++) {
-		if (!is_repeated(*given)) {
-			continue;
-		}
-		cursor->controls[count++] = *given;
-		if (!cursor->list->borrows) {
-			talloc_steal(cursor, *given);
-			talloc_steal(*given, (*given)->data);
+		if (is_repeated(*given)) {
+			cursor->controls[count++] = *given;
 		}
 	}
 	return cursor->controls != NULL;
@@ -87,36 +74,42 @@ static bool take_attrs(struct fast_cursor *cursor, const char *const *attrs)
 	return attrs == NULL || cursor->attrs != NULL;
 }
 
-struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
-				     struct ldb_request *req, bool again)
+struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
+				     struct fast_cursors *list,
+				     struct ldb_request *req)
 {
-	struct fast_cursor *cursor = talloc_zero(list, struct fast_cursor);
+	struct fast_cursor *cursor = talloc_zero(mem_ctx, struct fast_cursor);
 
 	if (cursor == NULL) {
 		return NULL;
 	}
 	cursor->list = list;
-	cursor->opener =
-		ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)
-			->data;
 	cursor->guids.owner = cursor;
 	(void)snprintf(cursor->cookie, sizeof(cursor->cookie), "%c%u",
 		       COOKIE_PREFIX, (unsigned)++list->last_number);
 	cursor->filter = ldb_filter_from_tree(cursor, req->op.search.tree);
 	if (cursor->filter == NULL ||
 	    !take_attrs(cursor, req->op.search.attrs) ||
-	    !take_controls(cursor, req->controls)) {
+	    !list_controls(cursor, req->controls)) {
 		talloc_free(cursor);
 		return NULL;
 	}
-	/* The first try's cursor must not push out one that is in use. */
-	if (again && list->newest != NULL && !list->newest->announced &&
-	    list->newest->opener == cursor->opener) {
-		retire(list->newest, req);
+	return cursor;
+}
+
+void fast_cursor_keep(struct fast_cursor *cursor)
+{
+	if (cursor->kept) {
+		return;
 	}
+	cursor->kept = true;
+	for (struct ldb_control **at = cursor->controls; *at != NULL; at++) {
+		talloc_steal(cursor, *at);
+		talloc_steal(*at, (*at)->data);
+	}
+	talloc_steal(cursor->list, cursor);
 	talloc_set_destructor(cursor, destroy);
 	make_newest(cursor);
-	return cursor;
 }
 
 static bool repeats_controls(const struct fast_cursor *cursor,

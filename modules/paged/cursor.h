@@ -6,7 +6,7 @@
 #ifndef LDB_FAST_MODULES_PAGED_CURSOR_H
 #define LDB_FAST_MODULES_PAGED_CURSOR_H
 
-#include "ldb-fast/search/page.h"
+#include "ldb-fast/request/page.h"
 
 /* As in Samba, a new cursor beyond these ends the one used longest ago. */
 #define FAST_CURSORS_MAX 10
@@ -14,7 +14,6 @@
 struct fast_cursors {
 	struct fast_cursor *newest;
 	uint32_t last_number;
-	bool borrows; /* it ends with the request, so takes nothing from it */
 };
 
 struct fast_cursor {
@@ -31,16 +30,19 @@ struct fast_cursor {
 	size_t position;
 	char **referrals; /* not yet sent; a talloc array */
 	struct ldb_control **response;
-	const void *opener; /* the paging control, which both tries share */
-	bool announced;	    /* the caller has its cookie */
+	bool kept;
 };
 
 /*
- * Takes req's controls over, as Samba does. NULL when out of memory. again is
- * set if req may have opened a cursor already, and failed.
+ * It borrows req's controls, and is a child of mem_ctx that no cookie finds,
+ * until it is kept. NULL when out of memory.
  */
-struct fast_cursor *fast_cursor_open(struct fast_cursors *list,
-				     struct ldb_request *req, bool again);
+struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
+				     struct fast_cursors *list,
+				     struct ldb_request *req);
+
+/* After a page: takes the controls over, as Samba does, and joins the list. */
+void fast_cursor_keep(struct fast_cursor *cursor);
 
 /* Samba's cookies are numbers, and ours never are. paged has a cookie. */
 bool fast_cookie_is_ours(const struct ldb_paged_control *paged);

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/paged/fetch.h"
 
-#include "ldb-fast/check/wrong.h"
-#include "ldb-fast/search/link.h"
-#include "ldb-fast/search/replies.h"
-#include "ldb-fast/search/request.h"
+#include "ldb-fast/inject/wrong.h"
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/replies.h"
+#include "ldb-fast/request/forward.h"
 
 /* Small enough that a batch's messages stay in the processor's cache. */
 #define BATCH_MAX 250
 #define FAILED_BATCHES_MAX 2
 
 struct fetch {
-	struct fast_context *ctx;
+	struct fast_session *session;
 	struct ldb_module *under;
 	struct fast_cursor *cursor;
 	struct ldb_request *req;
@@ -34,12 +34,12 @@ static struct ldb_request *request(const struct fetch *f,
 				   struct ldb_control **controls)
 {
 	struct ldb_val guid = fast_val(next_guid(f), FAST_GUID_SIZE);
-	struct ldb_dn *dn = ldb_dn_new(replies, f->ctx->ldb, "");
+	struct ldb_dn *dn = ldb_dn_new(replies, f->session->ldb, "");
 	struct ldb_request *req =
-		fast_request_like(replies, f->ctx->ldb, f->req, controls,
-				  replies, fast_replies_callback);
+		fast_copy_search(replies, f->session->ldb, f->req, controls,
+				 replies, fast_replies_callback);
 
-	if (req == NULL || dn == NULL || !fast_request_own_filter(req) ||
+	if (req == NULL || dn == NULL || !fast_copy_filter(req) ||
 	    ldb_dn_set_extended_component(dn, "GUID", &guid) != LDB_SUCCESS) {
 		return NULL;
 	}
@@ -77,8 +77,8 @@ static int fetch_one(const struct fetch *f)
 	struct ldb_request *req =
 		replies == NULL ? NULL
 				: request(f, replies, f->cursor->controls);
-	int ret = req == NULL ? fast_give_up(f->ctx, FAST_FALLBACK_MEMORY)
-			      : ldb_request(f->ctx->ldb, req);
+	int ret = req == NULL ? fast_give_up(f->session, FAST_FALLBACK_MEMORY)
+			      : ldb_request(f->session->ldb, req);
 
 	f->cursor->position++;
 	if (ret == LDB_SUCCESS) {
@@ -88,7 +88,7 @@ static int fetch_one(const struct fetch *f)
 		return send_entries(f, replies, NULL);
 	}
 	if (replies != NULL && replies->incomplete) {
-		ret = fast_give_up(f->ctx, FAST_FALLBACK_MEMORY);
+		ret = fast_give_up(f->session, FAST_FALLBACK_MEMORY);
 	}
 	talloc_free(replies);
 	return ret == LDB_ERR_NO_SUCH_OBJECT ? LDB_SUCCESS : ret;
@@ -114,15 +114,14 @@ static int fetch_batch(const struct fetch *f, size_t count)
 {
 	struct fast_page page = {.guids = next_guid(f), .count = count};
 	struct fast_replies *replies = talloc_zero(f->req, struct fast_replies);
-	struct fast_link *link =
+	struct fast_carrier *carrier =
 		replies == NULL
 			? NULL
-			: fast_link_new(replies, f->req, f->controls, true);
-	const enum fast_fallback given_up = f->ctx->lock.given_up;
+			: fast_carrier_new(replies, f->req, f->controls, true);
 	struct ldb_request *req = NULL;
 
-	if (link != NULL && fast_pblock_set_page(link->pb, &page)) {
-		req = request(f, replies, link->controls);
+	if (carrier != NULL && fast_pblock_set_page(carrier->pb, &page)) {
+		req = request(f, replies, carrier->controls);
 	}
 	if (req != NULL) {
 		req->op.search.attrs = f->attrs;
@@ -130,12 +129,11 @@ static int fetch_batch(const struct fetch *f, size_t count)
 	if (req == NULL ||
 	    fast_replies_wait(replies, f->under, req) != LDB_SUCCESS ||
 	    page.taken == 0) {
-		f->ctx->lock.given_up = given_up;
-		ldb_reset_err_string(f->ctx->ldb);
+		ldb_reset_err_string(f->session->ldb);
 		talloc_free(replies);
 		return LDB_SUCCESS;
 	}
-	fast_count(f->ctx, FAST_PAGED_BATCHES, 1);
+	fast_count(f->session, FAST_PAGED_BATCHES, 1);
 	f->cursor->position += page.taken;
 	inject_wrong_batch(replies);
 	return send_entries(f, replies, f->sort_key);
@@ -186,19 +184,19 @@ static bool prepare_batches(struct fetch *f)
 	return f->controls != NULL && fast_controls_stay_home(f->controls);
 }
 
-int fast_page_fetch(struct fast_context *ctx, struct ldb_module *under,
+int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
 		    struct fast_cursor *cursor, struct ldb_request *req,
 		    size_t count, bool *refused)
 {
 	struct fetch f = {
-		.ctx = ctx,
+		.session = session,
 		.under = under,
 		.cursor = cursor,
 		.req = req,
 		.refused = refused,
 	};
 	const size_t end = cursor->position + count;
-	bool batches = fast_may_take_over(ctx) && prepare_batches(&f);
+	bool batches = fast_may_take_over(session) && prepare_batches(&f);
 	unsigned failures = 0;
 	int ret = LDB_SUCCESS;
 
@@ -206,7 +204,8 @@ int fast_page_fetch(struct fast_context *ctx, struct ldb_module *under,
 	while (ret == LDB_SUCCESS && cursor->position < end) {
 		size_t start = cursor->position;
 
-		if (batches && failures < FAILED_BATCHES_MAX) {
+		if (batches && fast_may_take_over(f.session) &&
+		    failures < FAILED_BATCHES_MAX) {
 			ret = fetch_batch(&f, FAST_MIN(end - start, BATCH_MAX));
 		}
 		if (ret == LDB_SUCCESS && cursor->position == start) {

@@ -6,7 +6,7 @@
 #ifndef LDB_FAST_MODULES_PAGED_FETCH_H
 #define LDB_FAST_MODULES_PAGED_FETCH_H
 
-#include "ldb-fast/attach/context.h"
+#include "ldb-fast/session/session.h"
 #include "modules/paged/cursor.h"
 
 /*
@@ -16,7 +16,7 @@
  * Sets *refused if the error is that of the caller's callback. The caller has
  * then dealt with the request, and must get that same error back.
  */
-int fast_page_fetch(struct fast_context *ctx, struct ldb_module *under,
+int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
 		    struct fast_cursor *cursor, struct ldb_request *req,
 		    size_t count, bool *refused);
 

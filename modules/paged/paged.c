@@ -8,12 +8,12 @@
  */
 #include "modules/modules.h"
 
-#include "ldb-fast/search/link.h"
-#include "ldb-fast/search/request.h"
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/forward.h"
 #include "modules/paged/fetch.h"
 
 struct paging {
-	struct fast_context *ctx;
+	struct fast_session *session;
 	struct ldb_module *samba; /* Samba's own module, which we pass */
 	struct ldb_request *req;
 	struct fast_cursor *cursor;
@@ -47,10 +47,11 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	struct ldb_control **controls =
 		fast_cursor_response(p->req, cursor, left >= p->size);
 	bool refused = false;
-	int ret = controls == NULL
-			  ? fast_give_up(p->ctx, FAST_FALLBACK_MEMORY)
-			  : fast_page_fetch(p->ctx, p->samba, cursor, p->req,
-					    FAST_MIN(left, p->size), &refused);
+	int ret =
+		controls == NULL
+			? fast_give_up(p->session, FAST_FALLBACK_MEMORY)
+			: fast_page_fetch(p->session, p->samba, cursor, p->req,
+					  FAST_MIN(left, p->size), &refused);
 
 	if (ret == LDB_SUCCESS) {
 		ret = send_referrals(p);
@@ -59,12 +60,12 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	if (refused) {
 		return ret;
 	}
-	if (ret == LDB_SUCCESS) {
-		cursor->announced = true;
-	} else {
+	if (ret != LDB_SUCCESS) {
 		TALLOC_FREE(controls);
+	} else if (!fast_is_checking(p->session)) {
+		fast_cursor_keep(cursor);
 	}
-	if (ret != LDB_SUCCESS && p->ctx->lock.given_up != FAST_ANSWERED) {
+	if (ret != LDB_SUCCESS && fast_has_given_up(p->session)) {
 		/* The gate may ask for this page again. */
 		cursor->position = start;
 	}
@@ -74,16 +75,16 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct paging *p = down->context;
-	FAST_INSIDE(p->ctx->watch, "paged_listed");
+	FAST_INSIDE(p->session->folder.watch, "paged_listed");
 	const struct ldb_val *guid = NULL;
 	bool ok = false;
 
 	if (ares == NULL || ares->error != LDB_SUCCESS) {
-		return fast_request_forward(p->req, ares);
+		return fast_forward_reply(p->req, ares);
 	}
 	if (ares->type == LDB_REPLY_DONE && p->incomplete) {
-		fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
-		return fast_request_forward(p->req, NULL);
+		fast_give_up(p->session, FAST_FALLBACK_MEMORY);
+		return fast_forward_reply(p->req, NULL);
 	}
 	if (ares->type == LDB_REPLY_DONE) {
 		p->cursor->response = talloc_move(p->cursor, &ares->controls);
@@ -121,52 +122,34 @@ static bool ask_for_guids(struct ldb_request *down)
 /* With no sort or ASQ below, the backend can list the GUIDs itself. */
 static void offer_list(struct paging *p, struct ldb_request *down)
 {
-	struct fast_link *link = NULL;
+	struct fast_carrier *carrier = NULL;
 
-	if (fast_may_take_over(p->ctx) &&
+	if (fast_may_take_over(p->session) &&
 	    fast_controls_stay_home(down->controls)) {
-		link = fast_link_new(p, p->req, down->controls, false);
+		carrier = fast_carrier_new(p, p->req, down->controls, false);
 	}
 	p->listing.found = &p->cursor->guids;
-	if (link != NULL && fast_pblock_set_page(link->pb, &p->listing)) {
-		down->controls = link->controls;
+	if (carrier != NULL && fast_pblock_set_page(carrier->pb, &p->listing)) {
+		down->controls = carrier->controls;
 	}
-}
-
-/* A check must leave the connection's cursors as they were. */
-static struct fast_cursors *list_for_new_cursor(struct paging *p)
-{
-	struct fast_cursors *list = p->ctx->cursors;
-
-	if (p->ctx->checking) {
-		list = talloc_zero(p, struct fast_cursors);
-		if (list != NULL) {
-			list->borrows = true;
-		}
-	}
-	return list;
 }
 
 static int begin(struct paging *p, struct ldb_control *control)
 {
 	static const char *const no_attrs[] = {NULL};
-	struct fast_cursors *list = list_for_new_cursor(p);
 	struct ldb_request *down = NULL;
 
 	if (p->size == 0) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
-	if (list != NULL) {
-		p->cursor = fast_cursor_open(
-			list, p->req, p->ctx->lock.given_up != FAST_ANSWERED);
-	}
+	p->cursor = fast_cursor_open(p, p->session->cursors, p->req);
 	if (p->cursor != NULL) {
-		down = fast_request_like(p, p->ctx->ldb, p->req,
-					 p->req->controls, p, on_listed);
+		down = fast_copy_search(p, p->session->ldb, p->req,
+					p->req->controls, p, on_listed);
 	}
-	if (down == NULL || !fast_request_own_filter(down) ||
+	if (down == NULL || !fast_copy_filter(down) ||
 	    !ldb_save_controls(control, down, NULL) || !ask_for_guids(down)) {
-		return fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
+		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
 	down->op.search.attrs = no_attrs;
 	offer_list(p, down);
@@ -175,18 +158,18 @@ static int begin(struct paging *p, struct ldb_control *control)
 
 static int resume(struct paging *p, const struct ldb_paged_control *paged)
 {
-	int ret =
-		fast_cursor_resume(p->ctx->cursors, p->req, paged, &p->cursor);
+	int ret = fast_cursor_resume(p->session->cursors, p->req, paged,
+				     &p->cursor);
 
-	if (ret == LDB_SUCCESS && p->ctx->checking) {
+	if (ret == LDB_SUCCESS && fast_is_checking(p->session)) {
 		p->cursor = talloc_memdup(p, p->cursor, sizeof(*p->cursor));
 		if (p->cursor == NULL) {
-			return fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
+			return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 		}
 		p->cursor->referrals = NULL;
 	}
 	if (ret == LDB_ERR_OPERATIONS_ERROR) {
-		return fast_give_up(p->ctx, FAST_FALLBACK_MEMORY);
+		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
 	if (ret != LDB_SUCCESS) {
 		return ret;
@@ -196,42 +179,45 @@ static int resume(struct paging *p, const struct ldb_paged_control *paged)
 }
 
 /* No check may reach Samba's module, since it would open or move a cursor. */
-static bool is_ours(struct fast_context *ctx,
+static bool is_ours(struct fast_session *session,
 		    const struct ldb_paged_control *paged)
 {
-	if (ctx->checking) {
+	if (fast_is_checking(session)) {
 		return true;
 	}
-	return paged->cookie_len == 0 ? fast_context_serves(ctx)
+	return paged->cookie_len == 0 ? fast_session_serves(session)
 				      : fast_cookie_is_ours(paged);
 }
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
-	struct fast_context *ctx = ldb_module_get_private(module);
+	struct fast_session *session = ldb_module_get_private(module);
 	struct ldb_control *control =
 		ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID);
 	const struct ldb_paged_control *paged =
 		control == NULL ? NULL
 				: talloc_get_type(control->data,
 						  struct ldb_paged_control);
+	struct fast_request *request = fast_request_of(session);
 	struct paging *p = NULL;
 
 	/* Samba's module refuses a bad control, and one that comes with VLV. */
 	if (paged == NULL ||
 	    ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID) != NULL ||
-	    !is_ours(ctx, paged)) {
+	    !is_ours(session, paged)) {
 		return ldb_next_request(module, req);
 	}
-	ctx->tally.paged = true;
-	if (ctx->cursors == NULL) {
-		ctx->cursors = talloc_zero(ctx, struct fast_cursors);
+	if (request != NULL) {
+		request->tally.paged = true;
+	}
+	if (session->cursors == NULL) {
+		session->cursors = talloc_zero(session, struct fast_cursors);
 	}
 	p = talloc_zero(req, struct paging);
-	if (p == NULL || ctx->cursors == NULL) {
-		return fast_give_up(ctx, FAST_FALLBACK_MEMORY);
+	if (p == NULL || session->cursors == NULL) {
+		return fast_give_up(session, FAST_FALLBACK_MEMORY);
 	}
-	p->ctx = ctx;
+	p->session = session;
 	p->samba = ldb_module_next(module);
 	p->req = req;
 	p->size = paged->size < 0 ? INT32_MAX : (size_t)paged->size;

@@ -21,7 +21,7 @@ EXPIRY = 7_000_000
 
 @pytest.fixture(scope="module", params=["denied", "in a hidden unit"])
 def guarded_dc(request, copy_dc_for_module, tdb_template, directory):
-    """One entry's GUESSED values are hidden, since a sample could take two for many."""
+    """One entry's GUESSED values are hidden, and most entries' displayName."""
     dc = copy_dc_for_module(tdb_template)
     db = dc.open()
     sid = awkward.sid_of(db, awkward.add_login(db, awkward.user_dn(RESTRICTED), RESTRICTED))
@@ -34,8 +34,6 @@ def guarded_dc(request, copy_dc_for_module, tdb_template, directory):
     awkward.add_user(db, dn, "target", mail="zqtarget@example.com", accountExpires=str(EXPIRY))
     awkward.add_group(db, nested("club of target"), dn)
     awkward.add_group(db, nested("club of nobody"))
-    # A descriptor that many entries share may be judged by this one entry.
-    awkward.add_aces(db, dn, f"(A;;RC;;;{sid})")
     if request.param == "denied":
         for name in GUESSED:
             awkward.add_aces(db, dn, f"(OD;;RP;{awkward.schema_guid(db, name)};;{sid})")
@@ -95,13 +93,13 @@ def test_right_and_wrong_guesses_get_one_plan(way, guarded_dc):
 
 
 def test_an_attribute_that_is_hidden_on_many_entries(guarded_dc):
-    """Even skipping its postings would take a telling time, so its index is not read."""
+    """Its index still serves the caller, for the entries on which they can read it."""
     reader, restricted = dc_pair(guarded_dc, READER), dc_pair(guarded_dc, RESTRICTED)
     right, wrong = (Search(BASE_DN, SUB, f"(displayName=*{part}*)", ()) for part in ("S77", "Q77"))
     assert reader.check(right).entries and work(reader, right)[0][0] < 10
     plan = work(restricted, right)
     assert plan == work(restricted, wrong)
-    assert plan[0][0] > 100
+    assert plan[0][0] == 0
     assert len(restricted.check(right.but(filter="(displayName=*S1*)")).entries) == 11
 
 

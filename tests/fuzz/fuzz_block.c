@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct ldb_val payload = fast_val(data, size);
 	struct ldb_val bound = fuzz_bytes(&payload, fuzz_number(&payload, 1));
 	struct fast_block block;
-	struct fast_group group;
+	struct fast_id_run run;
 
 	if (!fast_block_open(&block, bound, payload)) {
 		return 0;
@@ -17,11 +17,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(fuzz_within(fast_val(block.low.key, block.low.len), payload));
 	require(fuzz_within(fast_val(block.high.key, block.high.len), bound));
 	require(fast_posting_compare(&block.high, &block.low) > 0);
-	while (fast_block_next(&block, &group)) {
-		require(group.key.length <= FAST_KEY_MAX);
-		require(fuzz_within(group.key, payload));
-		require(fuzz_within(
-			fast_val(group.ids, (size_t)group.count * 4), payload));
+	while (fast_block_next(&block, &run)) {
+		require(run.key.length <= FAST_KEY_MAX);
+		require(fuzz_within(run.key, payload));
+		require(fuzz_within(fast_val(run.ids, (size_t)run.count * 4),
+				    payload));
 	}
 	require(block.next <= block.end);
 	return 0;

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	require(fast_catalogue_find(c, fast_name("")) == NULL);
 	require(fast_same(
-		fast_catalogue_format(c, &c->prints, c->attrs, c->count),
+		fast_catalogue_format(c, &c->fingerprints, c->attrs, c->count),
 		payload));
 	talloc_free(c);
 	return 0;

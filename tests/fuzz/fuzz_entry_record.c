@@ -2,7 +2,7 @@
 /* Whatever is read from a cached entry lies inside it, and ends in a NUL. */
 #include "tests/fuzz/fuzz.h"
 
-#include "ldb-fast/entry/record.h"
+#include "ldb-fast/store/entry_record.h"
 
 static void check_field(struct ldb_val record, const struct fast_field *field)
 {

@@ -38,13 +38,13 @@ static void scan_from(struct fast_txn *txn, struct ldb_val from)
 {
 	struct fast_arena arena = {0};
 	struct fast_ids ids = {0};
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 
 	fast_scan_start(&scan, txn, from, model_key(MODEL_KEYS - 1));
-	while (fast_scan_next(&scan, &group)) {
-		require(group.key.length <= FAST_KEY_MAX);
-		require(fast_ids_append(&arena, &ids, group.ids, group.count));
+	while (fast_scan_next(&scan, &run)) {
+		require(run.key.length <= FAST_KEY_MAX);
+		require(fast_ids_append(&arena, &ids, run.ids, run.count));
 	}
 	fast_arena_free(&arena);
 }

@@ -2,7 +2,7 @@
 /* The input is connect options, one a line. No value gets out of its range. */
 #include "tests/fuzz/fuzz.h"
 
-#include "ldb-fast/attach/settings.h"
+#include "ldb-fast/session/settings.h"
 
 #define MAX_OPTIONS 32
 
@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(s->errors == NULL ||
 		strstr(s->errors, "ldb_fast:") == s->errors);
 	/* ASan sees if a list still points into the text. */
-	fast_settings_print(s);
+	fast_settings_fingerprint(s);
 	talloc_free(s);
 	return 0;
 }

@@ -226,6 +226,10 @@ class Searches:
                 "(canonicalName=*)",
             ),
             f"(objectClass={GROUP_OID})",
+            equals("distinguishedName", self.rng.choice(self.living).dn),
+            *("(uidNumber=seven)", "(whenChanged>=yesterday)", "(cn=user1\\00x)"),
+            *("(objectSid=S-1-x)", "(objectGUID=short)", "(member=nonsense)"),
+            *("(isDeleted=maybe)", "(mail=\\ff*)", "(memberOf=*user1*)"),
         )
         return Term(self.rng.choice(terms))
 
@@ -239,11 +243,9 @@ class Searches:
         rng = self.rng
         dn = rng.choice(self.living).dn
         terms = (
-            *(equals("distinguishedName", dn), equals("dn", dn), "(distinguishedName=*user1*)"),
-            *("(cn~=user1)", "(uidNumber=seven)", "(whenChanged>=yesterday)", "(cn=user1\\00x)"),
-            *("(objectSid=S-1-x)", "(objectGUID=short)", "(member=nonsense)", "(member=*user1*)"),
+            *(equals("dn", dn), "(distinguishedName=*user1*)", "(cn~=user1)", "(member=*user1*)"),
             *(f"(memberOf>={escape(dn)})", "(cn:1.2.3:=a)", f"(cn:{filters.BIT_AND}:=1)"),
-            *("(isDeleted=maybe)", "(unicodePwd=*)", "(supplementalCredentials=*)", "(mail=\\ff*)"),
+            *("(unicodePwd=*)", "(supplementalCredentials=*)"),
             *(f"({awkward.CONFIDENTIAL}={value})" for value in ("*", "c0n*", "*-2")),
             *("(objectCategory=noSuchClass)", equals("seeAlso", f"CN=nobody,{BASE_DN}")),
             equals("wellKnownObjects", f"B:32:A9D1CA15768811D1ADED00C04FD8D5CD:CN=Users,{BASE_DN}"),

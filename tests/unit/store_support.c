@@ -95,38 +95,38 @@ void model_commit(struct model *model, struct fast_env *env, uint64_t *seed,
 }
 
 /* Takes the next posting from a scan. False if it is not the one given. */
-static bool take(struct fast_scan *scan, struct fast_group *group, unsigned key,
+static bool take(struct fast_scan *scan, struct fast_id_run *run, unsigned key,
 		 uint32_t id)
 {
-	if (group->count == 0 && !fast_scan_next(scan, group)) {
+	if (run->count == 0 && !fast_scan_next(scan, run)) {
 		return false;
 	}
-	if (group->count == 0 || !fast_same(group->key, model_key(key)) ||
-	    fast_load32(group->ids) != id) {
+	if (run->count == 0 || !fast_same(run->key, model_key(key)) ||
+	    fast_load32(run->ids) != id) {
 		return false;
 	}
-	group->ids += sizeof(id);
-	group->count--;
+	run->ids += sizeof(id);
+	run->count--;
 	return true;
 }
 
 bool model_scan_matches(const struct model *model, struct fast_txn *txn,
 			unsigned from, unsigned to)
 {
-	struct fast_group group = {0};
+	struct fast_id_run run = {0};
 	struct fast_scan scan;
 
 	fast_scan_start(&scan, txn, model_key(from), model_key(to));
 	for (unsigned key = from; key <= to; key++) {
 		for (uint32_t id = 1; id <= MODEL_IDS; id++) {
 			for (unsigned i = 0; i < model->counts[key][id]; i++) {
-				if (!take(&scan, &group, key, id)) {
+				if (!take(&scan, &run, key, id)) {
 					return false;
 				}
 			}
 		}
 	}
-	return group.count == 0 && !fast_scan_next(&scan, &group) &&
+	return run.count == 0 && !fast_scan_next(&scan, &run) &&
 	       txn->error == 0;
 }
 

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 
 #define MAX_THREADS 64
 #define CHILD_SECONDS 60

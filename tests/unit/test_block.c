@@ -35,7 +35,7 @@ static long read_block(struct ldb_val payload, const struct fast_posting *low)
 {
 	uint8_t bound[FAST_BOUND_MAX];
 	struct fast_block block;
-	struct fast_group group;
+	struct fast_id_run run;
 	long count = 0;
 
 	if (!fast_block_open(&block, fast_bound_write(bound, &highest),
@@ -44,13 +44,13 @@ static long read_block(struct ldb_val payload, const struct fast_posting *low)
 	}
 	assert_int_equal(fast_posting_compare(&block.low, low), 0);
 	assert_int_equal(fast_posting_compare(&block.high, &highest), 0);
-	while (fast_block_next(&block, &group)) {
-		for (size_t i = 0; i < group.count; i++) {
+	while (fast_block_next(&block, &run)) {
+		for (size_t i = 0; i < run.count; i++) {
 			const struct fast_posting *p = &postings[count++];
 
 			assert_true(
-				fast_same(group.key, fast_val(p->key, p->len)));
-			assert_int_equal(fast_load32(group.ids + i * 4), p->id);
+				fast_same(run.key, fast_val(p->key, p->len)));
+			assert_int_equal(fast_load32(run.ids + i * 4), p->id);
 		}
 	}
 	return block.next == block.end ? count : -1;
@@ -88,24 +88,24 @@ static void test_a_group_may_outgrow_its_count(void **state)
 	free(payload.data);
 }
 
-/* A cut between groups is for the checksum to notice. */
+/* A cut between runs is for the checksum to notice. */
 static void test_a_cut_inside_a_group_is_noticed(void **state)
 {
-	const uint32_t groups = 6;
+	const uint32_t runs = 6;
 	struct ldb_val payload = {0};
 	unsigned whole = 0;
 
-	for (uint32_t i = 0; i < groups * 3; i++) {
+	for (uint32_t i = 0; i < runs * 3; i++) {
 		postings[i] = posting(i / 3, i + 1);
 	}
-	payload = write_block(&lowest, groups * 3);
+	payload = write_block(&lowest, runs * 3);
 	for (size_t length = 1; length < payload.length; length++) {
 		uint8_t *cut = memcpy(malloc(length), payload.data, length);
 
 		whole += read_block(fast_val(cut, length), &lowest) >= 0;
 		free(cut);
 	}
-	assert_int_equal(whole, groups);
+	assert_int_equal(whole, runs);
 	assert_int_equal(read_block(fast_val(NULL, 0), &lowest), -1);
 	free(payload.data);
 }

@@ -3,7 +3,8 @@
 
 #include "ldb-fast/store/catalogue.h"
 
-static const struct fast_prints prints = {.schema = 1, .settings = 2};
+static const struct fast_fingerprints fingerprints = {.schema = 1,
+						      .settings = 2};
 
 /* The attributes are attr0, attr1, and so on. */
 static struct ldb_val format(TALLOC_CTX *mem_ctx, unsigned count)
@@ -18,7 +19,7 @@ static struct ldb_val format(TALLOC_CTX *mem_ctx, unsigned count)
 			.flags = i % 16,
 		};
 	}
-	return fast_catalogue_format(mem_ctx, &prints, attrs, count);
+	return fast_catalogue_format(mem_ctx, &fingerprints, attrs, count);
 }
 
 static void test_each_attribute_is_found_in_any_case(void **state)
@@ -33,7 +34,8 @@ static void test_each_attribute_is_found_in_any_case(void **state)
 		talloc_free(source);
 		require(c != NULL);
 		assert_int_equal(c->count, counts[n]);
-		assert_memory_equal(&c->prints, &prints, sizeof(prints));
+		assert_memory_equal(&c->fingerprints, &fingerprints,
+				    sizeof(fingerprints));
 		for (unsigned i = 0; i < counts[n]; i++) {
 			const struct fast_attr *attr = fast_catalogue_find(
 				c, fast_name(talloc_asprintf(c, "ATTR%u", i)));
@@ -56,14 +58,14 @@ static void test_bad_bytes_are_refused(void **state)
 	struct ldb_val payload = format(mem_ctx, 3);
 
 	for (size_t length = 0; length <= payload.length; length++) {
-		bool whole = length >= sizeof(prints) &&
-			     (length - sizeof(prints)) % each == 0;
+		bool whole = length >= sizeof(fingerprints) &&
+			     (length - sizeof(fingerprints)) % each == 0;
 		struct ldb_val cut = fast_val(payload.data, length);
 
 		assert_int_equal(fast_catalogue_parse(mem_ctx, cut) != NULL,
 				 whole);
 	}
-	payload.data[sizeof(prints) + 2] = '\0';
+	payload.data[sizeof(fingerprints) + 2] = '\0';
 	assert_null(fast_catalogue_parse(mem_ctx, payload));
 	payload = format(mem_ctx, FAST_CATALOGUE_MAX + 1);
 	assert_null(fast_catalogue_parse(mem_ctx, payload));
@@ -74,8 +76,8 @@ static void test_other_handlers_do_not_fit(void **state)
 {
 	struct ldb_context *ldb = bare_ldb();
 	struct fast_syntaxes syntaxes = {.ldb = ldb};
-	const struct fast_prints own = {.folding =
-						fast_syntaxes_probe(&syntaxes)};
+	const struct fast_fingerprints own = {
+		.folding = fast_syntaxes_probe(&syntaxes)};
 	const struct fast_attr attr = {
 		.name = fast_name("title"),
 		.kind = fast_kind_by_name(&syntaxes, "title"),
@@ -86,9 +88,9 @@ static void test_other_handlers_do_not_fit(void **state)
 
 	require(c != NULL);
 	assert_true(fast_catalogue_fits(c, &syntaxes));
-	c->prints.folding++;
+	c->fingerprints.folding++;
 	assert_false(fast_catalogue_fits(c, &syntaxes));
-	c->prints.folding--;
+	c->fingerprints.folding--;
 	assert_int_equal(
 		ldb_schema_attribute_add(ldb, "title", 0, LDB_SYNTAX_INTEGER),
 		LDB_SUCCESS);

@@ -2,7 +2,7 @@
 #include "tests/unit/support.h"
 
 #include "ldb-fast/cache/cache.h"
-#include "ldb-fast/entry/record.h"
+#include "ldb-fast/store/entry_record.h"
 
 #define MAX_VALUES 6
 
@@ -160,7 +160,7 @@ int main(void)
 	};
 	const struct fast_attr secret = {.name = fast_name("unicodePwd"),
 					 .flags = FAST_ATTR_SECRET};
-	const struct fast_prints prints = {0};
+	const struct fast_fingerprints prints = {0};
 	int failures = 0;
 
 	mem_ctx = talloc_new(NULL);

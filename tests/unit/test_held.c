@@ -21,7 +21,7 @@ static void hold(struct fast_held *held, struct fast_batch *all, uint64_t *seed)
 			assert_true(fast_held_pack(held));
 		}
 	}
-	fast_batch_settle(all);
+	fast_batch_normalise(all);
 }
 
 static void check_pass(struct fast_held *held, const struct fast_batch *all,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "tests/unit/support.h"
 
-#include "ldb-fast/idset/idset.h"
+#include "ldb-fast/util/idset.h"
 
 #define PLACES 700
 #define ROUNDS 600

@@ -15,24 +15,24 @@ static void test_the_block_put_last_is_got_next(void **state)
 	/* More than a magazine holds: a full one must keep the newest too. */
 	for (size_t count = 1; count <= 100; count++) {
 		for (size_t i = 0; i < count; i++) {
-			blocks[i] = fast_block_get(200);
+			blocks[i] = fast_magazine_get(200);
 		}
 		for (size_t i = 0; i < count; i++) {
-			fast_block_put(blocks[i], 200);
+			fast_magazine_put(blocks[i], 200);
 		}
-		assert_ptr_equal(fast_block_get(200), blocks[count - 1]);
-		fast_block_put(blocks[count - 1], 200);
+		assert_ptr_equal(fast_magazine_get(200), blocks[count - 1]);
+		fast_magazine_put(blocks[count - 1], 200);
 	}
 }
 
 static void test_every_size_fits_its_block(void **state)
 {
 	for (size_t size = 0; size <= FAST_BLOCK_MAX_POOLED + 1; size++) {
-		char *block = fast_block_get(size);
+		char *block = fast_magazine_get(size);
 
 		assert_non_null(block);
 		assert_true(malloc_usable_size(block) >= size);
-		fast_block_put(block, size);
+		fast_magazine_put(block, size);
 	}
 }
 
@@ -42,10 +42,10 @@ static void test_magazines_are_bounded(void **state)
 
 	for (size_t size = 8; size <= FAST_BLOCK_MAX_POOLED; size += size / 8) {
 		for (size_t i = 0; i < 200; i++) {
-			blocks[i] = fast_block_get(size);
+			blocks[i] = fast_magazine_get(size);
 		}
 		for (size_t i = 0; i < 200; i++) {
-			fast_block_put(blocks[i], size);
+			fast_magazine_put(blocks[i], size);
 		}
 	}
 	assert_in_range(fast_block_idle_bytes(), MIB, 2 * MIB - 1);
@@ -55,17 +55,17 @@ static void test_large_blocks_go_back_to_the_system(void **state)
 {
 	size_t idle = fast_block_idle_bytes();
 	size_t size = 3 * MIB / 2;
-	char *block = fast_block_get(size);
+	char *block = fast_magazine_get(size);
 	unsigned char resident = 0;
 
 	memset(block, 1, size);
 	assert_int_equal(mincore(block, 1, &resident), 0);
-	fast_block_put(block, size);
+	fast_magazine_put(block, size);
 	assert_int_equal(mincore(block, 1, &resident), -1);
 
-	fast_block_put(fast_block_get(100 * KIB), 100 * KIB);
+	fast_magazine_put(fast_magazine_get(100 * KIB), 100 * KIB);
 	assert_int_equal(fast_block_idle_bytes(), idle);
-	assert_null(fast_block_get(SIZE_MAX));
+	assert_null(fast_magazine_get(SIZE_MAX));
 }
 
 static void test_arena_values_are_aligned_and_apart(void **state)
@@ -122,10 +122,10 @@ static void test_the_nth_allocation_fails_once(void **state)
 		inject("alloc", nth);
 		assert_false(fast_inject(FAST_INJECT_WRITE));
 		for (unsigned call = 1; call <= 4; call++) {
-			void *block = fast_block_get(8);
+			void *block = fast_magazine_get(8);
 
 			assert_int_equal(block == NULL, call == nth);
-			fast_block_put(block, 8);
+			fast_magazine_put(block, 8);
 		}
 	}
 	inject(NULL, 0);
@@ -166,11 +166,11 @@ static void test_asan_sees_released_memory(void **state)
 {
 	struct fast_arena arena = {0};
 	char *value = fast_arena_alloc(&arena, 5);
-	char *block = fast_block_get(20);
+	char *block = fast_magazine_get(20);
 
 	assert_null(__asan_region_is_poisoned(block, 20));
 	assert_true(__asan_address_is_poisoned(block + 20));
-	fast_block_put(block, 20);
+	fast_magazine_put(block, 20);
 	assert_true(__asan_address_is_poisoned(block));
 
 	assert_true(__asan_address_is_poisoned(value + 5));

@@ -14,12 +14,12 @@ static void pass_blocks_on(void *arg, unsigned index)
 
 	require(fast_block_idle_bytes() == 0);
 	for (unsigned i = 0; i < 20000; i++) {
-		uint8_t *block = fast_block_get(SIZE);
+		uint8_t *block = fast_magazine_get(SIZE);
 
 		memset(block, (int)(index + i), SIZE);
 		block = atomic_exchange(mailbox, block);
 		require(block == NULL || block[0] == block[SIZE - 1]);
-		fast_block_put(block, SIZE);
+		fast_magazine_put(block, SIZE);
 	}
 }
 
@@ -29,21 +29,21 @@ static void test_any_thread_may_put_a_block(void **state)
 
 	threads_run(8, pass_blocks_on, &mailbox);
 	assert_non_null(atomic_load(&mailbox));
-	fast_block_put(atomic_load(&mailbox), SIZE);
+	fast_magazine_put(atomic_load(&mailbox), SIZE);
 }
 
 static void reuse_in_child(void *block)
 {
-	require(fast_block_get(SIZE) == block);
-	fast_block_put(block, SIZE);
+	require(fast_magazine_get(SIZE) == block);
+	fast_magazine_put(block, SIZE);
 }
 
 static void fork_or_churn(void *arg, unsigned index)
 {
 	for (unsigned i = 0; i < (index == 0 ? 20 : 200000); i++) {
-		void *block = fast_block_get(SIZE);
+		void *block = fast_magazine_get(SIZE);
 
-		fast_block_put(block, SIZE);
+		fast_magazine_put(block, SIZE);
 		require(index != 0 || child_run(reuse_in_child, block) == 0);
 	}
 }

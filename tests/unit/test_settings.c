@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "tests/unit/support.h"
 
-#include "ldb-fast/attach/settings.h"
+#include "ldb-fast/session/settings.h"
 
 #define GIB (UINT64_C(1024) * MIB)
 
@@ -119,14 +119,16 @@ static void test_options_are_found_by_their_whole_name(void **state)
 
 static void test_the_print_follows_only_what_is_indexed(void **state)
 {
-	uint64_t print = fast_settings_print(with("index", "a, b"));
+	uint64_t print = fast_settings_fingerprint(with("index", "a, b"));
 
-	assert_int_equal(fast_settings_print(with("index", "b a")), print);
-	assert_int_not_equal(fast_settings_print(with("index", "ab")), print);
-	assert_int_not_equal(fast_settings_print(with("no index", "a, b")),
+	assert_int_equal(fast_settings_fingerprint(with("index", "b a")),
+			 print);
+	assert_int_not_equal(fast_settings_fingerprint(with("index", "ab")),
 			     print);
-	assert_int_equal(fast_settings_print(with("cache size", "1M")),
-			 fast_settings_print(with("top", "no")));
+	assert_int_not_equal(
+		fast_settings_fingerprint(with("no index", "a, b")), print);
+	assert_int_equal(fast_settings_fingerprint(with("cache size", "1M")),
+			 fast_settings_fingerprint(with("top", "no")));
 }
 
 int main(void)

@@ -2,9 +2,9 @@
 #include "ldb-fast/access/access.h"
 
 #include "ldb-fast/access/probe.h"
-#include "ldb-fast/db/view.h"
+#include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/samba/token.h"
-#include "ldb-fast/store/dn.h"
+#include "ldb-fast/value/dn.h"
 
 #define CLASS_NAME_MAX 256
 
@@ -29,18 +29,18 @@ struct visibility_key {
 
 bool fast_access_is_sound(const struct fast_access *access)
 {
-	return !access->failed && !access->ctx->lock.spoiled;
+	return !access->failed && fast_lock_is_valid(access->session->lock);
 }
 
 static struct fast_probe *probe_of(struct fast_access *access)
 {
 	if (access->probe == NULL && !access->failed) {
-		access->probe = fast_probe_new(access, access->ctx, access->req,
-					       access->sd_flags);
+		access->probe = fast_probe_new(access, access->session,
+					       access->req, access->sd_flags);
 		access->failed = access->probe == NULL;
 	}
 	access->probes++;
-	fast_count(access->ctx, FAST_ACL_PROBES, 1);
+	fast_count(access->session, FAST_ACL_PROBES, 1);
 	return access->failed ? NULL : access->probe;
 }
 
@@ -52,7 +52,7 @@ static int destroy(struct fast_access *access)
 
 static bool start(struct fast_access *access, struct fast_caller *caller)
 {
-	struct fast_context *ctx = access->ctx;
+	struct fast_session *session = access->session;
 	const struct fast_stamp *stamp = NULL;
 
 	if (caller->restriction == FAST_RESTRICTION_UNKNOWN) {
@@ -67,24 +67,26 @@ static bool start(struct fast_access *access, struct fast_caller *caller)
 	if (!access->restricted) {
 		return true;
 	}
-	stamp = ctx->config_db == NULL ? NULL : fast_db_stamp(ctx->config_db);
+	stamp = session->config_file == NULL
+			? NULL
+			: fast_file_stamp(session->config_file);
 	if (stamp == NULL) {
 		return false;
 	}
 	if (fast_keyed_by(FAST_INPUT_STATE)) {
 		access->config_state = fast_hash(stamp, sizeof(*stamp), 0);
 	}
-	access->verdicts = fast_caller_verdicts(access, ctx);
+	access->verdicts = fast_caller_verdicts(access, session);
 	return access->verdicts != NULL;
 }
 
 struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
-				    struct fast_context *ctx,
+				    struct fast_session *session,
 				    struct ldb_request *req,
 				    struct ldb_control *sd_flags)
 {
 	struct fast_caller *caller =
-		ctx->stack.tap == NULL ? NULL : fast_caller_of(ctx);
+		session->stack.tap == NULL ? NULL : fast_caller_of(session);
 	struct fast_access *access =
 		caller == NULL ? NULL : talloc(mem_ctx, struct fast_access);
 
@@ -92,7 +94,7 @@ struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
 		return NULL;
 	}
 	*access = (struct fast_access){
-		.ctx = ctx, .req = req, .sd_flags = sd_flags};
+		.session = session, .req = req, .sd_flags = sd_flags};
 	talloc_set_destructor(access, destroy);
 	if (!start(access, caller)) {
 		TALLOC_FREE(access);
@@ -154,7 +156,7 @@ struct fast_profile *fast_access_profile(struct fast_access *access,
 	struct fast_table *profiles = &access->verdicts->profiles;
 	struct fast_profile *profile = NULL;
 	struct profile_key key;
-	size_t len = make_key(&key, row->db->store.epoch, row,
+	size_t len = make_key(&key, row->snapshot->meta.epoch, row,
 			      fast_access_is_self(access, row));
 
 	/* aclread fails on a SID that it can't parse. */
@@ -216,7 +218,7 @@ uint64_t fast_access_unreadable(struct fast_access *access,
 		return UINT64_MAX;
 	}
 	for (unsigned i = 0; i < question->count; i++) {
-		enum fast_verdict_state verdict =
+		enum fast_verdict verdict =
 			fast_profile_recall(profile, question->numbers[i]);
 
 		unjudged |= (uint64_t)(verdict == FAST_NO_VERDICT) << i;
@@ -244,7 +246,7 @@ static struct fast_profile *parent_of(struct fast_access *access,
 	if (known != NULL) {
 		return *known;
 	}
-	if (!fast_view_find(row->db, fold, &parent)) {
+	if (!fast_snapshot_find(row->snapshot, fold, &parent)) {
 		access->failed = true;
 		return NULL;
 	}

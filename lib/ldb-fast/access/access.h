@@ -34,7 +34,7 @@ struct fast_access {
 	uint64_t listing_steps; /* so far: see hidden.h */
 
 	/* For this folder alone. */
-	struct fast_context *ctx;
+	struct fast_session *session;
 	struct ldb_request *req;
 	struct ldb_control *sd_flags;
 	struct fast_probe *probe;
@@ -52,7 +52,7 @@ struct fast_question {
 
 /* sd_flags is req's control, or NULL. NULL unless aclread can be asked. */
 struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
-				    struct fast_context *ctx,
+				    struct fast_session *session,
 				    struct ldb_request *req,
 				    struct ldb_control *sd_flags);
 

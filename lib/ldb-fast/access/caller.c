@@ -31,7 +31,8 @@ static bool has_token(const struct fast_caller *caller,
 	const size_t fixed = token->fixed.length;
 	const uint8_t *bytes = caller->token.data;
 
-	return caller->watch != NULL && caller->session == token->session &&
+	return caller->watch != NULL &&
+	       caller->session_info == token->session_info &&
 	       caller->token.length == fixed + token->sids.length &&
 	       fast_same(fast_val(bytes, fixed), token->fixed) &&
 	       fast_same(fast_val(bytes + fixed, token->sids.length),
@@ -79,8 +80,8 @@ static bool take_token(struct fast_caller *caller,
 	sids = fast_put(caller->token.data, token->fixed.data,
 			token->fixed.length);
 	fast_put(sids, token->sids.data, token->sids.length);
-	caller->session = token->session;
-	caller->watch = talloc(token->session, struct fast_caller *);
+	caller->session_info = token->session_info;
+	caller->watch = talloc(token->session_info, struct fast_caller *);
 	if (caller->watch == NULL) {
 		return false;
 	}
@@ -89,25 +90,25 @@ static bool take_token(struct fast_caller *caller,
 	return true;
 }
 
-struct fast_caller *fast_caller_of(struct fast_context *ctx)
+struct fast_caller *fast_caller_of(struct fast_session *session)
 {
 	struct fast_token token;
 
-	if (ctx->caller == NULL) {
-		ctx->caller = talloc_zero(ctx, struct fast_caller);
-		if (ctx->caller == NULL) {
+	if (session->caller == NULL) {
+		session->caller = talloc_zero(session, struct fast_caller);
+		if (session->caller == NULL) {
 			return NULL;
 		}
-		talloc_set_destructor(ctx->caller, destroy);
+		talloc_set_destructor(session->caller, destroy);
 	}
-	if (!fast_stock_token(ctx->ldb, &token)) {
+	if (!fast_stock_token(session->ldb, &token)) {
 		return NULL;
 	}
-	if (!has_token(ctx->caller, &token) &&
-	    !take_token(ctx->caller, &token, ctx->opened_state)) {
+	if (!has_token(session->caller, &token) &&
+	    !take_token(session->caller, &token, session->stack.opened_state)) {
 		return NULL;
 	}
-	return ctx->caller;
+	return session->caller;
 }
 
 static bool list_sids(struct fast_table *sids, struct ldb_val key)
@@ -127,11 +128,11 @@ static bool list_sids(struct fast_table *sids, struct ldb_val key)
 }
 
 struct fast_verdicts *fast_caller_verdicts(TALLOC_CTX *mem_ctx,
-					   struct fast_context *ctx)
+					   struct fast_session *session)
 {
-	const struct ldb_val key = ctx->caller->key;
+	const struct ldb_val key = session->caller->key;
 	struct fast_verdicts *verdicts = fast_verdicts_get(
-		mem_ctx, fast_dsdb_schema(ctx->ldb),
+		mem_ctx, fast_dsdb_schema(session->ldb),
 		fast_keyed_by(FAST_INPUT_TOKEN) ? key : fast_text("anyone"));
 
 	if (verdicts != NULL && verdicts->sids.count == 0 &&

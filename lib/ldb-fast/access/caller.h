@@ -11,7 +11,7 @@
 #define LDB_FAST_ACCESS_CALLER_H
 
 #include "ldb-fast/access/verdicts.h"
-#include "ldb-fast/db/db.h"
+#include "ldb-fast/session/file.h"
 
 enum fast_restriction {
 	FAST_RESTRICTION_UNKNOWN,
@@ -27,15 +27,15 @@ struct fast_caller {
 	/* Private. */
 	struct ldb_val key;
 	struct ldb_val token; /* its own bytes, and then its SIDs' */
-	void *session;
+	void *session_info;
 	struct fast_caller **watch; /* the session's child; NULL once freed */
 };
 
 /* Follows any change of session or token. NULL on failure. */
-struct fast_caller *fast_caller_of(struct fast_context *ctx);
+struct fast_caller *fast_caller_of(struct fast_session *session);
 
 /* The caller's set, kept for as long as mem_ctx lasts. NULL on failure. */
 struct fast_verdicts *fast_caller_verdicts(TALLOC_CTX *mem_ctx,
-					   struct fast_context *ctx);
+					   struct fast_session *session);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/access/hidden.h"
 
-#include "ldb-fast/db/view.h"
+#include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/store/keys.h"
 #include "ldb-fast/store/postings.h"
 
@@ -13,7 +13,7 @@
 
 struct listing {
 	struct fast_access *access;
-	struct fast_db *db;
+	const struct fast_snapshot *snapshot;
 	const struct fast_question *question;
 	unsigned index;
 	uint64_t steps_max;
@@ -22,7 +22,7 @@ struct listing {
 	struct fast_hidden *set;
 };
 
-typedef bool (*list_fn)(const struct listing *l, const struct fast_group *run);
+typedef bool (*list_fn)(const struct listing *l, const struct fast_id_run *run);
 
 static size_t words_for(uint32_t last_id)
 {
@@ -38,14 +38,15 @@ static bool spend(const struct listing *l, unsigned steps)
 	       access->probes <= l->probes_max && !access->failed;
 }
 
-static uint32_t id_at(const struct fast_group *run, size_t i)
+static uint32_t id_at(const struct fast_id_run *run, size_t i)
 {
 	return fast_load32(run->ids + i * sizeof(uint32_t));
 }
 
 static bool read_row(const struct listing *l, uint32_t id, struct fast_row *row)
 {
-	return spend(l, STEPS_PER_ROW) && fast_view_row(l->db, id, row);
+	return spend(l, STEPS_PER_ROW) &&
+	       fast_snapshot_row(l->snapshot, id, row);
 }
 
 static void mark(const struct listing *l, uint32_t id, bool hidden)
@@ -53,7 +54,7 @@ static void mark(const struct listing *l, uint32_t id, bool hidden)
 	const uint64_t bit = UINT64_C(1) << (id % 64);
 
 	if (id > l->set->last_id) {
-		fast_txn_fail(l->db->view.txn, MDB_CORRUPTED);
+		fast_txn_fail(l->snapshot->txn, MDB_CORRUPTED);
 	} else if (hidden) {
 		l->set->bits[id / 64] |= bit;
 	} else {
@@ -61,7 +62,7 @@ static void mark(const struct listing *l, uint32_t id, bool hidden)
 	}
 }
 
-static void hide_all(const struct listing *l, const struct fast_group *run)
+static void hide_all(const struct listing *l, const struct fast_id_run *run)
 {
 	for (size_t i = 0; i < run->count; i++) {
 		mark(l, id_at(run, i), true);
@@ -69,7 +70,8 @@ static void hide_all(const struct listing *l, const struct fast_group *run)
 }
 
 /* A partition's head is visible below any parent, and is put right later. */
-static bool list_children(const struct listing *l, const struct fast_group *run)
+static bool list_children(const struct listing *l,
+			  const struct fast_id_run *run)
 {
 	enum fast_visibility siblings = FAST_VISIBILITY_VARIES;
 	struct fast_row row;
@@ -93,7 +95,7 @@ static bool list_children(const struct listing *l, const struct fast_group *run)
 	return true;
 }
 
-static bool list_heads(const struct listing *l, const struct fast_group *run)
+static bool list_heads(const struct listing *l, const struct fast_id_run *run)
 {
 	struct fast_row row;
 
@@ -115,15 +117,14 @@ static bool is_unreadable(const struct listing *l, const struct fast_row *row)
 	return (unreadable >> l->index & 1) != 0;
 }
 
-static enum fast_verdict_state recall(const struct listing *l,
-				      struct ldb_val key)
+static enum fast_verdict recall(const struct listing *l, struct ldb_val key)
 {
 	const struct fast_profile *profile = NULL;
 	struct fast_row like;
 
 	if (fast_profile_key_read(key, &like)) {
-		profile = fast_access_known_profile(l->access,
-						    l->db->store.epoch, &like);
+		profile = fast_access_known_profile(
+			l->access, l->snapshot->meta.epoch, &like);
 	}
 	return profile == NULL
 		       ? FAST_NO_VERDICT
@@ -132,9 +133,9 @@ static enum fast_verdict_state recall(const struct listing *l,
 }
 
 /* The token's own entries are put right afterwards. */
-static bool list_profile(const struct listing *l, const struct fast_group *run)
+static bool list_profile(const struct listing *l, const struct fast_id_run *run)
 {
-	enum fast_verdict_state verdict = recall(l, run->key);
+	enum fast_verdict verdict = recall(l, run->key);
 	struct fast_row row;
 
 	for (size_t i = 0; i < run->count && verdict == FAST_NO_VERDICT; i++) {
@@ -154,13 +155,13 @@ static bool list_profile(const struct listing *l, const struct fast_group *run)
 
 static bool list_each(const struct listing *l, enum fast_tag tag, list_fn fn)
 {
-	struct fast_group run;
+	struct fast_id_run run;
 	struct fast_scan scan;
 	struct fast_key from;
 	struct fast_key to;
 
 	fast_key(&to, tag, fast_text(""));
-	fast_scan_start(&scan, l->db->view.txn,
+	fast_scan_start(&scan, l->snapshot->txn,
 			fast_key(&from, tag, fast_text("")),
 			fast_key_last(&to));
 	scan.shares_cursor = true;
@@ -182,9 +183,9 @@ static bool list_selves(const struct listing *l)
 
 	for (; ok && sid != NULL; sid = sid->next) {
 		ok = spend(l, STEPS_PER_ROW) &&
-		     fast_view_ids(l->db, "objectSid",
-				   fast_val(sid->key, sid->key_len), &arena,
-				   &ids);
+		     fast_snapshot_ids(l->snapshot, "objectSid",
+				       fast_val(sid->key, sid->key_len), &arena,
+				       &ids);
 	}
 	for (uint32_t i = 0; ok && i < ids.count; i++) {
 		ok = read_row(l, ids.ids[i], &row);
@@ -214,14 +215,14 @@ static bool fill(const struct listing *l)
 		set->count += (unsigned)__builtin_popcountll(set->bits[i]);
 	}
 	return ok && fast_access_is_sound(l->access) &&
-	       l->db->view.txn->error == 0;
+	       l->snapshot->txn->error == 0;
 }
 
 /* Where the set for this file and attribute is kept. NULL on failure. */
 static struct fast_hidden **place_of(const struct listing *l, unsigned number)
 {
 	struct fast_table *table = &l->access->verdicts->hidden;
-	const uint64_t key[] = {l->db->backend.inode, number};
+	const uint64_t key[] = {l->snapshot->backend->inode, number};
 	struct fast_hidden **place = fast_table_find(table, key, sizeof(key));
 
 	return place != NULL ? place
@@ -231,7 +232,7 @@ static struct fast_hidden **place_of(const struct listing *l, unsigned number)
 
 static uint64_t state_of(const struct listing *l)
 {
-	const struct fast_meta *meta = &l->db->view.meta;
+	const struct fast_meta *meta = &l->snapshot->meta;
 	const uint64_t inputs[] = {meta->epoch, meta->access_version,
 				   l->access->config_state};
 
@@ -242,7 +243,7 @@ static const struct fast_hidden *find_or_list(struct listing *l,
 					      unsigned number)
 {
 	struct fast_verdicts *verdicts = l->access->verdicts;
-	const uint32_t last_id = l->db->view.meta.last_id;
+	const uint32_t last_id = l->snapshot->meta.last_id;
 	const size_t words = words_for(last_id);
 	struct fast_hidden **place = place_of(l, number);
 
@@ -274,13 +275,14 @@ static const struct fast_hidden *find_or_list(struct listing *l,
 }
 
 const struct fast_hidden *
-fast_hidden_entries(struct fast_access *access, struct fast_db *db,
+fast_hidden_entries(struct fast_access *access,
+		    const struct fast_snapshot *snapshot,
 		    const struct fast_question *question, unsigned index,
 		    uint64_t candidates)
 {
 	struct listing l = {
 		.access = access,
-		.db = db,
+		.snapshot = snapshot,
 		.question = question,
 		.index = index,
 		.steps_max = candidates * STEPS_PER_CANDIDATE,
@@ -288,7 +290,7 @@ fast_hidden_entries(struct fast_access *access, struct fast_db *db,
 	};
 
 	/* Testing nearly every entry would need the same verdicts. */
-	if (candidates >= db->view.meta.entries / 8 * 7) {
+	if (candidates >= snapshot->meta.entries / 8 * 7) {
 		l.steps_max = UINT64_MAX;
 		l.probes_max = UINT64_MAX;
 	}

@@ -33,7 +33,8 @@ struct fast_hidden {
  * It may search. The set lasts until the caller's next search.
  */
 const struct fast_hidden *
-fast_hidden_entries(struct fast_access *access, struct fast_db *db,
+fast_hidden_entries(struct fast_access *access,
+		    const struct fast_snapshot *snapshot,
 		    const struct fast_question *question, unsigned index,
 		    uint64_t candidates);
 

@@ -5,7 +5,7 @@
 #include "ldb-fast/access/stub.h"
 
 struct fast_probe {
-	struct fast_context *ctx;
+	struct fast_session *session;
 	struct ldb_request *above;
 	struct ldb_request *below; /* the same, if aclread stood aside */
 	struct ldb_control *controls[2];
@@ -50,24 +50,26 @@ static bool start(struct fast_probe *probe, struct ldb_request *req)
 {
 	/* Naming the descriptor keeps aclread from taking it for its own. */
 	static const char *const attrs[] = {"*", "nTSecurityDescriptor", NULL};
-	struct fast_context *ctx = probe->ctx;
-	struct ldb_module *aclread = ctx->stack.aclread;
-	struct fast_probe *outer = ctx->caller->probing;
-	int ret = ldb_build_search_req_ex(
-		&probe->above, ctx->ldb, probe, probe->no_dn, LDB_SCOPE_SUBTREE,
-		&probe->tree, attrs, probe->controls, probe, on_reply, req);
+	struct fast_session *session = probe->session;
+	struct ldb_module *aclread = session->stack.aclread;
+	struct fast_probe *outer = session->caller->probing;
+	int ret = ldb_build_search_req_ex(&probe->above, session->ldb, probe,
+					  probe->no_dn, LDB_SCOPE_SUBTREE,
+					  &probe->tree, attrs, probe->controls,
+					  probe, on_reply, req);
 
 	if (ret != LDB_SUCCESS) {
 		return false;
 	}
 	ldb_req_mark_untrusted(probe->above);
-	ctx->caller->probing = probe;
+	session->caller->probing = probe;
 	ret = ldb_module_get_ops(aclread)->search(aclread, probe->above);
-	ctx->caller->probing = outer;
+	session->caller->probing = outer;
 	return ret == LDB_SUCCESS && probe->below != NULL && !probe->failed;
 }
 
-struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
+struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx,
+				  struct fast_session *session,
 				  struct ldb_request *req,
 				  struct ldb_control *sd_flags)
 {
@@ -76,11 +78,11 @@ struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
 	if (probe == NULL) {
 		return NULL;
 	}
-	probe->ctx = ctx;
+	probe->session = session;
 	probe->controls[0] = sd_flags;
 	probe->tree.operation = LDB_OP_PRESENT;
 	probe->tree.u.present.attr = "objectClass";
-	probe->no_dn = ldb_dn_new(probe, ctx->ldb, NULL);
+	probe->no_dn = ldb_dn_new(probe, session->ldb, NULL);
 	if (probe->no_dn == NULL || !start(probe, req)) {
 		TALLOC_FREE(probe);
 	}
@@ -96,7 +98,7 @@ bool fast_probe_is_restricted(const struct fast_probe *probe)
 static bool offer(struct fast_probe *probe, struct ldb_message *msg)
 {
 	struct ldb_reply *ares = talloc_zero(probe, struct ldb_reply);
-	struct fast_caller *caller = probe->ctx->caller;
+	struct fast_caller *caller = probe->session->caller;
 	struct fast_probe *outer = caller->probing;
 	int ret = LDB_ERR_OPERATIONS_ERROR;
 
@@ -155,7 +157,8 @@ bool fast_probe_visible(struct fast_probe *probe, const struct fast_row *row,
 	bool ok = false;
 
 	if (msg != NULL) {
-		msg->dn = ldb_dn_from_ldb_val(msg, probe->ctx->ldb, &row->dn);
+		msg->dn =
+			ldb_dn_from_ldb_val(msg, probe->session->ldb, &row->dn);
 	}
 	if (msg == NULL || msg->dn == NULL ||
 	    ldb_msg_add_string(msg, "instanceType", head ? "1" : "0") != 0) {

@@ -9,13 +9,14 @@
 #ifndef LDB_FAST_ACCESS_PROBE_H
 #define LDB_FAST_ACCESS_PROBE_H
 
-#include "ldb-fast/db/db.h"
+#include "ldb-fast/session/file.h"
 
 /*
  * The probe is a child of mem_ctx, and takes its time limit from req. sd_flags
  * is the request's descriptor control, or NULL. NULL on failure.
  */
-struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx, struct fast_context *ctx,
+struct fast_probe *fast_probe_new(TALLOC_CTX *mem_ctx,
+				  struct fast_session *session,
 				  struct ldb_request *req,
 				  struct ldb_control *sd_flags);
 

@@ -3,18 +3,18 @@
 
 #include "ldb-fast/access/stub.h"
 
-enum fast_redaction fast_redaction_of(const struct fast_context *ctx,
+enum fast_redaction fast_redaction_of(const struct fast_session *session,
 				      struct ldb_request *req)
 {
 	struct ldb_module *module = NULL;
 
-	if (fast_stock_redactor(ctx->ldb, &module) == NULL) {
+	if (fast_stock_redactor(session->ldb, &module) == NULL) {
 		/* Without its callback, aclread still drops entries. */
 		return ldb_request_get_control(req, FAST_OID_ACL_READ) == NULL
 			       ? FAST_REDACTION_NONE
 			       : FAST_REDACTION_UNKNOWN;
 	}
-	if (!ctx->is_dc || module == NULL ||
+	if (!session->stack.is_dc || module == NULL ||
 	    strcmp(ldb_module_get_name(module), "aclread") != 0) {
 		return FAST_REDACTION_UNKNOWN;
 	}
@@ -27,7 +27,7 @@ bool fast_redact(struct ldb_request *req, const struct fast_row *row,
 		 const struct fast_name *attrs, unsigned count,
 		 uint64_t *hidden)
 {
-	struct ldb_context *ldb = row->db->ctx->ldb;
+	struct ldb_context *ldb = row->snapshot->backend->ldb;
 	struct ldb_module *module = NULL;
 	ldb_redact_fn redact = fast_stock_redactor(ldb, &module);
 	struct ldb_message *msg = fast_stub_new(req, row, count);

@@ -3,7 +3,8 @@
 #ifndef LDB_FAST_ACCESS_REDACT_H
 #define LDB_FAST_ACCESS_REDACT_H
 
-#include "ldb-fast/db/db.h"
+#include "ldb-fast/samba/oids.h"
+#include "ldb-fast/session/file.h"
 
 enum fast_redaction {
 	FAST_REDACTION_NONE,
@@ -11,7 +12,7 @@ enum fast_redaction {
 	FAST_REDACTION_UNKNOWN /* a callback that we have not read */
 };
 
-enum fast_redaction fast_redaction_of(const struct fast_context *ctx,
+enum fast_redaction fast_redaction_of(const struct fast_session *session,
 				      struct ldb_request *req);
 
 /*

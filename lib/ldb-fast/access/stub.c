@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/access/stub.h"
 
-#include "ldb-fast/entry/entry.h"
+#include "ldb-fast/snapshot/entry.h"
 
 #define INPUTS 3
 

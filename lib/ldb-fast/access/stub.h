@@ -3,7 +3,7 @@
 #ifndef LDB_FAST_ACCESS_STUB_H
 #define LDB_FAST_ACCESS_STUB_H
 
-#include "ldb-fast/db/db.h"
+#include "ldb-fast/snapshot/snapshot.h"
 
 /*
  * Holds the row's descriptor, class and SID, marked as already checked, and has

@@ -65,13 +65,13 @@ unsigned fast_verdicts_number(struct fast_verdicts *verdicts, const char *name,
 			      uint32_t variant);
 
 /* FAST_NO_VERDICT unless it is remembered. */
-enum fast_verdict_state {
+enum fast_verdict {
 	FAST_NO_VERDICT,
 	FAST_UNREADABLE,
 	FAST_READABLE
 };
 
-static inline enum fast_verdict_state
+static inline enum fast_verdict
 fast_profile_recall(const struct fast_profile *profile, unsigned number)
 {
 	const uint64_t bit = UINT64_C(1) << (number % 64);

@@ -2,47 +2,14 @@
 /* The entry point of api.h, and its smaller verbs. */
 #include "ldb-fast/admin/verbs.h"
 
-#include <stdarg.h>
-
-#include "ldb-fast/db/files.h"
-#include "ldb-fast/db/lock.h"
-#include "ldb-fast/db/view.h"
+#include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/maintain/publish.h"
+#include "ldb-fast/session/stores.h"
+#include "ldb-fast/session/lock.h"
+#include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/samba/loadparm.h"
 #include "ldb-fast/samba/release.h"
-#include "ldb-fast/search/trace.h"
-
-void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (!admin->failed) {
-		admin->error =
-			talloc_vasprintf(admin->mem_ctx, format, arguments);
-	}
-	va_end(arguments);
-	admin->failed = true;
-}
-
-bool fast_admin_lock(struct fast_admin *admin)
-{
-	int ret = fast_lock_all(admin->ctx);
-
-	if (ret != LDB_SUCCESS) {
-		fast_admin_fail(admin, "%s: could not be locked: %s",
-				admin->ctx->path, ldb_strerror(ret));
-	}
-	return ret == LDB_SUCCESS;
-}
-
-enum fast_state fast_admin_state(struct fast_db *db)
-{
-	if (db->ctx->shared == NULL) {
-		return FAST_STATE_MISSING;
-	}
-	fast_view_begin(db);
-	return db->view.state;
-}
+#include "ldb-fast/request/trace.h"
 
 static void about(struct fast_admin *admin)
 {
@@ -68,18 +35,19 @@ static void check_settings(struct fast_admin *admin)
 
 static void withdraw_stores(struct fast_admin *admin)
 {
-	for (struct fast_db *db = fast_admin_files(admin); db; db = db->next) {
-		fast_files_withdraw(db);
-		fast_files_close(db);
+	for (struct fast_file *file = fast_files_with_stores(admin->session);
+	     file; file = file->next) {
+		fast_store_withdraw(file);
+		fast_store_close(file);
 	}
 }
 
 static void switch_on(struct fast_admin *admin)
 {
-	struct fast_control *control = admin->ctx->shared->control;
+	struct fast_control *control = admin->session->folder.map->control;
 
 	/* A store may be what caused the crashes or the mismatch. */
-	if (!fast_context_is_on(admin->ctx)) {
+	if (!fast_session_is_on(admin->session)) {
 		withdraw_stores(admin);
 	}
 	control->counters[FAST_CRASHES] = 0;
@@ -89,40 +57,41 @@ static void switch_on(struct fast_admin *admin)
 
 static void switch_off(struct fast_admin *admin)
 {
-	admin->ctx->shared->control->switched = FAST_OFF_DISABLED;
+	admin->session->folder.map->control->switched = FAST_OFF_DISABLED;
 	withdraw_stores(admin);
 }
 
 static void drop_cache(struct fast_admin *admin)
 {
-	for (struct fast_db *db = fast_admin_files(admin); db; db = db->next) {
-		fast_files_open(db);
-		fast_cache_clear(db->store.cache);
+	for (struct fast_file *file = fast_files_with_stores(admin->session);
+	     file; file = file->next) {
+		fast_store_open(file);
+		fast_cache_clear(file->store.cache);
 	}
 }
 
 static void reset_top(struct fast_admin *admin)
 {
-	fast_top_reset(admin->ctx->shared->top);
+	fast_top_reset(admin->session->folder.map->top);
 }
 
 static void begin_explaining(struct fast_admin *admin)
 {
-	struct fast_context *ctx = admin->ctx;
+	struct fast_session *session = admin->session;
 
-	talloc_free(ctx->trace);
-	ctx->trace = talloc_zero(ctx, struct fast_trace);
-	if (ctx->trace == NULL) {
+	talloc_free(session->trace);
+	session->trace = talloc_zero(session, struct fast_trace);
+	if (session->trace == NULL) {
 		admin->failed = true;
 		return;
 	}
-	fast_json_init(&ctx->trace->json, ctx->trace);
-	fast_json_open(&ctx->trace->json, NULL, '[');
+	fast_json_init(&session->trace->json, session->trace);
+	fast_json_open(&session->trace->json, NULL, '[');
 }
 
 static void end_explaining(struct fast_admin *admin)
 {
-	struct fast_trace *trace = admin->ctx->trace;
+	struct fast_trace *trace = admin->session->trace;
 
 	if (trace == NULL) {
 		fast_admin_fail(admin, "no search is being explained");
@@ -133,7 +102,7 @@ static void end_explaining(struct fast_admin *admin)
 	if (!admin->failed) {
 		fast_json_raw(&admin->json, "searches", trace->json.text);
 	}
-	TALLOC_FREE(admin->ctx->trace);
+	TALLOC_FREE(admin->session->trace);
 }
 
 enum needs {
@@ -164,25 +133,27 @@ static const struct verb {
 
 static bool enter_folder(struct fast_admin *admin)
 {
-	struct fast_context *ctx = admin->ctx;
+	struct fast_session *session = admin->session;
 
-	if (ctx->lock.depth != 0 || ctx->dbs->writing) {
+	if (fast_lock_depth(session->lock) != 0 ||
+	    session->files->backend.writing) {
 		fast_admin_fail(admin,
 				"%s: this connection is in a search or a "
 				"transaction; finish it first",
-				ctx->path);
+				session->path);
 		return false;
 	}
-	fast_context_refresh(ctx, true);
-	if (ctx->shared == NULL) {
+	fast_upkeep_refresh(session, true);
+	if (session->folder.map == NULL) {
 		fast_admin_fail(
 			admin,
 			"%s: cannot be used; check its free space, and "
 			"that only the database's owner can write to it",
-			ctx->directory != NULL ? ctx->directory
-					       : "the index folder");
+			session->folder.directory != NULL
+				? session->folder.directory
+				: "the index folder");
 	}
-	return ctx->shared != NULL;
+	return session->folder.map != NULL;
 }
 
 __attribute__((visibility("default"))) enum ldb_fast_outcome
@@ -201,8 +172,8 @@ enum ldb_fast_outcome ldb_fast_call(TALLOC_CTX *mem_ctx,
 		verb = strcmp(verbs[i].name, call->verb) == 0 ? &verbs[i]
 							      : verb;
 	}
-	admin.ctx = call->ldb == NULL ? NULL : fast_context_of(call->ldb);
-	if (verb != NULL && verb->needs != NOTHING && admin.ctx == NULL) {
+	admin.session = call->ldb == NULL ? NULL : fast_session_of(call->ldb);
+	if (verb != NULL && verb->needs != NOTHING && admin.session == NULL) {
 		return LDB_FAST_NOT_ATTACHED;
 	}
 	fast_json_init(&admin.json, mem_ctx);
@@ -211,7 +182,8 @@ enum ldb_fast_outcome ldb_fast_call(TALLOC_CTX *mem_ctx,
 		fast_admin_fail(&admin, "%s: this plug-in has no such verb",
 				call->verb);
 	} else if (verb->needs != FOLDER || enter_folder(&admin)) {
-		FAST_INSIDE(admin.ctx == NULL ? NULL : admin.ctx->watch,
+		FAST_INSIDE(admin.session == NULL ? NULL
+						  : admin.session->folder.watch,
 			    "admin");
 
 		verb->run(&admin);

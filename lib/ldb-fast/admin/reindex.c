@@ -5,34 +5,35 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "ldb-fast/db/build.h"
-#include "ldb-fast/db/lock.h"
-#include "ldb-fast/db/repair.h"
+#include "ldb-fast/maintain/build.h"
+#include "ldb-fast/session/lock.h"
+#include "ldb-fast/maintain/repair.h"
 
-/* Builds that a process without ldb-fast may spoil before we give up. */
+/* Builds that a process without ldb-fast may make stale before we give up. */
 #define TRIES 3
 
 /* Of a plain file's contexts, only the command's is given its smb.conf. */
-static bool follows_settings(const struct fast_db *db)
+static bool follows_settings(const struct fast_file *file)
 {
-	const struct fast_context *ctx = db->ctx;
-	bool known =
-		ctx->is_dc ? fast_context_has_own_settings(ctx) : ctx->observer;
+	const struct fast_session *session = file->session;
+	bool known = session->stack.is_dc
+			     ? fast_session_has_own_settings(session)
+			     : session->observer;
 
-	return !known || db->store.catalogue->prints.settings ==
-				 fast_context_index_choices(ctx);
+	return !known || file->store.catalogue->fingerprints.settings ==
+				 fast_session_index_choices(session);
 }
 
-static bool is_current(struct fast_admin *admin, struct fast_db *db,
+static bool is_current(struct fast_admin *admin, struct fast_file *file,
 		       uint64_t *entries)
 {
 	bool current = false;
 
 	if (fast_admin_lock(admin)) {
-		current = fast_admin_state(db) == FAST_STATE_CURRENT &&
-			  follows_settings(db);
-		*entries = db->view.meta.entries;
-		fast_unlock_all(admin->ctx);
+		current = fast_admin_state(file) == FAST_STATE_CURRENT &&
+			  follows_settings(file);
+		*entries = file->snapshot.meta.entries;
+		fast_admin_unlock(admin);
 	}
 	return current;
 }
@@ -54,33 +55,35 @@ static const char *advice_on(int error)
 	}
 }
 
-static void reindex_file(struct fast_admin *admin, struct fast_db *db)
+static void reindex_file(struct fast_admin *admin, struct fast_file *file)
 {
 	const uint64_t started = fast_clock(CLOCK_MONOTONIC);
+	const struct fast_progress progress = {admin->call->progress,
+					       admin->call->private_data};
 	struct fast_json *json = &admin->json;
 	uint64_t entries = 0;
-	bool rebuild = !is_current(admin, db, &entries) ||
+	bool rebuild = !is_current(admin, file, &entries) ||
 		       admin->call->argument == NULL;
 	int ret = rebuild ? ESTALE : 0;
 	char seconds[32];
 
 	for (int i = 0; i < TRIES && ret == ESTALE && !admin->failed; i++) {
-		ret = db->ctx->shared == NULL
+		ret = file->session->folder.map == NULL
 			      ? ENOENT
-			      : fast_build_online(db, admin->call, &entries);
+			      : fast_build_online(file, &progress, &entries);
 	}
 	if (ret != 0 && ret != ESTALE) {
-		fast_admin_fail(admin,
-				"%s: could not build its index in %s (%s); %s",
-				db->backend.path, admin->ctx->directory,
-				mdb_strerror(ret), advice_on(ret));
+		fast_admin_fail(
+			admin, "%s: could not build its index in %s (%s); %s",
+			file->backend.path, admin->session->folder.directory,
+			mdb_strerror(ret), advice_on(ret));
 	}
 	(void)snprintf(
 		seconds, sizeof(seconds), "%llue-6",
 		(unsigned long long)(fast_clock(CLOCK_MONOTONIC) - started) /
 			1000);
 	fast_json_open(json, NULL, '{');
-	fast_json_string(json, "path", db->backend.path);
+	fast_json_string(json, "path", file->backend.path);
 	fast_json_number(json, "entries", entries);
 	fast_json_bool(json, "rebuilt", rebuild);
 	fast_json_raw(json, "seconds", seconds);
@@ -93,30 +96,30 @@ static void reindex_file(struct fast_admin *admin, struct fast_db *db)
 
 void fast_admin_reindex(struct fast_admin *admin)
 {
-	struct fast_context *ctx = admin->ctx;
+	struct fast_session *session = admin->session;
 	int lock = -1;
 
-	if (!fast_context_is_ready(ctx)) {
+	if (!fast_session_is_ready(session)) {
 		fast_admin_fail(admin,
 				"%s: has a module stack that ldb-fast does "
 				"not know; run: ldb-fast disable",
-				ctx->path);
+				session->path);
 		return;
 	}
-	lock = fast_repair_lock(ctx, true);
+	lock = fast_repair_lock(session, true);
 	if (lock < 0) {
-		fast_admin_fail(admin, "%s: %s; %s", ctx->directory,
+		fast_admin_fail(admin, "%s: %s; %s", session->folder.directory,
 				strerror(errno), advice_on(errno));
 		return;
 	}
 	fast_json_open(&admin->json, "partitions", '[');
-	for (struct fast_db *db = fast_admin_files(admin);
-	     db != NULL && !admin->failed; db = db->next) {
-		reindex_file(admin, db);
+	for (struct fast_file *file = fast_files_with_stores(admin->session);
+	     file != NULL && !admin->failed; file = file->next) {
+		reindex_file(admin, file);
 	}
 	fast_json_close(&admin->json, ']');
 	if (!admin->failed) {
-		fast_repair_succeeded(ctx);
+		fast_repair_succeeded(session);
 	}
 	close(lock);
 }

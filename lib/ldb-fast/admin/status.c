@@ -2,17 +2,18 @@
 /* The reports: status, counters and top. */
 #include "ldb-fast/admin/verbs.h"
 
-#include "ldb-fast/db/files.h"
-#include "ldb-fast/db/lock.h"
-#include "ldb-fast/db/policy.h"
+#include "ldb-fast/maintain/publish.h"
+#include "ldb-fast/session/stores.h"
+#include "ldb-fast/session/lock.h"
+#include "ldb-fast/maintain/policy.h"
 #include "ldb-fast/stats/shape.h"
 
 void fast_admin_counters(struct fast_admin *admin)
 {
 	static const struct fast_control nothing;
-	const struct fast_shared *shared = admin->ctx->shared;
+	const struct fast_control_map *map = admin->session->folder.map;
 	const struct fast_control *control =
-		shared == NULL ? &nothing : shared->control;
+		map == NULL ? &nothing : map->control;
 	struct fast_json *json = &admin->json;
 
 	fast_json_open(json, "counters", '{');
@@ -30,17 +31,17 @@ void fast_admin_counters(struct fast_admin *admin)
 	fast_json_close(json, '}');
 }
 
-static void add_cache(struct fast_json *json, const struct fast_db *db)
+static void add_cache(struct fast_json *json, const struct fast_file *file)
 {
 	struct fast_cache_stats stats;
 
-	if (db->store.cache == NULL) {
+	if (file->store.cache == NULL) {
 		fast_json_string(json, "cache", NULL);
 		return;
 	}
-	fast_cache_stats(db->store.cache, &stats);
+	fast_cache_stats(file->store.cache, &stats);
 	fast_json_open(json, "cache", '{');
-	fast_json_string(json, "path", db->cache_handle->path);
+	fast_json_string(json, "path", file->cache_handle->path);
 	fast_json_number(json, "size", stats.size);
 	fast_json_number(json, "used", stats.used);
 	fast_json_number(json, "hits", stats.hits);
@@ -51,30 +52,31 @@ static void add_cache(struct fast_json *json, const struct fast_db *db)
 	fast_json_close(json, '}');
 }
 
-static void add_partition(struct fast_admin *admin, struct fast_db *db)
+static void add_partition(struct fast_admin *admin, struct fast_file *file)
 {
-	enum fast_state state = fast_admin_state(db);
-	const struct fast_catalogue *catalogue = db->store.catalogue;
-	const struct fast_slot *slot = fast_db_slot(db);
-	bool open = db->store.env != NULL;
+	enum fast_state state = fast_admin_state(file);
+	const struct fast_catalogue *catalogue = file->store.catalogue;
+	const struct fast_slot *slot = fast_file_slot(file);
+	bool open = file->store.env != NULL;
 	struct fast_json *json = &admin->json;
 
 	fast_json_open(json, NULL, '{');
-	fast_json_string(json, "path", db->backend.path);
+	fast_json_string(json, "path", file->backend.path);
 	fast_json_string(json, "state", fast_state_name(state));
 	if (slot != NULL && slot->state == state) {
 		fast_json_number(json, "since", slot->since);
 	} else {
 		fast_json_string(json, "since", NULL);
 	}
-	fast_json_number(json, "entries", open ? db->view.meta.entries : 0);
+	fast_json_number(json, "entries",
+			 open ? file->snapshot.meta.entries : 0);
 	fast_json_number(json, "store_bytes",
-			 open ? fast_env_size(db->store.env) : 0);
-	fast_json_string(json, "store_path",
-			 slot == NULL || slot->epoch == 0
-				 ? ""
-				 : fast_files_store_path(admin->mem_ctx, db,
-							 slot->epoch));
+			 open ? fast_env_size(file->store.env) : 0);
+	fast_json_string(
+		json, "store_path",
+		slot == NULL || slot->epoch == 0
+			? ""
+			: fast_store_path(admin->mem_ctx, file, slot->epoch));
 	fast_json_open(json, "indexed", '[');
 	for (size_t i = 0; catalogue != NULL && i < catalogue->count; i++) {
 		if ((catalogue->attrs[i].flags & FAST_ATTR_INDEXED) != 0) {
@@ -83,7 +85,7 @@ static void add_partition(struct fast_admin *admin, struct fast_db *db)
 		}
 	}
 	fast_json_close(json, ']');
-	add_cache(json, db);
+	add_cache(json, file);
 	fast_json_close(json, '}');
 }
 
@@ -97,7 +99,7 @@ static void add_refusal(void *json, const char *attribute, const char *reason)
 
 static void add_settings(struct fast_admin *admin)
 {
-	const struct fast_settings *settings = admin->ctx->settings;
+	const struct fast_settings *settings = admin->session->settings;
 	char *lines = talloc_strdup(admin->mem_ctx, settings->errors);
 	struct fast_json *json = &admin->json;
 	char *rest = NULL;
@@ -110,8 +112,9 @@ static void add_settings(struct fast_admin *admin)
 	fast_json_close(json, ']');
 	fast_json_open(json, "refused_indexes", '[');
 	if ((settings->index || settings->infix_index || settings->no_index) &&
-	    fast_context_is_ready(admin->ctx)) {
-		fast_policy_catalogue(admin->mem_ctx, fast_admin_files(admin),
+	    fast_session_is_ready(admin->session)) {
+		fast_policy_catalogue(admin->mem_ctx,
+				      fast_files_with_stores(admin->session),
 				      add_refusal, json);
 	}
 	fast_json_close(json, ']');
@@ -122,7 +125,7 @@ static void add_modules(struct fast_admin *admin)
 	static const char prefix[] = "fast_";
 
 	fast_json_open(&admin->json, "modules", '[');
-	for (struct ldb_module *at = *admin->ctx->head; at != NULL;
+	for (struct ldb_module *at = *admin->session->stack.head; at != NULL;
 	     at = ldb_module_next(at)) {
 		const char *name = ldb_module_get_name(at);
 
@@ -136,7 +139,7 @@ static void add_modules(struct fast_admin *admin)
 
 static void add_left_out(struct fast_admin *admin)
 {
-	const struct fast_stack *stack = &admin->ctx->stack;
+	const struct fast_stack *stack = &admin->session->stack;
 	struct fast_json *json = &admin->json;
 
 	fast_json_open(json, "left_out", '[');
@@ -159,7 +162,7 @@ static void add_samba_code(struct fast_admin *admin)
 	struct fast_code code;
 
 	fast_json_open(&admin->json, "samba_code", '[');
-	for (struct ldb_module *at = *admin->ctx->head; at != NULL;
+	for (struct ldb_module *at = *admin->session->stack.head; at != NULL;
 	     at = ldb_module_next(at)) {
 		if (fast_code_of(at, &code)) {
 			fast_json_string(&admin->json, NULL, code.name);
@@ -168,12 +171,12 @@ static void add_samba_code(struct fast_admin *admin)
 	fast_json_close(&admin->json, ']');
 }
 
-static const char *switched_off(struct fast_context *ctx)
+static const char *switched_off(struct fast_session *session)
 {
-	if (ctx->shared == NULL || fast_context_is_on(ctx)) {
+	if (session->folder.map == NULL || fast_session_is_on(session)) {
 		return NULL;
 	}
-	switch (atomic_load(&ctx->shared->control->switched)) {
+	switch (atomic_load(&session->folder.map->control->switched)) {
 	case FAST_OFF_CRASHES:
 		return "crashes";
 	case FAST_OFF_MISMATCH:
@@ -186,28 +189,29 @@ static const char *switched_off(struct fast_context *ctx)
 void fast_admin_status(struct fast_admin *admin)
 {
 	static const char *const modes[] = {"serve", "shadow", "verify"};
-	struct fast_context *ctx = admin->ctx;
+	struct fast_session *session = admin->session;
 	struct fast_json *json = &admin->json;
 
 	if (!fast_admin_lock(admin)) {
 		return;
 	}
-	fast_json_string(json, "path", ctx->path);
-	fast_json_string(json, "directory", ctx->directory);
-	fast_json_string(json, "kind", ctx->is_dc ? "dc" : "plain");
-	fast_json_string(json, "mode", modes[ctx->mode]);
-	fast_json_string(json, "switched_off", switched_off(ctx));
+	fast_json_string(json, "path", session->path);
+	fast_json_string(json, "directory", session->folder.directory);
+	fast_json_string(json, "kind", session->stack.is_dc ? "dc" : "plain");
+	fast_json_string(json, "mode", modes[session->mode]);
+	fast_json_string(json, "switched_off", switched_off(session));
 	add_modules(admin);
 	add_left_out(admin);
 	add_samba_code(admin);
 	add_settings(admin);
 	fast_admin_counters(admin);
 	fast_json_open(json, "partitions", '[');
-	for (struct fast_db *db = fast_admin_files(admin); db; db = db->next) {
-		add_partition(admin, db);
+	for (struct fast_file *file = fast_files_with_stores(admin->session);
+	     file; file = file->next) {
+		add_partition(admin, file);
 	}
 	fast_json_close(json, ']');
-	fast_unlock_all(ctx);
+	fast_admin_unlock(admin);
 }
 
 static void add_shape(void *data, const struct fast_top_row *row)
@@ -237,7 +241,7 @@ static void add_shape(void *data, const struct fast_top_row *row)
 
 void fast_admin_top(struct fast_admin *admin)
 {
-	const struct fast_top *top = admin->ctx->shared->top;
+	const struct fast_top *top = admin->session->folder.map->top;
 
 	fast_json_open(&admin->json, "shapes", '[');
 	fast_top_each(top, add_shape, &admin->json);

@@ -4,13 +4,13 @@
 #define LDB_FAST_ADMIN_VERBS_H
 
 #include "ldb-fast/admin/api.h"
-#include "ldb-fast/db/db.h"
+#include "ldb-fast/session/file.h"
 #include "ldb-fast/util/json.h"
 
 struct fast_admin {
 	TALLOC_CTX *mem_ctx;
 	const struct ldb_fast_call *call;
-	struct fast_context *ctx;
+	struct fast_session *session;
 	struct fast_json json; /* inside the reply's open object */
 	bool failed;
 	char *error;
@@ -21,15 +21,10 @@ void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
 
 /* Takes the context's read lock, or fails the call. */
 bool fast_admin_lock(struct fast_admin *admin);
+void fast_admin_unlock(struct fast_admin *admin);
 
 /* The state of a file's store. The caller holds the context's read lock. */
-enum fast_state fast_admin_state(struct fast_db *db);
-
-/* The first file that has a store. The rest follow it. */
-static inline struct fast_db *fast_admin_files(const struct fast_admin *admin)
-{
-	return admin->ctx->is_dc ? admin->ctx->dbs->next : admin->ctx->dbs;
-}
+enum fast_state fast_admin_state(struct fast_file *file);
 
 void fast_admin_reindex(struct fast_admin *admin);
 void fast_admin_verify(struct fast_admin *admin);

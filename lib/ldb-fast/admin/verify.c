@@ -16,9 +16,10 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "ldb-fast/db/lock.h"
-#include "ldb-fast/db/view.h"
-#include "ldb-fast/entry/record.h"
+#include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/value/canonical.h"
+#include "ldb-fast/snapshot/snapshot.h"
+#include "ldb-fast/store/entry_record.h"
 #include "ldb-fast/stock/walk.h"
 #include "ldb-fast/store/keys.h"
 
@@ -44,7 +45,7 @@ struct listed {
 
 struct audit {
 	struct fast_admin *admin;
-	struct fast_db *db;
+	struct fast_file *file;
 	enum fast_state state;
 	uint64_t epoch; /* these two as of the first slice */
 	uint64_t version;
@@ -76,7 +77,7 @@ typedef bool (*pass_fn)(struct audit *a);
 static bool has_time(const struct audit *a)
 {
 	return a->work < SLICE_WORK && !a->admin->failed &&
-	       a->db->view.txn->error == 0 &&
+	       a->file->snapshot.txn->error == 0 &&
 	       fast_clock(CLOCK_MONOTONIC) < a->deadline;
 }
 
@@ -97,7 +98,7 @@ static bool row_agrees(const struct audit *a, struct ldb_message *msg,
 	struct ldb_val stored = fast_row_format(msg, row);
 	struct ldb_val made = {0};
 
-	if (fast_row_describe(msg, &a->db->backend, msg, &due)) {
+	if (fast_row_describe(msg, &a->file->backend, msg, &due)) {
 		made = fast_row_format(msg, &due);
 	}
 	/* Running out of memory says nothing against the store. */
@@ -111,15 +112,15 @@ static bool row_agrees(const struct audit *a, struct ldb_message *msg,
 	if (descriptor == NULL) {
 		return row->descriptor == 0;
 	}
-	return fast_record_get(a->db->view.txn, FAST_ID_LIMIT + row->descriptor,
-			       &stored) &&
+	return fast_record_get(a->file->snapshot.txn,
+			       FAST_ID_LIMIT + row->descriptor, &stored) &&
 	       fast_same(stored, *descriptor);
 }
 
 static bool cache_agrees(struct audit *a, const struct ldb_message *msg,
 			 const struct fast_row *row)
 {
-	const struct fast_store *store = &a->db->store;
+	const struct fast_store *store = &a->file->store;
 	const struct fast_cache_key key = {store->epoch, row->version, row->id};
 	size_t size = fast_cache_get(store->cache, &key, true, a->cached);
 
@@ -134,8 +135,8 @@ static uint64_t postings_due(struct audit *a, struct ldb_message *msg,
 			     const struct fast_row *row)
 {
 	const struct fast_terms terms = {
-		.catalogue = a->db->store.catalogue,
-		.syntaxes = &a->db->ctx->syntaxes,
+		.catalogue = a->file->store.catalogue,
+		.syntaxes = &a->file->session->syntaxes,
 		.batch = &a->batch,
 		.scratch = talloc_new(msg),
 		.id = row->id,
@@ -165,9 +166,9 @@ static void note_odd_values(struct audit *a, struct ldb_message *msg)
 		const struct ldb_message_element *el = &msg->elements[i];
 
 		if (a->odd_count == PROBLEMS_SHOWN ||
-		    fast_attrs_has(&a->db->store.catalogue->secrets,
+		    fast_attrs_has(&a->file->store.catalogue->secrets,
 				   fast_name(el->name)) ||
-		    !fast_has_odd_value(msg, &a->db->ctx->syntaxes, el)) {
+		    !fast_has_odd_value(msg, &a->file->session->syntaxes, el)) {
 			continue;
 		}
 		a->odd[a->odd_count++] = talloc_asprintf(
@@ -190,8 +191,8 @@ static bool check_entry(void *data, struct ldb_message *msg)
 		fast_admin_fail(a->admin, "%s: could not be read", dn);
 		return true;
 	}
-	id = fast_store_find(a->db->view.txn, fast_text(fold));
-	if (id == 0 || !fast_view_row(a->db, id, &row)) {
+	id = fast_store_find(a->file->snapshot.txn, fast_text(fold));
+	if (id == 0 || !fast_snapshot_row(&a->file->snapshot, id, &row)) {
 		problem(a, dn, "is not in the index");
 		return true;
 	}
@@ -219,7 +220,7 @@ static bool check_entries(struct audit *a)
 	while (!fast_walk_at_end(&a->walk) && has_time(a)) {
 		if (fast_walk_step(&a->walk, check_entry, a) != LDB_SUCCESS) {
 			fast_admin_fail(a->admin, "%s: could not be read",
-					a->db->backend.path);
+					a->file->backend.path);
 		}
 	}
 	return fast_walk_at_end(&a->walk);
@@ -232,7 +233,8 @@ static void add_posting(struct audit *a, struct ldb_val key, uint32_t id)
 
 	if (listed == NULL) {
 		/* Later, a missing row could be that of a deleted entry. */
-		a->miscounted |= !fast_row_peek(a->db->view.txn, id, &row);
+		a->miscounted |=
+			!fast_row_peek(a->file->snapshot.txn, id, &row);
 		listed = fast_table_add(&a->listed, &id, sizeof(id),
 					sizeof(*listed));
 	}
@@ -249,19 +251,19 @@ static bool sum_postings(struct audit *a)
 	const struct fast_key from = a->next_key;
 	struct fast_key *current = &a->next_key;
 	struct fast_key last = {0};
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 
 	fast_key(&last, FAST_TAG_ATTRIBUTE, fast_text(""));
-	fast_scan_start(&scan, a->db->view.txn, fast_val(from.bytes, from.len),
-			fast_key_last(&last));
-	while (fast_scan_next(&scan, &group)) {
-		uint8_t tag = group.key.length == 0 ? 0 : group.key.data[0];
+	fast_scan_start(&scan, a->file->snapshot.txn,
+			fast_val(from.bytes, from.len), fast_key_last(&last));
+	while (fast_scan_next(&scan, &run)) {
+		uint8_t tag = run.key.length == 0 ? 0 : run.key.data[0];
 
-		if (!fast_same(group.key,
+		if (!fast_same(run.key,
 			       fast_val(current->bytes, current->len))) {
-			current->len = group.key.length;
-			fast_put(current->bytes, group.key.data, current->len);
+			current->len = run.key.length;
+			fast_put(current->bytes, run.key.data, current->len);
 			if (!has_time(a)) {
 				return false;
 			}
@@ -269,11 +271,10 @@ static bool sum_postings(struct audit *a)
 		if (tag == FAST_TAG_DESCRIPTOR) {
 			continue;
 		}
-		for (size_t i = 0; i < group.count; i++) {
-			add_posting(a, group.key,
-				    fast_load32(group.ids + i * 4));
+		for (size_t i = 0; i < run.count; i++) {
+			add_posting(a, run.key, fast_load32(run.ids + i * 4));
 		}
-		a->work += group.count;
+		a->work += run.count;
 	}
 	return true;
 }
@@ -282,15 +283,15 @@ static bool count_entries(struct audit *a)
 {
 	struct fast_key buffer;
 	struct ldb_val key = fast_key(&buffer, FAST_TAG_ALL, fast_text(""));
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 	uint64_t count = 0;
 
-	fast_scan_start(&scan, a->db->view.txn, key, key);
-	while (fast_scan_next(&scan, &group)) {
-		count += group.count;
+	fast_scan_start(&scan, a->file->snapshot.txn, key, key);
+	while (fast_scan_next(&scan, &run)) {
+		count += run.count;
 	}
-	a->miscounted |= count != a->db->view.meta.entries;
+	a->miscounted |= count != a->file->snapshot.meta.entries;
 	return true;
 }
 
@@ -304,7 +305,8 @@ static bool find_leftovers(struct audit *a)
 		uint32_t id = fast_load32(a->next_listed->key);
 		struct fast_row row;
 
-		if (!listed->met && fast_row_peek(a->db->view.txn, id, &row) &&
+		if (!listed->met &&
+		    fast_row_peek(a->file->snapshot.txn, id, &row) &&
 		    row.version <= a->version) {
 			a->miscounted = true;
 		}
@@ -322,11 +324,11 @@ static bool may_go_on(const struct audit *a)
 static bool lock(struct audit *a)
 {
 	for (int tries = 1; fast_admin_lock(a->admin); tries++) {
-		a->state = fast_admin_state(a->db);
+		a->state = fast_admin_state(a->file);
 		if (a->state != FAST_STATE_UNKNOWN || tries == SLICE_TRIES) {
 			return true;
 		}
-		fast_unlock_all(a->admin->ctx);
+		fast_admin_unlock(a->admin);
 		usleep(PAUSE_US);
 	}
 	return false;
@@ -334,24 +336,24 @@ static bool lock(struct audit *a)
 
 static bool slice(struct audit *a, pass_fn pass)
 {
-	const struct fast_view *view = &a->db->view;
+	const struct fast_snapshot *snapshot = &a->file->snapshot;
 	bool over = false;
 
 	if (a->epoch == 0) {
-		a->epoch = view->meta.epoch;
-		a->version = view->meta.version;
+		a->epoch = snapshot->meta.epoch;
+		a->version = snapshot->meta.version;
 	}
-	a->rebuilt = view->meta.epoch != a->epoch;
+	a->rebuilt = snapshot->meta.epoch != a->epoch;
 	if (a->rebuilt) {
 		return true;
 	}
 	a->deadline = fast_clock(CLOCK_MONOTONIC) + SLICE;
 	a->work = 0;
 	over = pass(a);
-	if (view->txn->error == ENOMEM) {
+	if (snapshot->txn->error == ENOMEM) {
 		a->admin->failed = true;
-	} else if (view->txn->error != 0) {
-		problem(a, a->db->backend.path,
+	} else if (snapshot->txn->error != 0) {
+		problem(a, a->file->backend.path,
 			"its index fails its checksums");
 		a->state = FAST_STATE_DAMAGED;
 	}
@@ -364,7 +366,7 @@ static void report_progress(struct audit *a, double fraction)
 
 	if (call->progress != NULL && may_go_on(a) &&
 	    !FAST_OUTSIDE(call->progress(call->private_data,
-					 a->db->backend.path, a->entries,
+					 a->file->backend.path, a->entries,
 					 fraction))) {
 		fast_admin_fail(a->admin, "the check was stopped");
 	}
@@ -376,7 +378,7 @@ static void run_pass(struct audit *a, pass_fn pass)
 
 	while (!over && may_go_on(a) && lock(a)) {
 		over = a->state != FAST_STATE_CURRENT || slice(a, pass);
-		fast_unlock_all(a->admin->ctx);
+		fast_admin_unlock(a->admin);
 		if (pass == check_entries) {
 			report_progress(a, fast_walk_progress(&a->walk));
 		} else if (pass == sum_postings) {
@@ -388,7 +390,7 @@ static void run_pass(struct audit *a, pass_fn pass)
 
 static void check_store(struct audit *a)
 {
-	const struct fast_backend *backend = &a->db->backend;
+	const struct fast_backend *backend = &a->file->backend;
 
 	run_pass(a, count_entries);
 	run_pass(a, sum_postings);
@@ -409,11 +411,12 @@ static void check_store(struct audit *a)
 
 /* Starts again if a sound store is replaced meanwhile. */
 static void check_file(struct audit *a, struct fast_admin *admin,
-		       struct fast_db *db)
+		       struct fast_file *file)
 {
 	for (int tries = 0; tries < FILE_TRIES; tries++) {
-		*a = (struct audit){
-			.admin = admin, .db = db, .state = FAST_STATE_CURRENT};
+		*a = (struct audit){.admin = admin,
+				    .file = file,
+				    .state = FAST_STATE_CURRENT};
 		check_store(a);
 		if (a->problems > 0 || !a->rebuilt) {
 			return;
@@ -422,10 +425,10 @@ static void check_file(struct audit *a, struct fast_admin *admin,
 	fast_admin_fail(admin,
 			"%s: its index is being rebuilt again and again; "
 			"see: ldb-fast status",
-			db->backend.path);
+			file->backend.path);
 }
 
-static bool verify_file(struct fast_admin *admin, struct fast_db *db)
+static bool verify_file(struct fast_admin *admin, struct fast_file *file)
 {
 	struct audit *a = talloc_zero(admin->mem_ctx, struct audit);
 	enum fast_state state = FAST_STATE_UNKNOWN;
@@ -436,12 +439,13 @@ static bool verify_file(struct fast_admin *admin, struct fast_db *db)
 		return false;
 	}
 	fast_json_open(json, NULL, '{');
-	fast_json_string(json, "path", db->backend.path);
+	fast_json_string(json, "path", file->backend.path);
 	fast_json_open(json, "problems", '[');
-	check_file(a, admin, db);
+	check_file(a, admin, file);
 	state = a->problems > 0 ? FAST_STATE_DAMAGED : a->state;
-	if (a->problems > 0 && !admin->failed && db->store.epoch == a->epoch) {
-		fast_db_failed(db, MDB_CORRUPTED);
+	if (a->problems > 0 && !admin->failed &&
+	    file->store.epoch == a->epoch) {
+		fast_upkeep_contain(file, FAST_STATE_DAMAGED);
 	}
 	fast_json_close(json, ']');
 	fast_json_open(json, "odd_values", '[');
@@ -461,9 +465,9 @@ void fast_admin_verify(struct fast_admin *admin)
 	bool ok = true;
 
 	fast_json_open(&admin->json, "partitions", '[');
-	for (struct fast_db *db = fast_admin_files(admin);
-	     db != NULL && !admin->failed; db = db->next) {
-		ok = verify_file(admin, db) && ok;
+	for (struct fast_file *file = fast_files_with_stores(admin->session);
+	     file != NULL && !admin->failed; file = file->next) {
+		ok = verify_file(admin, file) && ok;
 	}
 	fast_json_close(&admin->json, ']');
 	fast_json_bool(&admin->json, "ok", ok);

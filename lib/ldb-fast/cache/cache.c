@@ -36,7 +36,7 @@
 
 #include "ldb-fast/cache/layout.h"
 #include "ldb-fast/cache/shard.h"
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 
 /* A reader that loses a race with a sweep finds the record at its new place. */
 #define READ_ATTEMPTS 2

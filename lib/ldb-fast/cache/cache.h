@@ -13,21 +13,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "ldb-fast/cache/key.h"
 #include "ldb-fast/shm/owner.h"
 
-#define FAST_CACHE_MAX_RECORD 16384
-
-/* A smaller size means no cache. */
-#define FAST_CACHE_MIN_SIZE ((size_t)32 * 1024)
-
 struct fast_cache;
-
-/* A key must never be used for two different records. */
-struct fast_cache_key {
-	uint64_t epoch;
-	uint64_t version;
-	uint32_t id; /* dense, from 1 */
-};
 
 /* Totals over all processes. */
 struct fast_cache_stats {

@@ -8,6 +8,7 @@
  * The table starts at a page and doubles when a bucket is full, so that a small
  * database does not scatter a few names over megabytes.
  */
+#include "ldb-fast/cache/cache.h"
 #include "ldb-fast/cache/layout.h"
 
 #define BUCKET_BYTES (CACHE_NAME_WAYS * sizeof(uint64_t))

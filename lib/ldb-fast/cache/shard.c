@@ -17,7 +17,7 @@
 #include "ldb-fast/cache/shard.h"
 
 #include "ldb-fast/cache/lease.h"
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 
 #define SPARE_SHARE 8
 #define WALK_AHEAD CACHE_PAGE

@@ -4,6 +4,7 @@
 #include <tevent.h>
 
 #include "ldb-fast/check/cost.h"
+#include "ldb-fast/session/request.h"
 
 /* Stock reads about a thousand entries in 20 ms, for a restricted caller. */
 #define COST_MAX (1000 * FAST_COST_PER_ENTRY)
@@ -23,19 +24,19 @@ static bool is_a_modules_own(const struct ldb_request *req)
 	return false;
 }
 
-bool fast_budget_admits(struct fast_db *db, struct ldb_request *req)
+bool fast_budget_admits(struct fast_file *file, struct ldb_request *req)
 {
-	struct fast_tally *tally = &db->ctx->tally;
+	struct fast_request *request = fast_request_of(file->session);
 
-	if (tally->deadline == 0 || !fast_db_has_store(db) ||
-	    is_a_modules_own(req)) {
+	if (request == NULL || request->deadline == 0 ||
+	    !fast_file_has_store(file) || is_a_modules_own(req)) {
 		return true;
 	}
-	if (!fast_tally_is_late(tally) &&
-	    fast_stock_cost(db, &req->op.search) <= COST_MAX) {
+	if (!fast_request_is_late(request) &&
+	    fast_stock_cost(&file->snapshot, &req->op.search) <= COST_MAX) {
 		return true;
 	}
-	tally->deadline = FAST_DEADLINE_REFUSED;
+	request->deadline = FAST_DEADLINE_REFUSED;
 	return false;
 }
 

@@ -6,7 +6,7 @@
 #ifndef LDB_FAST_CHECK_COMPARE_H
 #define LDB_FAST_CHECK_COMPARE_H
 
-#include "ldb-fast/search/replies.h"
+#include "ldb-fast/request/replies.h"
 
 /* Judges an entry that we returned and stock did not. */
 typedef const char *(*fast_extra_fn)(void *data, const struct ldb_message *msg);

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/check/cost.h"
 
+#include "ldb-fast/samba/oids.h"
 #include "ldb-fast/store/keys.h"
+#include "ldb-fast/value/canonical.h"
 
 /* Counting stops here. */
 #define MANY 10000U
 
 struct estimate {
-	struct fast_db *db;
+	const struct fast_snapshot *snapshot;
 	struct ldb_message *indexes; /* @INDEXLIST; owns what we allocate */
 	uint64_t all;		     /* the entries in the file */
 	uint64_t terms;
@@ -34,27 +36,27 @@ static bool lists(const struct estimate *e, const char *list, const char *name)
 
 static uint64_t count_postings(const struct estimate *e, struct ldb_val key)
 {
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 	uint64_t count = 0;
 
-	fast_scan_start(&scan, e->db->view.txn, key, key);
-	while (count < MANY && fast_scan_next(&scan, &group)) {
-		count += group.count;
+	fast_scan_start(&scan, e->snapshot->txn, key, key);
+	while (count < MANY && fast_scan_next(&scan, &run)) {
+		count += run.count;
 	}
-	return count < MANY && e->db->view.txn->error == 0 ? count : e->all;
+	return count < MANY && e->snapshot->txn->error == 0 ? count : e->all;
 }
 
 static uint64_t equals(const struct estimate *e, const char *name,
 		       struct ldb_val value)
 {
-	struct fast_context *ctx = e->db->ctx;
+	struct fast_syntaxes *syntaxes = e->snapshot->syntaxes;
 	const struct fast_attr *attr =
-		fast_catalogue_find(e->db->store.catalogue, fast_name(name));
+		fast_catalogue_find(e->snapshot->catalogue, fast_name(name));
 	const struct ldb_schema_attribute *handler =
-		ldb_schema_attribute_by_name(ctx->ldb, name);
-	enum fast_verdict verdict = FAST_FORM_MALFORMED;
-	struct fast_form form;
+		ldb_schema_attribute_by_name(syntaxes->ldb, name);
+	enum fast_value_state state = FAST_VALUE_MALFORMED;
+	struct fast_canonical canonical;
 	struct fast_key key;
 
 	if (ldb_attr_dn(name) == 0 || lists(e, "@IDXGUID", name)) {
@@ -62,15 +64,15 @@ static uint64_t equals(const struct estimate *e, const char *name,
 	}
 	if (attr != NULL && (attr->flags & FAST_ATTR_INDEXED) != 0 &&
 	    value.length > 0 && lists(e, "@IDXATTR", name)) {
-		verdict = fast_form_of(e->indexes, &ctx->syntaxes, handler,
-				       value, false, &form);
+		state = fast_canonicalise(e->indexes, syntaxes, handler, value,
+					  false, &canonical);
 	}
-	if (verdict != FAST_FORM_GOOD) {
+	if (state != FAST_VALUE_GOOD) {
 		return e->all;
 	}
-	return count_postings(e,
-			      fast_key_attribute(&key, attr->slot,
-						 FAST_INDEX_VALUE, form.text));
+	return count_postings(e, fast_key_attribute(&key, attr->slot,
+						    FAST_INDEX_VALUE,
+						    canonical.text));
 }
 
 /* On mdb stock has ordered indexes too, which count as scans here. */
@@ -129,7 +131,7 @@ static int note_term(struct ldb_parse_tree *tree, void *data)
 static uint64_t entries_read(struct estimate *e,
 			     const struct ldb_search *search)
 {
-	const struct fast_backend *backend = &e->db->backend;
+	const struct fast_backend *backend = e->snapshot->backend;
 	struct ldb_dn *dn = ldb_dn_new(e, backend->ldb, "@INDEXLIST");
 
 	/* When a hop fails, stock drops its index and scans the file. */
@@ -144,7 +146,8 @@ static uint64_t entries_read(struct estimate *e,
 	return candidates(e, search->tree);
 }
 
-uint64_t fast_stock_cost(struct fast_db *db, const struct ldb_search *search)
+uint64_t fast_stock_cost(const struct fast_snapshot *snapshot,
+			 const struct ldb_search *search)
 {
 	struct estimate *e = NULL;
 	uint64_t cost = 0;
@@ -152,14 +155,14 @@ uint64_t fast_stock_cost(struct fast_db *db, const struct ldb_search *search)
 	if (search->scope == LDB_SCOPE_BASE) {
 		return FAST_COST_PER_ENTRY;
 	}
-	if (db->view.txn != NULL && search->tree != NULL) {
+	if (snapshot->txn != NULL && search->tree != NULL) {
 		e = talloc_zero(NULL, struct estimate);
 	}
 	if (e == NULL) {
 		return UINT64_MAX;
 	}
-	e->db = db;
-	e->all = db->view.meta.entries;
+	e->snapshot = snapshot;
+	e->all = snapshot->meta.entries;
 	ldb_parse_tree_walk(search->tree, note_term, e);
 	cost = entries_read(e, search) * (FAST_COST_PER_ENTRY + e->terms);
 	talloc_free(e);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/fault/boundary.h"
 
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 #include "ldb-fast/util/registry.h"
 
 struct wrapper {

@@ -8,7 +8,7 @@
  * ldb_module_send_entry() and its kin are left out: they allocate only the
  * reply, and stock has no way round that either.
  */
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 
 #ifdef LDB_FAST_TESTING
 

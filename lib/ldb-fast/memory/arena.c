@@ -20,7 +20,7 @@ struct fast_arena_chunk {
 
 static struct fast_arena_chunk *chunk_new(size_t size)
 {
-	struct fast_arena_chunk *chunk = fast_block_get(size);
+	struct fast_arena_chunk *chunk = fast_magazine_get(size);
 
 	if (chunk != NULL) {
 		chunk->older = NULL;
@@ -43,7 +43,7 @@ static void release_retired(struct fast_arena *arena)
 		struct fast_arena_chunk *chunk = arena->retired;
 
 		arena->retired = chunk->older;
-		fast_block_put(chunk, chunk->size);
+		fast_magazine_put(chunk, chunk->size);
 	}
 }
 

@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 #include "ldb-fast/memory/poison.h"
 
 #define FAST_ARENA_ALIGN ((size_t)8)

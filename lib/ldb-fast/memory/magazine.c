@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * Each thread has a rack of magazines, one for each size class, and a magazine
- * is a short stack of blocks from malloc. Nothing is shared, so fork() has no
+ * is a short stack of buffers from malloc. Nothing is shared, so fork() has no
  * lock to inherit: the child keeps the rack of the thread that forked. A
  * thread's rack is freed when it exits.
  */
@@ -13,12 +13,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 #include "ldb-fast/memory/classes.h"
 #include "ldb-fast/memory/poison.h"
 
 /*
- * Once glibc has freed one huge block it serves the next from the heap, and
+ * Once glibc has freed one huge buffer it serves the next from the heap, and
  * may never give it back. So from this size on we ask the kernel ourselves.
  */
 #define MAPPED_MIN ((size_t)1024 * 1024)
@@ -26,7 +26,7 @@
 struct magazine {
 	uint32_t count;
 	uint32_t capacity;
-	void *blocks[MAGAZINE_BLOCKS];
+	void *buffers[MAGAZINE_BLOCKS];
 };
 
 static __thread struct magazine *thread_rack;
@@ -41,7 +41,7 @@ static void rack_free(void *arg)
 	thread_rack = NULL;
 	for (unsigned kind = 0; kind < CLASSES; kind++) {
 		for (unsigned i = 0; i < rack[kind].count; i++) {
-			free(rack[kind].blocks[i]);
+			free(rack[kind].buffers[i]);
 		}
 	}
 	free(rack);
@@ -76,13 +76,13 @@ static struct magazine *rack_new(void)
 
 static __attribute__((noinline)) void *get_fresh(size_t size)
 {
-	void *block = NULL;
+	void *buffer = NULL;
 	size_t rounded = 0;
 
 	if (size >= MAPPED_MIN) {
-		block = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		return block == MAP_FAILED ? NULL : block;
+		buffer = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		return buffer == MAP_FAILED ? NULL : buffer;
 	}
 	if (size > FAST_BLOCK_MAX_POOLED) {
 		return malloc(size);
@@ -91,18 +91,18 @@ static __attribute__((noinline)) void *get_fresh(size_t size)
 		thread_rack = rack_new();
 	}
 	rounded = class_size(class_of(size));
-	block = malloc(rounded);
-	if (block != NULL) {
-		FAST_POISON((char *)block + size, rounded - size);
+	buffer = malloc(rounded);
+	if (buffer != NULL) {
+		FAST_POISON((char *)buffer + size, rounded - size);
 	}
-	return block;
+	return buffer;
 }
 
-void *fast_block_get(size_t size)
+void *fast_magazine_get(size_t size)
 {
 	struct magazine *rack = thread_rack;
 	struct magazine *magazine = NULL;
-	void *block = NULL;
+	void *buffer = NULL;
 
 	if (fast_inject(FAST_INJECT_ALLOC)) {
 		return NULL;
@@ -114,38 +114,38 @@ void *fast_block_get(size_t size)
 	if (magazine->count == 0) {
 		return get_fresh(size);
 	}
-	block = magazine->blocks[--magazine->count];
-	FAST_UNPOISON(block, size);
-	return block;
+	buffer = magazine->buffers[--magazine->count];
+	FAST_UNPOISON(buffer, size);
+	return buffer;
 }
 
-void fast_block_put(void *block, size_t size)
+void fast_magazine_put(void *buffer, size_t size)
 {
 	struct magazine *rack = thread_rack;
 	struct magazine *magazine = NULL;
 	void *displaced = NULL;
 
-	if (block == NULL) {
+	if (buffer == NULL) {
 		return;
 	}
 	if (size >= MAPPED_MIN) {
-		FAST_UNPOISON(block, size);
-		munmap(block, size);
+		FAST_UNPOISON(buffer, size);
+		munmap(buffer, size);
 		return;
 	}
 	if (rack == NULL || size > FAST_BLOCK_MAX_POOLED) {
-		free(block);
+		free(buffer);
 		return;
 	}
-	FAST_POISON(block, size);
+	FAST_POISON(buffer, size);
 	magazine = &rack[class_of(size)];
 	if (magazine->count < magazine->capacity) {
-		magazine->blocks[magazine->count++] = block;
+		magazine->buffers[magazine->count++] = buffer;
 		return;
 	}
 	/* Keep the newest: it is the likeliest to be in the CPU's cache. */
-	displaced = magazine->blocks[magazine->count - 1];
-	magazine->blocks[magazine->count - 1] = block;
+	displaced = magazine->buffers[magazine->count - 1];
+	magazine->buffers[magazine->count - 1] = buffer;
 	free(displaced);
 }
 

@@ -2,10 +2,11 @@
 #include "ldb-fast/plan/chain.h"
 
 #include "ldb-fast/access/access.h"
-#include "ldb-fast/check/wrong.h"
-#include "ldb-fast/db/view.h"
-#include "ldb-fast/entry/entry.h"
-#include "ldb-fast/store/dn.h"
+#include "ldb-fast/inject/wrong.h"
+#include "ldb-fast/session/pin.h"
+#include "ldb-fast/snapshot/entry.h"
+#include "ldb-fast/value/dn.h"
+#include "ldb-fast/store/keys.h"
 #include "ldb-fast/store/postings.h"
 
 /* The two directions take turns, each under a limit on its links. */
@@ -24,7 +25,7 @@ struct fast_chain {
 	uint64_t forward_left; /* of it, for all the candidates */
 
 	/* The files in which some entry has the attribute. */
-	struct fast_db *dbs[FAST_FILES_MAX];
+	const struct fast_file *files[FAST_FILES_MAX];
 	uint16_t slots[FAST_FILES_MAX];
 	size_t count;
 };
@@ -34,11 +35,11 @@ static bool fail(const struct fast_chain *chain, enum fast_fallback reason)
 	return fast_search_refuse(chain->search, reason, chain->attribute.text);
 }
 
-static bool add_file(struct fast_chain *chain, struct fast_db *db)
+static bool add_file(struct fast_chain *chain, struct fast_file *file)
 {
-	enum fast_fallback reason = fast_view_begin(db);
+	enum fast_fallback reason = fast_pin(file);
 	const struct fast_attr *attr = NULL;
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 	struct fast_key from;
 	struct fast_key to;
@@ -46,21 +47,21 @@ static bool add_file(struct fast_chain *chain, struct fast_db *db)
 	if (reason != FAST_ANSWERED) {
 		return fail(chain, reason);
 	}
-	attr = fast_catalogue_find(db->store.catalogue, chain->attribute);
+	attr = fast_catalogue_find(file->snapshot.catalogue, chain->attribute);
 	if (attr == NULL || (attr->flags & FAST_ATTR_TWO_WAY) == 0 ||
 	    chain->count == FAST_FILES_MAX ||
-	    fast_attrs_has(&db->view.malformed, chain->attribute)) {
+	    fast_attrs_has(&file->snapshot.malformed, chain->attribute)) {
 		return fail(chain, FAST_FALLBACK_ODD_VALUES);
 	}
 	fast_key_attribute(&to, attr->slot, FAST_INDEX_VALUE, fast_text(""));
 	from = to;
-	fast_scan_start(&scan, db->view.txn, fast_val(from.bytes, from.len),
-			fast_key_last(&to));
-	if (fast_scan_next(&scan, &group)) {
+	fast_scan_start(&scan, file->snapshot.txn,
+			fast_val(from.bytes, from.len), fast_key_last(&to));
+	if (fast_scan_next(&scan, &run)) {
 		chain->slots[chain->count] = attr->slot;
-		chain->dbs[chain->count++] = db;
+		chain->files[chain->count++] = file;
 	}
-	reason = fast_view_check(db);
+	reason = fast_pin_check(file);
 	return reason == FAST_ANSWERED || fail(chain, reason);
 }
 
@@ -76,7 +77,8 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 {
 	struct fast_chain *chain =
 		fast_search_alloc(search, sizeof(*chain) + target.length);
-	struct fast_context *ctx = search->db->ctx;
+	struct fast_session *session = search->session;
+	struct fast_request *request = fast_request_of(session);
 	struct ldb_request *req = search->pb->req;
 
 	if (chain == NULL) {
@@ -90,12 +92,12 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 	if (shows_deleted(req)) {
 		fail(chain, FAST_FALLBACK_FILTER);
 	}
-	for (struct fast_db *db = ctx->dbs->next;
-	     db != NULL && fast_search_is_ours(search); db = db->next) {
-		add_file(chain, db);
+	for (struct fast_file *file = session->files->next;
+	     file != NULL && fast_search_is_ours(search); file = file->next) {
+		add_file(chain, file);
 	}
 	if (fast_search_is_ours(search)) {
-		chain->access = fast_access_new(req, ctx, req, NULL);
+		chain->access = fast_access_new(req, session, req, NULL);
 	}
 	if (chain->access == NULL) {
 		fail(chain, FAST_FALLBACK_MODULE);
@@ -109,8 +111,10 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 	}
 	chain->limit = FIRST_LIMIT;
 	chain->forward_left = FIRST_LIMIT;
-	ctx->tally.walked_chain = true;
-	fast_count(ctx, FAST_CHAIN_WALKS, 1);
+	if (request != NULL) {
+		request->tally.walked_chain = true;
+	}
+	fast_count(session, FAST_CHAIN_WALKS, 1);
 	return chain;
 }
 
@@ -140,7 +144,7 @@ static bool reach(const struct fast_chain *chain, struct fast_table *seen,
 static bool is_sound(const struct fast_chain *chain)
 {
 	for (size_t i = 0; i < chain->count; i++) {
-		enum fast_fallback reason = fast_view_check(chain->dbs[i]);
+		enum fast_fallback reason = fast_pin_check(chain->files[i]);
 
 		if (reason != FAST_ANSWERED) {
 			return fail(chain, reason);
@@ -162,19 +166,19 @@ struct walk {
 };
 
 static bool list_sources(const struct fast_chain *chain, struct walk *walk,
-			 size_t file, struct ldb_val fold)
+			 size_t i, struct ldb_val fold)
 {
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 	struct fast_key buffer;
-	struct ldb_val key = fast_key_attribute(&buffer, chain->slots[file],
+	struct ldb_val key = fast_key_attribute(&buffer, chain->slots[i],
 						FAST_INDEX_VALUE, fold);
 
 	walk->sources.count = 0;
-	fast_scan_start(&scan, chain->dbs[file]->view.txn, key, key);
-	while (fast_scan_next(&scan, &group)) {
-		if (!fast_mask_append(chain->search, walk->hidden[file], &group,
-				      &walk->sources, &walk->skipped[file]) ||
+	fast_scan_start(&scan, chain->files[i]->snapshot.txn, key, key);
+	while (fast_scan_next(&scan, &run)) {
+		if (!fast_mask_append(chain->search, walk->hidden[i], &run,
+				      &walk->sources, &walk->skipped[i]) ||
 		    walk->sources.count > walk->left) {
 			return false;
 		}
@@ -183,18 +187,19 @@ static bool list_sources(const struct fast_chain *chain, struct walk *walk,
 }
 
 static bool step_back(const struct fast_chain *chain, struct walk *walk,
-		      size_t file, struct ldb_val fold)
+		      size_t i, struct ldb_val fold)
 {
 	struct fast_search *search = chain->search;
-	struct fast_db *db = chain->dbs[file];
+	const struct fast_file *file = chain->files[i];
 	struct fast_row row;
 
 	if (fast_search_is_late(search) ||
-	    !list_sources(chain, walk, file, fold)) {
+	    !list_sources(chain, walk, i, fold)) {
 		return false;
 	}
-	for (uint32_t i = 0; i < walk->sources.count; i++) {
-		if (!fast_view_row(db, walk->sources.ids[i], &row)) {
+	for (uint32_t n = 0; n < walk->sources.count; n++) {
+		if (!fast_snapshot_row(&file->snapshot, walk->sources.ids[n],
+				       &row)) {
 			return false;
 		}
 		if (!may_follow(chain, &row)) {
@@ -204,7 +209,7 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 			return false;
 		}
 		walk->left--;
-		if (db == search->db &&
+		if (&file->snapshot == search->snapshot &&
 		    !fast_ids_append(&search->arena, walk->matches, &row.id,
 				     1)) {
 			return fail(chain, FAST_FALLBACK_MEMORY);
@@ -221,8 +226,8 @@ static bool find_hidden(const struct fast_chain *chain, struct walk *walk)
 	const struct fast_mask mask = {chain->access, &chain->question, 0};
 
 	for (size_t i = 0; i < chain->count; i++) {
-		walk->hidden[i] =
-			fast_mask_entries(chain->search, chain->dbs[i], &mask);
+		walk->hidden[i] = fast_mask_entries(
+			chain->search, &chain->files[i]->snapshot, &mask);
 		if (walk->hidden[i] == NULL) {
 			return false;
 		}
@@ -230,8 +235,8 @@ static bool find_hidden(const struct fast_chain *chain, struct walk *walk)
 	return true;
 }
 
-bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
-			struct fast_ids *ids)
+bool fast_chain_walk_back(struct fast_chain *chain, uint64_t limit,
+			  struct fast_ids *ids)
 {
 	struct fast_search *search = chain->search;
 	const uint64_t allowed = FAST_MIN(limit, search->budget);
@@ -251,7 +256,7 @@ bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
 		}
 	}
 	for (size_t i = 0; chain->access != NULL && i < chain->count; i++) {
-		fast_mask_pad_keys(chain->dbs[i], walk.hidden[i],
+		fast_mask_pad_keys(&chain->files[i]->snapshot, walk.hidden[i],
 				   walk.skipped[i]);
 	}
 	search->budget -= allowed - walk.left;
@@ -259,42 +264,37 @@ bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
 	return is_sound(chain) && ok;
 }
 
-enum walk_result {
-	NOT_REACHED,
-	REACHED,
-	TOO_LONG
-};
-
 /* Queues what the entry links to, until that is the target. */
-static enum walk_result step_on(struct fast_chain *chain,
-				struct fast_entry *entry,
-				struct fast_table *seen)
+static enum fast_walk_result step_on(struct fast_chain *chain,
+				     struct fast_entry *entry,
+				     struct fast_table *seen)
 {
-	const struct fast_syntaxes *syntaxes = &entry->row.db->ctx->syntaxes;
+	const struct fast_syntaxes *syntaxes = entry->row.snapshot->syntaxes;
 	TALLOC_CTX *scratch = talloc_new(NULL);
-	enum walk_result result = NOT_REACHED;
+	enum fast_walk_result result = FAST_WALK_NOT_REACHED;
 	struct ldb_message_element el = {0};
 
 	if (scratch == NULL || !fast_entry_find(entry, chain->attribute, &el)) {
 		el.num_values = 0;
 		fail(chain, FAST_FALLBACK_STORE);
 	}
-	for (unsigned i = 0; i < el.num_values && result == NOT_REACHED; i++) {
-		struct fast_form form;
-		enum fast_verdict verdict =
-			fast_link_form(scratch, syntaxes, el.values[i], &form);
+	for (unsigned i = 0;
+	     i < el.num_values && result == FAST_WALK_NOT_REACHED; i++) {
+		struct fast_canonical canonical;
+		enum fast_value_state state = fast_link_canonicalise(
+			scratch, syntaxes, el.values[i], &canonical);
 
-		if (verdict == FAST_FORM_MALFORMED) {
+		if (state == FAST_VALUE_MALFORMED) {
 			fail(chain, FAST_FALLBACK_ODD_VALUES);
-		} else if (verdict != FAST_FORM_GOOD) {
+		} else if (state != FAST_VALUE_GOOD) {
 			continue;
-		} else if (fast_same(form.text, chain->target)) {
-			result = REACHED;
+		} else if (fast_same(canonical.text, chain->target)) {
+			result = FAST_WALK_REACHED;
 		} else if (chain->forward_left == 0) {
-			result = TOO_LONG;
+			result = FAST_WALK_TOO_LONG;
 		} else {
 			chain->forward_left--;
-			reach(chain, seen, form.text);
+			reach(chain, seen, canonical.text);
 		}
 	}
 	talloc_free(scratch);
@@ -305,32 +305,33 @@ static bool find_source(const struct fast_chain *chain, struct ldb_val fold,
 			struct fast_row *row)
 {
 	for (size_t i = 0; i < chain->count; i++) {
-		if (fast_view_find(chain->dbs[i], fold, row)) {
+		if (fast_snapshot_find(&chain->files[i]->snapshot, fold, row)) {
 			return may_follow(chain, row);
 		}
 	}
 	return false;
 }
 
-static enum walk_result walk_on(struct fast_chain *chain, struct ldb_val start)
+enum fast_walk_result fast_chain_walk_on(struct fast_chain *chain,
+					 struct ldb_val start)
 {
 	struct fast_entry *entry = NULL;
-	enum walk_result result = NOT_REACHED;
+	enum fast_walk_result result = FAST_WALK_NOT_REACHED;
 	struct fast_table seen = {0};
 	struct fast_row row;
 
 	if (chain->forward_left == 0) {
-		return TOO_LONG;
+		return FAST_WALK_TOO_LONG;
 	}
 	chain->forward_left--;
 	entry = fast_entry_new();
 	if (entry == NULL) {
 		fail(chain, FAST_FALLBACK_MEMORY);
-		return NOT_REACHED;
+		return FAST_WALK_NOT_REACHED;
 	}
 	reach(chain, &seen, start);
 	for (const struct fast_item *at = seen.first;
-	     at != NULL && result == NOT_REACHED &&
+	     at != NULL && result == FAST_WALK_NOT_REACHED &&
 	     fast_search_is_ours(chain->search);
 	     at = at->next) {
 		if (find_source(chain, fast_val(at->key, at->key_len), &row)) {
@@ -340,26 +341,15 @@ static enum walk_result walk_on(struct fast_chain *chain, struct ldb_val start)
 	}
 	fast_table_free(&seen);
 	fast_entry_free(entry);
-	return is_sound(chain) ? result : NOT_REACHED;
+	return is_sound(chain) ? result : FAST_WALK_NOT_REACHED;
 }
 
-bool fast_chain_holds(struct fast_lookup *lookup, const struct fast_row *row)
+uint64_t fast_chain_next_turn(struct fast_chain *chain)
 {
-	struct fast_chain *chain = lookup->chain;
-	struct fast_search *search = chain->search;
-
-	while (!lookup->complete) {
-		enum walk_result result = walk_on(chain, row->fold);
-
-		if (result != TOO_LONG) {
-			return result == REACHED;
-		}
-		search->alternative = chain->limit * CANDIDATES_PER_HOP;
-		chain->limit *= LIMIT_STEP;
-		chain->forward_left = chain->limit;
-		fast_lookup_collect(search, lookup, chain->limit);
-	}
-	return fast_ids_has(&lookup->ids, row->id);
+	chain->search->alternative = chain->limit * CANDIDATES_PER_HOP;
+	chain->limit *= LIMIT_STEP;
+	chain->forward_left = chain->limit;
+	return chain->limit;
 }
 
 bool fast_chain_is_masked(const struct fast_chain *chain)

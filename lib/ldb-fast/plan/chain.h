@@ -9,7 +9,7 @@
 #ifndef LDB_FAST_PLAN_CHAIN_H
 #define LDB_FAST_PLAN_CHAIN_H
 
-#include "ldb-fast/plan/lookup.h"
+#include "ldb-fast/plan/mask.h"
 
 /* target is a casefolded DN. NULL, with the search refused, on failure. */
 struct fast_chain *fast_chain_new(struct fast_search *search,
@@ -20,14 +20,21 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
  * Walks back from the target, and appends the matches in the search's own file.
  * False if it would follow more than limit links, or time runs out.
  */
-bool fast_chain_collect(struct fast_chain *chain, uint64_t limit,
-			struct fast_ids *ids);
+bool fast_chain_walk_back(struct fast_chain *chain, uint64_t limit,
+			  struct fast_ids *ids);
 
-/*
- * Tests one entry. It walks forwards from the entry and back from the target by
- * turns, so it costs a few times what the shorter way does.
- */
-bool fast_chain_holds(struct fast_lookup *lookup, const struct fast_row *row);
+enum fast_walk_result {
+	FAST_WALK_NOT_REACHED,
+	FAST_WALK_REACHED,
+	FAST_WALK_TOO_LONG /* the links of this turn are used up */
+};
+
+/* Walks forwards from the entry with this casefolded DN. */
+enum fast_walk_result fast_chain_walk_on(struct fast_chain *chain,
+					 struct ldb_val start);
+
+/* Allows the forward walks more links. Returns as many, to walk back with. */
+uint64_t fast_chain_next_turn(struct fast_chain *chain);
 
 bool fast_chain_is_masked(const struct fast_chain *chain);
 struct ldb_val fast_chain_target(const struct fast_chain *chain);

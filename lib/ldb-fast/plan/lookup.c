@@ -2,6 +2,7 @@
 #include "ldb-fast/plan/lookup.h"
 
 #include "ldb-fast/plan/chain.h"
+#include "ldb-fast/value/canonical.h"
 
 /* With so few candidates, narrowing costs more than it saves. */
 #define FEW 2
@@ -46,9 +47,9 @@ struct fast_lookup *fast_lookup_range(struct fast_search *search,
 	return lookup->to.data == NULL ? NULL : lookup;
 }
 
-struct fast_lookup *fast_lookup_group(struct fast_search *search,
-				      enum fast_lookup_kind kind,
-				      const char *method, uint32_t room)
+struct fast_lookup *fast_lookup_compound(struct fast_search *search,
+					 enum fast_lookup_kind kind,
+					 const char *method, uint32_t room)
 {
 	struct fast_lookup *lookup = fast_search_alloc(
 		search, sizeof(*lookup) + room * sizeof(struct fast_lookup *));
@@ -63,20 +64,21 @@ struct fast_lookup *fast_lookup_group(struct fast_search *search,
 
 static bool passes(const struct fast_lookup *lookup, struct ldb_val key)
 {
-	const uint8_t *form = key.data + FAST_KEY_ATTRIBUTE_HEAD;
+	const uint8_t *canonical = key.data + FAST_KEY_ATTRIBUTE_HEAD;
 	size_t len = key.length - FAST_KEY_ATTRIBUTE_HEAD;
 
 	switch (lookup->test) {
 	case FAST_KEY_ALL_BITS:
 		return len == sizeof(uint64_t) &&
-		       (fast_form_integer(form) & lookup->bits) == lookup->bits;
+		       (fast_canonical_integer(canonical) & lookup->bits) ==
+			       lookup->bits;
 	case FAST_KEY_ANY_BIT:
 		return len == sizeof(uint64_t) &&
-		       (fast_form_integer(form) & lookup->bits) != 0;
+		       (fast_canonical_integer(canonical) & lookup->bits) != 0;
 	case FAST_KEY_CONTAINS:
 		/* A long key holds only the start of its value. */
 		return len > FAST_KEY_TEXT_MAX ||
-		       memmem(form, len, lookup->text.data,
+		       memmem(canonical, len, lookup->text.data,
 			      lookup->text.length) != NULL;
 	default:
 		return true;
@@ -113,28 +115,28 @@ static bool read_keys(struct fast_search *search, struct fast_lookup *lookup,
 		      uint64_t limit, struct reading *reading)
 {
 	struct fast_ids *ids = &lookup->ids;
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 	uint64_t tested = 0;
 
-	fast_scan_start(&scan, search->db->view.txn, lookup->from, lookup->to);
-	while (fast_scan_next(&scan, &group)) {
+	fast_scan_start(&scan, search->snapshot->txn, lookup->from, lookup->to);
+	while (fast_scan_next(&scan, &run)) {
 		const uint32_t before = ids->count;
 
-		reading->last_key = group.key;
+		reading->last_key = run.key;
 		/* These read every key, so their number tells nothing. */
 		if (lookup->test != FAST_KEY_ANY &&
 		    (++tested > (limit + 1) * KEYS_PER_ID ||
 		     !spend(search, 1))) {
 			return false;
 		}
-		if (!passes(lookup, group.key)) {
+		if (!passes(lookup, run.key)) {
 			continue;
 		}
-		if (reading->hidden == NULL && before + group.count > limit) {
+		if (reading->hidden == NULL && before + run.count > limit) {
 			return false;
 		}
-		if (!fast_mask_append(search, reading->hidden, &group, ids,
+		if (!fast_mask_append(search, reading->hidden, &run, ids,
 				      &reading->skipped) ||
 		    ids->count > limit ||
 		    !(lookup->free || spend(search, ids->count - before))) {
@@ -150,10 +152,10 @@ static void pad(struct fast_search *search, const struct fast_lookup *lookup,
 {
 	spend(search, reading->hidden->count);
 	if (fast_lookup_is_one_key(lookup) || lookup->test != FAST_KEY_ANY) {
-		fast_mask_pad_keys(search->db, reading->hidden,
+		fast_mask_pad_keys(search->snapshot, reading->hidden,
 				   reading->skipped);
 	} else {
-		fast_mask_pad_range(search->db, reading->hidden,
+		fast_mask_pad_range(search->snapshot, reading->hidden,
 				    reading->skipped, lookup->from,
 				    reading->last_key);
 	}
@@ -166,8 +168,8 @@ static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
 	bool whole = false;
 
 	if (lookup->is_masked) {
-		reading.hidden =
-			fast_mask_entries(search, search->db, &lookup->mask);
+		reading.hidden = fast_mask_entries(search, search->snapshot,
+						   &lookup->mask);
 		if (reading.hidden == NULL) {
 			return false;
 		}
@@ -176,7 +178,7 @@ static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
 	if (reading.hidden != NULL) {
 		pad(search, lookup, &reading);
 	}
-	return whole && search->db->view.txn->error == 0 &&
+	return whole && search->snapshot->txn->error == 0 &&
 	       append(search, &lookup->ids, &lookup->extra,
 		      lookup->extra != 0) &&
 	       sort(search, &lookup->ids);
@@ -262,8 +264,8 @@ bool fast_lookup_collect(struct fast_search *search, struct fast_lookup *lookup,
 		lookup->complete = collect_any(search, lookup, limit);
 		break;
 	case FAST_LOOKUP_CHAIN:
-		lookup->complete = fast_chain_collect(lookup->chain, limit,
-						      &lookup->ids) &&
+		lookup->complete = fast_chain_walk_back(lookup->chain, limit,
+							&lookup->ids) &&
 				   sort(search, &lookup->ids);
 		break;
 	}
@@ -271,4 +273,21 @@ bool fast_lookup_collect(struct fast_search *search, struct fast_lookup *lookup,
 		lookup->exceeds = limit;
 	}
 	return lookup->complete;
+}
+
+bool fast_lookup_chain_holds(struct fast_search *search,
+			     struct fast_lookup *lookup,
+			     const struct fast_row *row)
+{
+	while (!lookup->complete) {
+		enum fast_walk_result result =
+			fast_chain_walk_on(lookup->chain, row->fold);
+
+		if (result != FAST_WALK_TOO_LONG) {
+			return result == FAST_WALK_REACHED;
+		}
+		fast_lookup_collect(search, lookup,
+				    fast_chain_next_turn(lookup->chain));
+	}
+	return fast_ids_has(&lookup->ids, row->id);
 }

@@ -57,9 +57,9 @@ struct fast_lookup *fast_lookup_key(struct fast_search *search,
 struct fast_lookup *fast_lookup_range(struct fast_search *search,
 				      const char *method, struct ldb_val from,
 				      struct ldb_val to);
-struct fast_lookup *fast_lookup_group(struct fast_search *search,
-				      enum fast_lookup_kind kind,
-				      const char *method, uint32_t room);
+struct fast_lookup *fast_lookup_compound(struct fast_search *search,
+					 enum fast_lookup_kind kind,
+					 const char *method, uint32_t room);
 
 static inline bool fast_lookup_is_one_key(const struct fast_lookup *lookup)
 {
@@ -82,5 +82,13 @@ bool fast_lookup_narrows(struct fast_search *search, struct fast_lookup *lookup,
  */
 bool fast_lookup_collect(struct fast_search *search, struct fast_lookup *lookup,
 			 uint64_t limit);
+
+/*
+ * Tests one entry against a chain's lookup. It walks forwards from the entry
+ * and back from the target by turns, so it costs a few times the shorter way.
+ */
+bool fast_lookup_chain_holds(struct fast_search *search,
+			     struct fast_lookup *lookup,
+			     const struct fast_row *row);
 
 #endif

@@ -7,12 +7,13 @@
 /* Skipping this many postings costs about as much as testing a candidate. */
 #define POSTINGS_PER_CANDIDATE 32U
 
-const struct fast_hidden *fast_mask_entries(struct fast_search *search,
-					    struct fast_db *db,
-					    const struct fast_mask *mask)
+const struct fast_hidden *
+fast_mask_entries(struct fast_search *search,
+		  const struct fast_snapshot *snapshot,
+		  const struct fast_mask *mask)
 {
 	const struct fast_hidden *hidden =
-		fast_hidden_entries(mask->access, db, mask->question,
+		fast_hidden_entries(mask->access, snapshot, mask->question,
 				    mask->index, search->alternative);
 
 	if (mask->access->failed) {
@@ -28,7 +29,7 @@ const struct fast_hidden *fast_mask_entries(struct fast_search *search,
 
 bool fast_mask_append(struct fast_search *search,
 		      const struct fast_hidden *hidden,
-		      const struct fast_group *run, struct fast_ids *ids,
+		      const struct fast_id_run *run, struct fast_ids *ids,
 		      uint64_t *skipped)
 {
 	const uint32_t start = ids->count;
@@ -62,7 +63,7 @@ static void pad(struct padding *padding, struct ldb_val from, struct ldb_val to,
 		struct ldb_val except)
 {
 	volatile uint64_t shown = 0;
-	struct fast_group run;
+	struct fast_id_run run;
 	struct fast_scan scan;
 
 	fast_scan_start(&scan, padding->txn, from, to);
@@ -83,21 +84,21 @@ static void pad(struct padding *padding, struct ldb_val from, struct ldb_val to,
 	}
 }
 
-static struct padding padding_for(struct fast_db *db,
+static struct padding padding_for(const struct fast_snapshot *snapshot,
 				  const struct fast_hidden *hidden,
 				  uint64_t skipped)
 {
 	return (struct padding){
-		.txn = db->view.txn,
+		.txn = snapshot->txn,
 		.hidden = hidden,
 		.left = hidden->count - FAST_MIN(skipped, hidden->count),
 	};
 }
 
-void fast_mask_pad_keys(struct fast_db *db, const struct fast_hidden *hidden,
-			uint64_t skipped)
+void fast_mask_pad_keys(const struct fast_snapshot *snapshot,
+			const struct fast_hidden *hidden, uint64_t skipped)
 {
-	struct padding padding = padding_for(db, hidden, skipped);
+	struct padding padding = padding_for(snapshot, hidden, skipped);
 	struct fast_key buffer;
 	struct ldb_val all = fast_key(&buffer, FAST_TAG_ALL, fast_text(""));
 
@@ -107,11 +108,11 @@ void fast_mask_pad_keys(struct fast_db *db, const struct fast_hidden *hidden,
 }
 
 /* With the same index's other keys, so that no lookup reads more than all. */
-void fast_mask_pad_range(struct fast_db *db, const struct fast_hidden *hidden,
-			 uint64_t skipped, struct ldb_val from,
-			 struct ldb_val to)
+void fast_mask_pad_range(const struct fast_snapshot *snapshot,
+			 const struct fast_hidden *hidden, uint64_t skipped,
+			 struct ldb_val from, struct ldb_val to)
 {
-	struct padding padding = padding_for(db, hidden, skipped);
+	struct padding padding = padding_for(snapshot, hidden, skipped);
 	const struct ldb_val first =
 		fast_val(from.data, FAST_KEY_ATTRIBUTE_HEAD);
 	struct fast_key last = {.len = first.length};

@@ -18,7 +18,7 @@
 #define LDB_FAST_PLAN_MASK_H
 
 #include "ldb-fast/access/hidden.h"
-#include "ldb-fast/search/search.h"
+#include "ldb-fast/request/search.h"
 
 /* Which hidden entries a lookup is masked with. */
 struct fast_mask {
@@ -28,9 +28,10 @@ struct fast_mask {
 };
 
 /* NULL if the index is not to be read. It may search. */
-const struct fast_hidden *fast_mask_entries(struct fast_search *search,
-					    struct fast_db *db,
-					    const struct fast_mask *mask);
+const struct fast_hidden *
+fast_mask_entries(struct fast_search *search,
+		  const struct fast_snapshot *snapshot,
+		  const struct fast_mask *mask);
 
 /*
  * Appends the run's ids that are not hidden, and counts those that are. hidden
@@ -38,7 +39,7 @@ const struct fast_hidden *fast_mask_entries(struct fast_search *search,
  */
 bool fast_mask_append(struct fast_search *search,
 		      const struct fast_hidden *hidden,
-		      const struct fast_group *run, struct fast_ids *ids,
+		      const struct fast_id_run *run, struct fast_ids *ids,
 		      uint64_t *skipped);
 
 /*
@@ -46,10 +47,10 @@ bool fast_mask_append(struct fast_search *search,
  * first is for whole keys, and the second for a range of an attribute's keys,
  * from its start to where the reading ended.
  */
-void fast_mask_pad_keys(struct fast_db *db, const struct fast_hidden *hidden,
-			uint64_t skipped);
-void fast_mask_pad_range(struct fast_db *db, const struct fast_hidden *hidden,
-			 uint64_t skipped, struct ldb_val from,
-			 struct ldb_val to);
+void fast_mask_pad_keys(const struct fast_snapshot *snapshot,
+			const struct fast_hidden *hidden, uint64_t skipped);
+void fast_mask_pad_range(const struct fast_snapshot *snapshot,
+			 const struct fast_hidden *hidden, uint64_t skipped,
+			 struct ldb_val from, struct ldb_val to);
 
 #endif

@@ -7,9 +7,9 @@
 #ifndef LDB_FAST_PLAN_PLAN_H
 #define LDB_FAST_PLAN_PLAN_H
 
-#include "ldb-fast/entry/entry.h"
+#include "ldb-fast/snapshot/entry.h"
 #include "ldb-fast/plan/scope.h"
-#include "ldb-fast/search/page.h"
+#include "ldb-fast/request/page.h"
 
 #define FAST_FILTER_DEPTH_MAX 64
 #define FAST_FILTER_TERMS_MAX 4096
@@ -54,7 +54,7 @@ struct fast_hit {
 struct fast_plan {
 	struct fast_search *search;
 	struct fast_node filter;
-	struct fast_scope scope;
+	const struct fast_scope *scope;
 	struct fast_lookup *all; /* the filter's lookup with the scope's */
 	struct fast_ids candidates;
 
@@ -87,23 +87,6 @@ struct fast_plan {
 	uint32_t in_scope;
 	int result; /* the ldb code that follows the hits */
 };
-
-/*
- * Checks the request and finds its candidates. Without narrow, no index is
- * used, and they are all the entries.
- */
-struct fast_plan *fast_plan_new(struct fast_search *search, bool narrow);
-
-/* Fills plan->filter, and all that concerns access. */
-bool fast_plan_compile(struct fast_plan *plan, bool narrow);
-
-/* Fills in a node whose tree and name are set, and that is no AND, OR or NOT.
- */
-bool fast_plan_term(struct fast_plan *plan, struct fast_node *node,
-		    bool narrow);
-
-/* Finds the hits among the candidates, as the caller may see them. */
-bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry);
 
 /* 0 for an attribute that is not checked. */
 static inline uint64_t fast_plan_bit(const struct fast_plan *plan,

@@ -7,16 +7,14 @@
 
 struct fast_scope {
 	enum ldb_scope kind;
+	bool narrows; /* if not, no index is used, and lookup lists every entry
+		       */
 	struct ldb_val fold; /* of the base; empty for the whole file */
 	bool has_row;
 	bool is_missing;     /* the base is, and stock makes that an error */
 	struct fast_row row; /* the base's own */
 	struct fast_lookup *lookup; /* NULL for a base search */
 };
-
-/* Without narrow, the lookup lists every entry of the file. */
-bool fast_scope_resolve(struct fast_search *search, struct fast_scope *scope,
-			bool narrow);
 
 bool fast_scope_holds(const struct fast_scope *scope,
 		      const struct fast_row *row);

@@ -7,7 +7,8 @@
  *
  * The plug-in must not link to a function that came after ldb 2.0. Each stable
  * branch gave the redaction functions a symbol version of its own, and a
- * plug-in that needs a missing version makes every ldb program print an error.
+ * plug-in that needs a missing version makes every ldb program fingerprint an
+ * error.
  */
 #ifndef LDB_FAST_SAMBA_LIBLDB_H
 #define LDB_FAST_SAMBA_LIBLDB_H

@@ -44,19 +44,19 @@ bool fast_stock_token_rights(const struct fast_token *token,
 
 bool fast_stock_token(struct ldb_context *ldb, struct fast_token *token)
 {
-	void **session = talloc_check_name(ldb_get_opaque(ldb, "sessionInfo"),
-					   "struct auth_session_info");
+	void **session_info = talloc_check_name(
+		ldb_get_opaque(ldb, "sessionInfo"), "struct auth_session_info");
 	const struct token_head *head = NULL;
 
-	if (session == NULL) {
+	if (session_info == NULL) {
 		return false;
 	}
-	head = talloc_check_name(session[0], "struct security_token");
+	head = talloc_check_name(session_info[0], "struct security_token");
 	if (head == NULL || talloc_get_size(head) < sizeof(*head)) {
 		return false;
 	}
 	*token = (struct fast_token){
-		.session = session,
+		.session_info = session_info,
 		.fixed = fast_val(head, talloc_get_size(head)),
 		.sids = fast_val(head->sids,
 				 (size_t)head->num_sids * FAST_SID_MAX),

@@ -7,7 +7,7 @@
 
 /* The caller's security token, borrowed from the context's session. */
 struct fast_token {
-	void *session;	      /* a talloc object */
+	void *session_info;   /* a talloc object */
 	struct ldb_val fixed; /* the token's own bytes, privileges included */
 	struct ldb_val sids;
 };

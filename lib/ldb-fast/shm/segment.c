@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 
 /* The unit of st_blocks. */
 #define STAT_BLOCK 512

@@ -122,95 +122,95 @@ uint64_t fast_boot_id(void)
 	return id;
 }
 
-static void close_shared(struct fast_handle *handle)
+static void close_map(struct fast_handle *handle)
 {
-	struct fast_shared *shared = (struct fast_shared *)handle;
+	struct fast_control_map *map = (struct fast_control_map *)handle;
 
-	if (shared->top != NULL) {
-		fast_top_close(shared->top);
+	if (map->top != NULL) {
+		fast_top_close(map->top);
 	}
-	fast_segment_close(shared->segment);
-	free(shared);
+	fast_segment_close(map->segment);
+	free(map);
 }
 
 static void check_shared(struct fast_handle *handle)
 {
-	struct fast_shared *shared = (struct fast_shared *)handle;
+	struct fast_control_map *map = (struct fast_control_map *)handle;
 
-	fast_segment_check(shared->segment);
-	fast_top_check(shared->top);
+	fast_segment_check(map->segment);
+	fast_top_check(map->top);
 }
 
 static int map_control(const char *path, const struct fast_owner *owner,
-		       struct fast_shared *shared)
+		       struct fast_control_map *map)
 {
 	uint64_t format = 0;
 	int ret = fast_segment_open(path, CONTROL_SIZE, owner, true,
-				    &shared->segment);
+				    &map->segment);
 
 	if (ret != 0) {
 		return ret;
 	}
-	shared->control = shared->segment->base;
-	if (!atomic_compare_exchange_strong(&shared->control->format, &format,
+	map->control = map->segment->base;
+	if (!atomic_compare_exchange_strong(&map->control->format, &format,
 					    CONTROL_FORMAT) &&
 	    format != CONTROL_FORMAT) {
-		fast_segment_close(shared->segment);
+		fast_segment_close(map->segment);
 		return ERANGE;
 	}
 	return 0;
 }
 
-static int open_shared(const char *path, const void *argument,
-		       struct fast_handle **out)
+static int open_map(const char *path, const void *argument,
+		    struct fast_handle **out)
 {
 	const struct location *where = argument;
-	struct fast_shared *shared = calloc(1, sizeof(*shared));
+	struct fast_control_map *map = calloc(1, sizeof(*map));
 	char top[PATH_MAX];
 	int ret = 0;
 
-	if (shared == NULL) {
+	if (map == NULL) {
 		return ENOMEM;
 	}
 	/* A file of another format, size or mode is disposable like the rest.
 	 */
-	ret = map_control(path, where->owner, shared);
+	ret = map_control(path, where->owner, map);
 	if ((ret == ERANGE || ret == EPERM) && unlink(path) == 0) {
-		ret = map_control(path, where->owner, shared);
+		ret = map_control(path, where->owner, map);
 	}
 	if (ret != 0) {
-		free(shared);
+		free(map);
 		return ret;
 	}
 	(void)snprintf(top, sizeof(top), "%s/top.%d", where->directory,
 		       CONTROL_FORMAT);
-	ret = fast_top_open(top, where->owner, &shared->top);
+	ret = fast_top_open(top, where->owner, &map->top);
 	if ((ret == ERANGE || ret == EPERM) && unlink(top) == 0) {
-		ret = fast_top_open(top, where->owner, &shared->top);
+		ret = fast_top_open(top, where->owner, &map->top);
 	}
 	if (ret != 0) {
-		shared->top = NULL;
+		map->top = NULL;
 	}
-	shared->handle.close = close_shared;
-	shared->handle.check = check_shared;
-	*out = &shared->handle;
+	map->handle.close = close_map;
+	map->handle.check = check_shared;
+	*out = &map->handle;
 	return 0;
 }
 
-bool fast_shared_is_lost(struct fast_shared *shared)
+bool fast_control_map_is_lost(struct fast_control_map *map)
 {
-	check_shared(&shared->handle);
-	if (!fast_segment_broken(shared->segment) &&
-	    !fast_segment_replaced(shared->segment) &&
-	    shared->control->format == CONTROL_FORMAT) {
+	check_shared(&map->handle);
+	if (!fast_segment_broken(map->segment) &&
+	    !fast_segment_replaced(map->segment) &&
+	    map->control->format == CONTROL_FORMAT) {
 		return false;
 	}
-	fast_registry_retire(&shared->handle);
+	fast_registry_retire(&map->handle);
 	return true;
 }
 
-int fast_shared_open(const char *directory, const struct fast_owner *owner,
-		     struct fast_shared **shared)
+int fast_control_map_open(const char *directory, const struct fast_owner *owner,
+			  struct fast_control_map **map)
 {
 	struct location where = {.directory = directory, .owner = owner};
 	struct fast_handle *handle = NULL;
@@ -222,18 +222,19 @@ int fast_shared_open(const char *directory, const struct fast_owner *owner,
 		return ENAMETOOLONG;
 	}
 	(void)snprintf(path, sizeof(path), "%s/control", directory);
-	ret = fast_registry_get(path, open_shared, &where, &handle);
-	if (ret == 0 && fast_shared_is_lost((struct fast_shared *)handle)) {
+	ret = fast_registry_get(path, open_map, &where, &handle);
+	if (ret == 0 &&
+	    fast_control_map_is_lost((struct fast_control_map *)handle)) {
 		fast_registry_put(handle, true);
-		ret = fast_registry_get(path, open_shared, &where, &handle);
+		ret = fast_registry_get(path, open_map, &where, &handle);
 	}
-	*shared = (struct fast_shared *)handle;
+	*map = (struct fast_control_map *)handle;
 	return ret;
 }
 
-void fast_shared_close(struct fast_shared *shared)
+void fast_control_map_close(struct fast_control_map *map)
 {
-	fast_registry_put((struct fast_handle *)shared, false);
+	fast_registry_put((struct fast_handle *)map, false);
 }
 
 bool fast_control_note_crash(struct fast_control *control)

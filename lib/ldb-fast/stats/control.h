@@ -94,19 +94,19 @@ struct fast_control {
 };
 
 /* The process's mapping of one folder's shared files. */
-struct fast_shared {
+struct fast_control_map {
 	struct fast_handle handle;
 	struct fast_segment *segment;
 	struct fast_control *control;
 	struct fast_top *top; /* may be NULL */
 };
 
-int fast_shared_open(const char *directory, const struct fast_owner *owner,
-		     struct fast_shared **shared);
-void fast_shared_close(struct fast_shared *shared);
+int fast_control_map_open(const char *directory, const struct fast_owner *owner,
+			  struct fast_control_map **map);
+void fast_control_map_close(struct fast_control_map *map);
 
 /* Whether the file was removed or cut short. Makes a system call. */
-bool fast_shared_is_lost(struct fast_shared *shared);
+bool fast_control_map_is_lost(struct fast_control_map *map);
 
 /* Finds or claims the slot for a name. NULL when all are taken. */
 struct fast_slot *fast_control_slot(struct fast_control *control,

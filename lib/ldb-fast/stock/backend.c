@@ -28,6 +28,15 @@ bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 	return backend->tdb != NULL;
 }
 
+int64_t fast_backend_change_count(const struct fast_backend *backend)
+{
+	/* A cancelled transaction takes its count back, to be used again. */
+	if (backend->tdb == NULL || tdb_transaction_active(backend->tdb)) {
+		return FAST_NO_CHANGE_COUNT;
+	}
+	return (uint32_t)tdb_get_seqnum(backend->tdb);
+}
+
 uint64_t fast_backend_modified(const struct fast_backend *backend)
 {
 	struct stat st;

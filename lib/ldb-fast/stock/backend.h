@@ -29,6 +29,7 @@ struct fast_backend {
 	const char *path;
 	uint64_t device;
 	uint64_t inode;
+	bool writing; /* this context has a transaction open on it */
 };
 
 /* path is a real path, and outlives the backend. Needs no lock. */
@@ -50,6 +51,19 @@ void fast_backend_release(const struct fast_backend *backend);
 /* Also makes stock notice changed options: call it before reading entries. */
 int fast_backend_stamp(const struct fast_backend *backend,
 		       struct fast_stamp *stamp);
+
+/* Contexts in one process share a tdb handle, and its transaction. */
+static inline bool
+fast_backend_in_transaction(const struct fast_backend *backend)
+{
+	return backend->writing ||
+	       (backend->tdb != NULL && tdb_transaction_active(backend->tdb));
+}
+
+#define FAST_NO_CHANGE_COUNT (-1)
+
+/* tdb's count, which needs no lock. mdb has none, and nor has a transaction. */
+int64_t fast_backend_change_count(const struct fast_backend *backend);
 
 /* The file's time alone, or 0. Needs no lock. */
 uint64_t fast_backend_modified(const struct fast_backend *backend);

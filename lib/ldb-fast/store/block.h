@@ -9,12 +9,12 @@
  * The postings are cut into blocks. A block holds all those above its low
  * bound, up to and including its high bound, and each block's low bound is the
  * high bound of the one before. So one checksummed block proves that a posting
- * is absent, as well as that it is present, and a block that is lost or spoilt
+ * is absent, as well as that it is present, and a block that is lost or damaged
  * is noticed.
  *
  *   LMDB key   the high bound:  key, id (4)
  *   payload    the low bound:   key length (1), key, id (4)
- *              then groups, in key order:
+ *              then runs, in key order:
  *                               key length (1), key, count (2), ids (4 each)
  *
  * Numbers are in the machine's byte order: a store never leaves its machine.
@@ -35,7 +35,7 @@ struct fast_posting {
 	int8_t change; /* in a batch: +1 to add it, -1 to remove it */
 };
 
-struct fast_group {
+struct fast_id_run {
 	struct ldb_val key;
 	const uint8_t *ids; /* unaligned */
 	uint32_t count;
@@ -44,7 +44,7 @@ struct fast_group {
 struct fast_block {
 	struct fast_posting low;
 	struct fast_posting high;
-	const uint8_t *next; /* the groups not yet read */
+	const uint8_t *next; /* the runs not yet read */
 	const uint8_t *end;
 };
 
@@ -80,9 +80,9 @@ static inline struct ldb_val fast_bound_write(uint8_t out[FAST_BOUND_MAX],
 bool fast_block_open(struct fast_block *block, struct ldb_val bound,
 		     struct ldb_val payload);
 
-/* False after the last group. The block was whole if next is then at end. */
+/* False after the last run. The block was whole if next is then at end. */
 static inline bool fast_block_next(struct fast_block *block,
-				   struct fast_group *group)
+				   struct fast_id_run *run)
 {
 	const uint8_t *at = block->next;
 	size_t left = (size_t)(block->end - at);
@@ -91,10 +91,10 @@ static inline bool fast_block_next(struct fast_block *block,
 	if (left == 0 || at[0] > FAST_KEY_MAX || left < (size_t)at[0] + 3) {
 		return false;
 	}
-	group->key = fast_val(at + 1, at[0]);
-	group->count = fast_load16(at + 1 + at[0]);
-	group->ids = at + 3 + at[0];
-	size = (size_t)at[0] + 3 + (size_t)group->count * 4;
+	run->key = fast_val(at + 1, at[0]);
+	run->count = fast_load16(at + 1 + at[0]);
+	run->ids = at + 3 + at[0];
+	size = (size_t)at[0] + 3 + (size_t)run->count * 4;
 	if (size > left) {
 		return false;
 	}

@@ -36,7 +36,8 @@ static bool list_secrets(struct fast_catalogue *c)
 	for (size_t i = 0; set->names != NULL && i < c->count; i++) {
 		if ((c->attrs[i].flags & FAST_ATTR_SECRET) != 0) {
 			set->names[set->count++] = c->attrs[i].name;
-			set->sieve |= UINT64_C(1) << c->attrs[i].name.hash % 64;
+			set->hash_bits |= UINT64_C(1)
+					  << c->attrs[i].name.hash % 64;
 		}
 	}
 	return set->names != NULL;
@@ -45,7 +46,7 @@ static bool list_secrets(struct fast_catalogue *c)
 struct fast_catalogue *fast_catalogue_parse(TALLOC_CTX *mem_ctx,
 					    struct ldb_val payload)
 {
-	const size_t head = sizeof(struct fast_prints);
+	const size_t head = sizeof(struct fast_fingerprints);
 	struct fast_catalogue *c = talloc_zero(mem_ctx, struct fast_catalogue);
 	uint8_t *copy = NULL;
 	unsigned size = 16;
@@ -60,7 +61,7 @@ struct fast_catalogue *fast_catalogue_parse(TALLOC_CTX *mem_ctx,
 	while (size < c->count * 2) {
 		size *= 2;
 	}
-	memcpy(&c->prints, copy, head);
+	memcpy(&c->fingerprints, copy, head);
 	c->hash = fast_hash(copy, payload.length, 0);
 	c->attrs = talloc_array(c, struct fast_attr, (unsigned)c->count);
 	c->places = talloc_zero_array(c, uint16_t, size);
@@ -86,12 +87,12 @@ fail:
 	return NULL;
 }
 
-struct ldb_val fast_catalogue_format(TALLOC_CTX *mem_ctx,
-				     const struct fast_prints *prints,
-				     const struct fast_attr *attrs,
-				     size_t count)
+struct ldb_val
+fast_catalogue_format(TALLOC_CTX *mem_ctx,
+		      const struct fast_fingerprints *fingerprints,
+		      const struct fast_attr *attrs, size_t count)
 {
-	size_t size = sizeof(*prints);
+	size_t size = sizeof(*fingerprints);
 	uint8_t *out = NULL;
 	uint8_t *at = NULL;
 
@@ -102,7 +103,7 @@ struct ldb_val fast_catalogue_format(TALLOC_CTX *mem_ctx,
 	if (out == NULL) {
 		return fast_val(NULL, 0);
 	}
-	at = fast_put(out, prints, sizeof(*prints));
+	at = fast_put(out, fingerprints, sizeof(*fingerprints));
 	for (size_t i = 0; i < count; i++) {
 		*at++ = attrs[i].kind;
 		*at++ = attrs[i].flags;
@@ -129,7 +130,7 @@ const struct fast_attr *fast_catalogue_find(const struct fast_catalogue *c,
 bool fast_catalogue_fits(const struct fast_catalogue *c,
 			 struct fast_syntaxes *syntaxes)
 {
-	if (c->prints.folding != fast_syntaxes_probe(syntaxes)) {
+	if (c->fingerprints.folding != fast_syntaxes_probe(syntaxes)) {
 		return false;
 	}
 	for (size_t i = 0; i < c->count; i++) {

@@ -3,7 +3,7 @@
  * What a store indexes and hides, and what its keys were made with. It is
  * fixed when the store is built.
  *
- *   0   struct fast_prints (24)
+ *   0   struct fast_fingerprints (24)
  *   24  for each attribute: kind (1), flags (1), name, NUL
  *
  * An attribute's slot is its place in that list.
@@ -11,7 +11,7 @@
 #ifndef LDB_FAST_STORE_CATALOGUE_H
 #define LDB_FAST_STORE_CATALOGUE_H
 
-#include "ldb-fast/store/syntax.h"
+#include "ldb-fast/value/syntax.h"
 #include "ldb-fast/util/attrs.h"
 
 #define FAST_ATTR_INDEXED 1U
@@ -21,7 +21,7 @@
 
 #define FAST_CATALOGUE_MAX 16384
 
-struct fast_prints {
+struct fast_fingerprints {
 	uint64_t schema;
 	uint64_t settings;
 	uint64_t folding;
@@ -35,7 +35,7 @@ struct fast_attr {
 };
 
 struct fast_catalogue {
-	struct fast_prints prints;
+	struct fast_fingerprints fingerprints;
 	uint64_t hash; /* of all its bytes */
 	struct fast_attr *attrs;
 	size_t count;
@@ -49,10 +49,10 @@ struct fast_catalogue *fast_catalogue_parse(TALLOC_CTX *mem_ctx,
 					    struct ldb_val payload);
 
 /* The payload's data is NULL when out of memory. */
-struct ldb_val fast_catalogue_format(TALLOC_CTX *mem_ctx,
-				     const struct fast_prints *prints,
-				     const struct fast_attr *attrs,
-				     size_t count);
+struct ldb_val
+fast_catalogue_format(TALLOC_CTX *mem_ctx,
+		      const struct fast_fingerprints *fingerprints,
+		      const struct fast_attr *attrs, size_t count);
 
 /* NULL for an attribute that is neither indexed nor secret. */
 const struct fast_attr *fast_catalogue_find(const struct fast_catalogue *c,

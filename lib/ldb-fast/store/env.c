@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ldb-fast/fault/inject.h"
+#include "ldb-fast/inject/inject.h"
 #include "ldb-fast/store/block.h"
 #include "ldb-fast/store/header.h"
 
@@ -30,6 +30,7 @@ struct fast_env {
 	int lock_fd; /* O_PATH, as closing any other would drop LMDB's locks */
 	off_t size;  /* the largest seen: LMDB never shrinks its file */
 	atomic_bool cut_short;
+	struct fast_catalogue *catalogue;
 };
 
 static const char *const tree_names[FAST_TREES] = {"records", "postings"};
@@ -133,6 +134,7 @@ static void close_env(struct fast_handle *handle)
 	if (env->lock_fd != -1) {
 		close(env->lock_fd);
 	}
+	talloc_free(env->catalogue);
 	free(env);
 }
 
@@ -232,6 +234,11 @@ void fast_env_close(struct fast_env *env, bool obsolete)
 	fast_registry_put((struct fast_handle *)env, obsolete);
 }
 
+struct fast_catalogue **fast_env_catalogue(struct fast_env *env)
+{
+	return &env->catalogue;
+}
+
 uint64_t fast_env_size(const struct fast_env *env)
 {
 	struct stat st;
@@ -327,7 +334,8 @@ int fast_txn_commit(struct fast_txn *txn)
 
 void fast_txn_end(struct fast_txn *txn)
 {
-	if (txn == NULL || txn->env->handle.birth != fast_process_birth()) {
+	if (txn == NULL ||
+	    txn->env->handle.fork_generation != fast_fork_generation()) {
 		return;
 	}
 	if (!txn->writable && txn->error == 0) {

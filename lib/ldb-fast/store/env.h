@@ -25,6 +25,7 @@ enum fast_tree {
 	FAST_TREES
 };
 
+struct fast_catalogue;
 struct fast_env;
 
 struct fast_txn {
@@ -44,6 +45,9 @@ struct fast_env_options {
 int fast_env_open(const char *path, const struct fast_env_options *options,
 		  struct fast_env **env);
 void fast_env_close(struct fast_env *env, bool obsolete);
+
+/* Where its parsed catalogue is kept: a talloc object, freed on closing. */
+struct fast_catalogue **fast_env_catalogue(struct fast_env *env);
 
 /* The bytes that the file takes on disk. */
 uint64_t fast_env_size(const struct fast_env *env);

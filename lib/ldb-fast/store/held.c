@@ -3,29 +3,29 @@
 
 #include <stdlib.h>
 
-struct fast_run {
+struct fast_packed_batch {
 	uint8_t *bytes;
 	size_t size;
 	struct fast_block rest;
-	struct fast_group group; /* what is left of it */
+	struct fast_id_run run; /* what is left of it */
 };
 
 bool fast_held_pack(struct fast_held *held)
 {
 	struct fast_batch *batch = &held->batch;
-	struct fast_run *runs = NULL;
+	struct fast_packed_batch *packs = NULL;
 	uint8_t *bytes = NULL;
 	size_t size = 0;
 
-	fast_batch_settle(batch);
+	fast_batch_normalise(batch);
 	if (batch->failed || batch->count == 0) {
 		return !batch->failed;
 	}
-	runs = reallocarray(held->runs, held->count + 1, sizeof(*runs));
-	if (runs == NULL) {
+	packs = reallocarray(held->packs, held->count + 1, sizeof(*packs));
+	if (packs == NULL) {
 		return false;
 	}
-	held->runs = runs;
+	held->packs = packs;
 	for (size_t i = 0; i < batch->count; i++) {
 		size += fast_block_cost(batch->postings, i);
 	}
@@ -34,17 +34,20 @@ bool fast_held_pack(struct fast_held *held)
 		return false;
 	}
 	fast_groups_write(bytes, batch->postings, batch->count);
-	runs[held->count++] = (struct fast_run){.bytes = bytes, .size = size};
+	packs[held->count++] =
+		(struct fast_packed_batch){.bytes = bytes, .size = size};
 	held->bytes += size;
 	fast_batch_clear(batch);
 	return true;
 }
 
-/* Ids rise from run to run, so postings come out in order within a key too. */
-static bool precedes(const struct fast_run *a, const struct fast_run *b)
+/* Ids rise from pack to pack, so postings come out in order within a key too.
+ */
+static bool precedes(const struct fast_packed_batch *a,
+		     const struct fast_packed_batch *b)
 {
-	const struct fast_group *x = &a->group;
-	const struct fast_group *y = &b->group;
+	const struct fast_id_run *x = &a->run;
+	const struct fast_id_run *y = &b->run;
 	int order = fast_compare(x->key.data, x->key.length, y->key.data,
 				 y->key.length);
 
@@ -52,9 +55,9 @@ static bool precedes(const struct fast_run *a, const struct fast_run *b)
 			  : fast_load32(x->ids) < fast_load32(y->ids);
 }
 
-static void swap(struct fast_run *a, struct fast_run *b)
+static void swap(struct fast_packed_batch *a, struct fast_packed_batch *b)
 {
-	struct fast_run was = *a;
+	struct fast_packed_batch was = *a;
 
 	*a = *b;
 	*b = was;
@@ -62,18 +65,18 @@ static void swap(struct fast_run *a, struct fast_run *b)
 
 static void sink(struct fast_held *held, size_t at)
 {
-	struct fast_run *runs = held->runs;
+	struct fast_packed_batch *packs = held->packs;
 
 	for (size_t child = at * 2 + 1; child < held->live;
 	     child = at * 2 + 1) {
 		if (child + 1 < held->live &&
-		    precedes(&runs[child + 1], &runs[child])) {
+		    precedes(&packs[child + 1], &packs[child])) {
 			child++;
 		}
-		if (!precedes(&runs[child], &runs[at])) {
+		if (!precedes(&packs[child], &packs[at])) {
 			return;
 		}
-		swap(&runs[at], &runs[child]);
+		swap(&packs[at], &packs[child]);
 		at = child;
 	}
 }
@@ -82,11 +85,11 @@ void fast_held_rewind(struct fast_held *held)
 {
 	held->live = held->count;
 	for (size_t i = held->count; i-- > 0;) {
-		struct fast_run *run = &held->runs[i];
+		struct fast_packed_batch *pack = &held->packs[i];
 
-		run->rest.next = run->bytes;
-		run->rest.end = run->bytes + run->size;
-		fast_block_next(&run->rest, &run->group);
+		pack->rest.next = pack->bytes;
+		pack->rest.end = pack->bytes + pack->size;
+		fast_block_next(&pack->rest, &pack->run);
 		sink(held, i);
 	}
 }
@@ -95,21 +98,21 @@ void fast_held_take(struct fast_held *held, size_t count,
 		    const struct fast_ids *removed, struct fast_batch *out)
 {
 	for (; count > 0 && held->live > 0; count--) {
-		struct fast_run *run = held->runs;
-		struct fast_group *group = &run->group;
-		uint32_t id = fast_load32(group->ids);
+		struct fast_packed_batch *pack = held->packs;
+		struct fast_id_run *run = &pack->run;
+		uint32_t id = fast_load32(run->ids);
 
 		if (removed == NULL) {
-			fast_batch_add(out, group->key, id, 1);
+			fast_batch_add(out, run->key, id, 1);
 		} else if (fast_ids_has(removed, id)) {
-			fast_batch_add(out, group->key, id, -1);
+			fast_batch_add(out, run->key, id, -1);
 		}
-		group->ids += sizeof(id);
-		if (--group->count > 0) {
+		run->ids += sizeof(id);
+		if (--run->count > 0) {
 			continue;
 		}
-		if (!fast_block_next(&run->rest, group)) {
-			swap(run, &held->runs[--held->live]);
+		if (!fast_block_next(&pack->rest, run)) {
+			swap(pack, &held->packs[--held->live]);
 		}
 		sink(held, 0);
 	}
@@ -118,9 +121,9 @@ void fast_held_take(struct fast_held *held, size_t count,
 void fast_held_free(struct fast_held *held)
 {
 	for (size_t i = 0; i < held->count; i++) {
-		free(held->runs[i].bytes);
+		free(held->packs[i].bytes);
 	}
-	free(held->runs);
+	free(held->packs);
 	fast_batch_free(&held->batch);
 	*held = (struct fast_held){0};
 }

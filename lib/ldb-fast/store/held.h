@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * The postings that a build holds back, to add them in key order. They are
- * sorted a batch at a time, packed into runs as a block packs them, and merged
+ * sorted a batch at a time, packed into packs as a block packs them, and merged
  * on the way out. So a large directory's fit in memory, and each page of the
  * store is written once.
  */
@@ -13,21 +13,21 @@
 /* Valid when zeroed. */
 struct fast_held {
 	struct fast_batch batch; /* not packed yet */
-	size_t bytes;		 /* of the runs */
+	size_t bytes;		 /* of the packs */
 
-	/* Private. The first `live` runs are a heap, by their next key. */
-	struct fast_run *runs;
+	/* Private. The first `live` packs are a heap, by their next key. */
+	struct fast_packed_batch *packs;
 	size_t count;
 	size_t live;
 };
 
 /*
- * Turns the batch into a run. Each removal in it must cancel an addition. False
- * if memory ran out, now or while the batch was filled.
+ * Turns the batch into a pack. Each removal in it must cancel an addition.
+ * False if memory ran out, now or while the batch was filled.
  */
 bool fast_held_pack(struct fast_held *held);
 
-/* Starts a pass over all the runs. */
+/* Starts a pass over all the packs. */
 void fast_held_rewind(struct fast_held *held);
 
 static inline bool fast_held_at_end(const struct fast_held *held)

@@ -28,7 +28,7 @@ enum fast_index {
 	FAST_INDEX_NO_GRAMS = 'h', /* a value too long to cut into grams */
 	FAST_INDEX_NO_GUID = 'n',  /* a live link that names no GUID */
 	FAST_INDEX_GUID = 'u',	   /* + the GUID of a live link's target */
-	FAST_INDEX_VALUE = 'v'	   /* + a value's form: see syntax.h */
+	FAST_INDEX_VALUE = 'v'	   /* + a canonical value: see syntax.h */
 };
 
 #define FAST_KEY_ATTRIBUTE_HEAD 4

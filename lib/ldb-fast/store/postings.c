@@ -75,19 +75,18 @@ static bool step_on(struct fast_scan *scan)
 	       step(scan->txn, &scan->block);
 }
 
-bool fast_scan_next(struct fast_scan *scan, struct fast_group *group)
+bool fast_scan_next(struct fast_scan *scan, struct fast_id_run *run)
 {
 	struct fast_block *block = &scan->block;
 
 	while (!scan->done) {
-		if (fast_block_next(block, group)) {
-			scan->started =
-				scan->started ||
-				compare_keys(group->key, scan->from) >= 0;
+		if (fast_block_next(block, run)) {
+			scan->started = scan->started ||
+					compare_keys(run->key, scan->from) >= 0;
 			if (!scan->started) {
 				continue;
 			}
-			scan->done = compare_keys(group->key, scan->to) > 0;
+			scan->done = compare_keys(run->key, scan->to) > 0;
 			return !scan->done;
 		}
 		if (block->next != block->end) {
@@ -103,12 +102,12 @@ bool fast_scan_next(struct fast_scan *scan, struct fast_group *group)
 bool fast_postings_get(struct fast_txn *txn, struct ldb_val key,
 		       struct fast_arena *arena, struct fast_ids *ids)
 {
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 
 	fast_scan_start(&scan, txn, key, key);
-	while (fast_scan_next(&scan, &group)) {
-		if (!fast_ids_append(arena, ids, group.ids, group.count)) {
+	while (fast_scan_next(&scan, &run)) {
+		if (!fast_ids_append(arena, ids, run.ids, run.count)) {
 			return fast_txn_fail(txn, ENOMEM);
 		}
 	}
@@ -117,31 +116,31 @@ bool fast_postings_get(struct fast_txn *txn, struct ldb_val key,
 
 uint32_t fast_postings_first(struct fast_txn *txn, struct ldb_val key)
 {
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 
 	fast_scan_start(&scan, txn, key, key);
-	if (!fast_scan_next(&scan, &group) || group.count == 0) {
+	if (!fast_scan_next(&scan, &run) || run.count == 0) {
 		return 0;
 	}
-	return fast_load32(group.ids);
+	return fast_load32(run.ids);
 }
 
 bool fast_postings_has(struct fast_txn *txn, struct ldb_val key, uint32_t id)
 {
 	struct fast_posting target = posting(key, id);
 	struct fast_block block = {0};
-	struct fast_group group;
+	struct fast_id_run run;
 
 	if (!seek(txn, &target, &block)) {
 		return false;
 	}
-	while (fast_block_next(&block, &group)) {
-		if (!fast_same(group.key, key)) {
+	while (fast_block_next(&block, &run)) {
+		if (!fast_same(run.key, key)) {
 			continue;
 		}
-		for (size_t i = 0; i < group.count; i++) {
-			if (fast_load32(group.ids + i * 4) == id) {
+		for (size_t i = 0; i < run.count; i++) {
+			if (fast_load32(run.ids + i * 4) == id) {
 				return true;
 			}
 		}
@@ -229,7 +228,7 @@ static bool is_sorted(const struct fast_posting *postings, size_t count)
 	return true;
 }
 
-void fast_batch_settle(struct fast_batch *batch)
+void fast_batch_normalise(struct fast_batch *batch)
 {
 	struct fast_posting *all = batch->postings;
 	size_t kept = 0;
@@ -278,17 +277,17 @@ static struct fast_posting *merge(struct fast_txn *txn,
 		(size_t)(block->end - block->next) / 4 + (size_t)(end - change);
 	struct fast_posting *out =
 		fast_arena_alloc(scratch, room * sizeof(*out));
-	struct fast_group group;
+	struct fast_id_run run;
 	size_t n = 0;
 
 	if (out == NULL) {
 		fast_txn_fail(txn, ENOMEM);
 		return NULL;
 	}
-	while (fast_block_next(block, &group)) {
-		for (size_t i = 0; i < group.count; i++) {
-			struct fast_posting old = posting(
-				group.key, fast_load32(group.ids + i * 4));
+	while (fast_block_next(block, &run)) {
+		for (size_t i = 0; i < run.count; i++) {
+			struct fast_posting old =
+				posting(run.key, fast_load32(run.ids + i * 4));
 
 			while (change < end && change->change > 0 &&
 			       fast_posting_compare(change, &old) < 0) {
@@ -403,7 +402,7 @@ bool fast_postings_apply(struct fast_txn *txn, struct fast_batch *batch)
 	if (batch->failed) {
 		fast_txn_fail(txn, ENOMEM);
 	}
-	fast_batch_settle(batch);
+	fast_batch_normalise(batch);
 	while (done < batch->count && txn->error == 0) {
 		done += apply_some(txn, &scratch, batch->postings + done,
 				   batch->count - done);

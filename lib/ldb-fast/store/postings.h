@@ -6,7 +6,7 @@
 #ifndef LDB_FAST_STORE_POSTINGS_H
 #define LDB_FAST_STORE_POSTINGS_H
 
-#include "ldb-fast/idset/idset.h"
+#include "ldb-fast/util/idset.h"
 #include "ldb-fast/store/block.h"
 #include "ldb-fast/store/env.h"
 
@@ -15,7 +15,7 @@ struct fast_scan {
 	struct fast_block block;
 	struct ldb_val from;
 	struct ldb_val to;
-	bool shares_cursor; /* set it if anything else reads between groups */
+	bool shares_cursor; /* set it if anything else reads between runs */
 	bool started;
 	bool done;
 };
@@ -33,8 +33,8 @@ struct fast_batch {
 void fast_scan_start(struct fast_scan *scan, struct fast_txn *txn,
 		     struct ldb_val from, struct ldb_val to);
 
-/* A key with many ids comes as several groups. False at the end. */
-bool fast_scan_next(struct fast_scan *scan, struct fast_group *group);
+/* A key with many ids comes as several runs. False at the end. */
+bool fast_scan_next(struct fast_scan *scan, struct fast_id_run *run);
 
 /* Appends the ids under one key. */
 bool fast_postings_get(struct fast_txn *txn, struct ldb_val key,
@@ -52,7 +52,7 @@ bool fast_postings_create(struct fast_txn *txn);
 void fast_batch_add(struct fast_batch *batch, struct ldb_val key, uint32_t id,
 		    int change);
 /* Sorts the batch, and drops each addition that meets its removal. */
-void fast_batch_settle(struct fast_batch *batch);
+void fast_batch_normalise(struct fast_batch *batch);
 void fast_batch_clear(struct fast_batch *batch);
 void fast_batch_free(struct fast_batch *batch);
 

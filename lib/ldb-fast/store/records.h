@@ -51,7 +51,7 @@ struct fast_meta {
 
 /* What scope and access are decided on, without reading the entry. */
 struct fast_row {
-	struct fast_db *db; /* set by fast_view_row() */
+	const struct fast_snapshot *snapshot; /* that it was read from */
 	uint32_t id;
 	uint32_t descriptor; /* 0 unless the entry has exactly one */
 	uint32_t flags;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/store/terms.h"
 
-#include "ldb-fast/store/dn.h"
+#include "ldb-fast/value/dn.h"
 #include "ldb-fast/store/keys.h"
+#include "ldb-fast/value/canonical.h"
 
 struct element {
 	const struct fast_terms *terms;
@@ -108,16 +109,17 @@ static void post_grams(const struct element *el, struct ldb_val text,
 	}
 }
 
-static void post_form(const struct element *el, const struct fast_form *form,
-		      int change)
+static void post_keys(const struct element *el,
+		      const struct fast_canonical *canonical, int change)
 {
-	post_index(el, FAST_INDEX_VALUE, form->text, change);
+	post_index(el, FAST_INDEX_VALUE, canonical->text, change);
 	if ((el->indexed->flags & FAST_ATTR_GRAMS) != 0) {
-		post_grams(el, form->text, change);
+		post_grams(el, canonical->text, change);
 	}
-	if (form->has_guid) {
+	if (canonical->has_guid) {
 		post_index(el, FAST_INDEX_GUID,
-			   fast_val(form->guid, sizeof(form->guid)), change);
+			   fast_val(canonical->guid, sizeof(canonical->guid)),
+			   change);
 	} else if (el->kind == FAST_KIND_LINK) {
 		post_index(el, FAST_INDEX_NO_GUID, fast_text(""), change);
 	}
@@ -131,8 +133,8 @@ static void post_value(const struct element *el, struct ldb_val value,
 		       int change)
 {
 	const struct fast_terms *terms = el->terms;
-	enum fast_verdict verdict = FAST_FORM_GOOD;
-	struct fast_form form;
+	enum fast_value_state state = FAST_VALUE_GOOD;
+	struct fast_canonical canonical;
 
 	/* This says no more of a secret than that some link was removed. */
 	if ((el->kind == FAST_KIND_LINK || el->kind == FAST_KIND_OTHER) &&
@@ -147,16 +149,16 @@ static void post_value(const struct element *el, struct ldb_val value,
 	     (el->kind == FAST_KIND_TEXT && fast_is_plain_text(value)))) {
 		return;
 	}
-	verdict = fast_form_of(terms->scratch, terms->syntaxes, el->handler,
-			       value, true, &form);
-	if (form.out_of_memory) {
+	state = fast_canonicalise(terms->scratch, terms->syntaxes, el->handler,
+				  value, true, &canonical);
+	if (canonical.out_of_memory) {
 		terms->batch->failed = true;
-	} else if (verdict == FAST_FORM_MALFORMED) {
+	} else if (state == FAST_VALUE_MALFORMED) {
 		post_named(el, FAST_TAG_MALFORMED, change);
-	} else if (verdict == FAST_FORM_REMOVED) {
+	} else if (state == FAST_VALUE_REMOVED) {
 		post_named(el, FAST_TAG_REMOVED, change);
 	} else if (el->indexed != NULL) {
-		post_form(el, &form, change);
+		post_keys(el, &canonical, change);
 	}
 	talloc_free_children(terms->scratch);
 }

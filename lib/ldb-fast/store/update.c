@@ -75,7 +75,7 @@ static struct ldb_val descriptor_key(struct fast_key *key, struct ldb_val bytes)
 static bool is_in_use(struct fast_txn *txn, uint32_t descriptor)
 {
 	const struct ldb_val number = fast_val(&descriptor, sizeof(descriptor));
-	struct fast_group group;
+	struct fast_id_run run;
 	struct fast_scan scan;
 	struct fast_key from;
 	struct fast_key to;
@@ -83,7 +83,7 @@ static bool is_in_use(struct fast_txn *txn, uint32_t descriptor)
 	fast_key(&to, FAST_TAG_PROFILE, number);
 	fast_scan_start(&scan, txn, fast_key(&from, FAST_TAG_PROFILE, number),
 			fast_key_last(&to));
-	return fast_scan_next(&scan, &group);
+	return fast_scan_next(&scan, &run);
 }
 
 static uint32_t find_descriptor(struct fast_update *update,
@@ -344,15 +344,21 @@ static int abandon(struct fast_update *update)
 	return 0;
 }
 
-int fast_update_begin(TALLOC_CTX *mem_ctx, const struct fast_store *store,
+int fast_update_begin(struct fast_store *store,
 		      const struct fast_backend *backend,
 		      struct fast_syntaxes *syntaxes,
 		      struct fast_update **update)
 {
-	struct fast_update *u = talloc_zero(mem_ctx, struct fast_update);
+	struct fast_update *u = NULL;
 	int ret = ENOMEM;
 
 	*update = NULL;
+	if (store->updates == NULL) {
+		store->updates = talloc_new(NULL);
+	}
+	if (store->updates != NULL) {
+		u = talloc_zero(store->updates, struct fast_update);
+	}
 	if (u == NULL) {
 		return ret;
 	}

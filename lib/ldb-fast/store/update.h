@@ -22,7 +22,8 @@ struct fast_store {
 	uint64_t epoch;
 	struct fast_env *env;
 	struct fast_cache *cache; /* may be NULL */
-	struct fast_catalogue *catalogue;
+	const struct fast_catalogue *catalogue;
+	TALLOC_CTX *updates; /* their parent, so that they end when it closes */
 };
 
 struct fast_update {
@@ -37,8 +38,8 @@ struct fast_update {
 	struct fast_table dropped_descriptors;
 };
 
-/* Freeing the update abandons it. */
-int fast_update_begin(TALLOC_CTX *mem_ctx, const struct fast_store *store,
+/* Freeing the update, or store->updates, abandons it. */
+int fast_update_begin(struct fast_store *store,
 		      const struct fast_backend *backend,
 		      struct fast_syntaxes *syntaxes,
 		      struct fast_update **update);

@@ -3,7 +3,7 @@
 
 static bool is_named(const struct fast_attrs *set, struct fast_name name)
 {
-	if (((set->sieve >> (name.hash % 64)) & 1) == 0) {
+	if (((set->hash_bits >> (name.hash % 64)) & 1) == 0) {
 		return false;
 	}
 	for (uint32_t i = 0; i < set->count; i++) {
@@ -44,7 +44,7 @@ bool fast_attrs_add(struct fast_arena *arena, struct fast_attrs *set,
 		set->room = room;
 	}
 	set->names[set->count++] = added;
-	set->sieve |= UINT64_C(1) << (added.hash % 64);
+	set->hash_bits |= UINT64_C(1) << (added.hash % 64);
 	return true;
 }
 

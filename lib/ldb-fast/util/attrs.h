@@ -21,7 +21,7 @@ struct fast_attrs {
 	struct fast_name *names;
 	uint32_t count;
 	uint32_t room;
-	uint64_t sieve; /* bit (hash % 64) of each name */
+	uint64_t hash_bits; /* bit (hash % 64) of each name */
 };
 
 static inline struct fast_name fast_name(const char *text)
@@ -43,7 +43,7 @@ static inline bool fast_name_is(struct fast_name a, struct fast_name b)
 static inline bool fast_attrs_may_have(const struct fast_attrs *set,
 				       uint32_t hash)
 {
-	return set->all || ((set->sieve >> (hash % 64)) & 1) != 0;
+	return set->all || ((set->hash_bits >> (hash % 64)) & 1) != 0;
 }
 
 bool fast_attrs_has(const struct fast_attrs *set, struct fast_name name);

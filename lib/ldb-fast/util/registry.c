@@ -16,7 +16,7 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static struct fast_handle *handles; /* the one opened last comes first */
-static unsigned birth;
+static unsigned fork_generation;
 
 static void lock(void)
 {
@@ -31,7 +31,7 @@ static void unlock(void)
 static void forked(void)
 {
 	handles = NULL;
-	birth++;
+	fork_generation++;
 	unlock();
 }
 
@@ -40,17 +40,17 @@ static void watch_forks(void)
 	pthread_atfork(lock, unlock, forked);
 }
 
-unsigned fast_process_birth(void)
+unsigned fast_fork_generation(void)
 {
 	pthread_once(&once, watch_forks);
-	return birth;
+	return fork_generation;
 }
 
-static void close_at(struct fast_handle **link)
+static void close_at(struct fast_handle **at)
 {
-	struct fast_handle *handle = *link;
+	struct fast_handle *handle = *at;
 
-	*link = handle->next;
+	*at = handle->next;
 	free(handle->path);
 	handle->close(handle);
 }
@@ -65,15 +65,15 @@ bool fast_path_is_gone(const char *path)
 /* Closes idle handles past the limit, and those that pin a removed file. */
 static void sweep(void)
 {
-	struct fast_handle **link = &handles;
+	struct fast_handle **at = &handles;
 	unsigned idle = 0;
 
-	while (*link != NULL) {
-		if ((*link)->users == 0 &&
-		    (fast_path_is_gone((*link)->path) || ++idle > MAX_IDLE)) {
-			close_at(link);
+	while (*at != NULL) {
+		if ((*at)->users == 0 &&
+		    (fast_path_is_gone((*at)->path) || ++idle > MAX_IDLE)) {
+			close_at(at);
 		} else {
-			link = &(*link)->next;
+			at = &(*at)->next;
 		}
 	}
 }
@@ -90,7 +90,7 @@ static int add(const char *path, fast_open_fn open_fn, const void *argument,
 	}
 	sweep();
 	(*out)->path = copy;
-	(*out)->birth = birth;
+	(*out)->fork_generation = fork_generation;
 	(*out)->next = handles;
 	handles = *out;
 	return 0;
@@ -122,17 +122,17 @@ int fast_registry_get(const char *path, fast_open_fn open_fn,
 
 void fast_registry_put(struct fast_handle *handle, bool obsolete)
 {
-	struct fast_handle **link = &handles;
+	struct fast_handle **at = &handles;
 
-	if (handle == NULL || handle->birth != birth) {
+	if (handle == NULL || handle->fork_generation != fork_generation) {
 		return;
 	}
 	lock();
 	if (--handle->users == 0 && (obsolete || handle->retired)) {
-		while (*link != handle) {
-			link = &(*link)->next;
+		while (*at != handle) {
+			at = &(*at)->next;
 		}
-		close_at(link);
+		close_at(at);
 	}
 	unlock();
 }

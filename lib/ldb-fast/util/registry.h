@@ -17,7 +17,7 @@ struct fast_handle {
 	struct fast_handle *next;
 	char *path;
 	unsigned users;
-	unsigned birth;
+	unsigned fork_generation;
 	bool retired;
 	void (*close)(struct fast_handle *handle);
 	void (*check)(struct fast_handle *handle); /* may be NULL */
@@ -49,6 +49,6 @@ void fast_registry_check(void);
 bool fast_path_is_gone(const char *path);
 
 /* A number that differs between a process and the children it forks. */
-unsigned fast_process_birth(void);
+unsigned fast_fork_generation(void);
 
 #endif

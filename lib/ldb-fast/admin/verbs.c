@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/admin/verbs.h"
+
+#include <stdarg.h>
+
+#include "ldb-fast/maintain/upkeep.h"
+
+void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (!admin->failed) {
+		admin->error =
+			talloc_vasprintf(admin->mem_ctx, format, arguments);
+	}
+	va_end(arguments);
+	admin->failed = true;
+}
+
+bool fast_admin_lock(struct fast_admin *admin)
+{
+	struct fast_session *session = admin->session;
+	int ret = LDB_SUCCESS;
+
+	if (fast_lock_depth(session->lock) == 0) {
+		fast_upkeep_refresh(session, true);
+	}
+	ret = ldb_next_read_lock(session->stack.gate);
+	if (ret != LDB_SUCCESS) {
+		fast_admin_fail(admin, "%s: could not be locked: %s",
+				admin->session->path, ldb_strerror(ret));
+	}
+	return ret == LDB_SUCCESS;
+}
+
+void fast_admin_unlock(struct fast_admin *admin)
+{
+	ldb_next_read_unlock(admin->session->stack.gate);
+}
+
+enum fast_state fast_admin_state(struct fast_file *file)
+{
+	if (file->session->folder.map == NULL) {
+		return FAST_STATE_MISSING;
+	}
+	fast_lock_acquire(file->session->lock);
+	return fast_upkeep_examine(file);
+}

@@ -1,0 +1,435 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/maintain/sync.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "ldb-fast/maintain/build.h"
+#include "ldb-fast/maintain/publish.h"
+#include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/session/judge.h"
+#include "ldb-fast/session/stores.h"
+#include "ldb-fast/inject/inject.h"
+
+/* Past this much memory for old entries, rebuilding is the cheaper way. */
+#define MEMORY_LIMIT ((size_t)128 << 20)
+
+struct touched {
+	struct ldb_message *before; /* NULL if there was no such entry */
+	struct ldb_dn *dn;
+	bool done;
+};
+
+struct fast_sync {
+	struct fast_stamp stamp; /* before the transaction's first change */
+	uint64_t modified;
+	enum fast_state state; /* anything but current: not being kept up */
+	bool rebuild;
+	bool prepared;
+	bool marked; /* readers have been told of the commit */
+	bool failed;
+	size_t memory;
+	TALLOC_CTX *entries;
+	struct fast_table touched; /* by casefolded DN */
+	uint64_t epoch;
+	struct fast_update *update; /* ends when that epoch's store is closed */
+};
+
+static void forget_entries(struct fast_sync *sync)
+{
+	fast_table_free(&sync->touched);
+	talloc_free_children(sync->entries);
+}
+
+static int destroy(struct fast_sync *sync)
+{
+	fast_table_free(&sync->touched);
+	return 0;
+}
+
+static struct fast_update *open_update(const struct fast_file *file)
+{
+	return file->sync->epoch == file->store.epoch ? file->sync->update
+						      : NULL;
+}
+
+static void give_up(struct fast_file *file)
+{
+	struct fast_sync *sync = file->sync;
+
+	talloc_free(open_update(file));
+	sync->update = NULL;
+	sync->failed = true;
+	forget_entries(sync);
+}
+
+/*
+ * A write that went unnoted must keep the store from getting a new stamp, so
+ * once this has returned NULL, it does so for the rest of the transaction.
+ */
+static struct fast_sync *get_sync(struct fast_file *file)
+{
+	struct fast_session *session = file->session;
+	struct fast_sync *sync = file->sync;
+
+	if (sync != NULL || file->unsynced) {
+		return sync;
+	}
+	file->unsynced = true;
+	if (!file->backend.writing || !fast_file_has_store(file) ||
+	    !fast_session_is_on(session) || !fast_session_is_ready(session)) {
+		return NULL;
+	}
+	sync = talloc_zero(file, struct fast_sync);
+	if (sync == NULL) {
+		return NULL;
+	}
+	talloc_set_destructor(sync, destroy);
+	sync->entries = talloc_new(sync);
+	sync->failed =
+		sync->entries == NULL ||
+		fast_backend_stamp(&file->backend, &sync->stamp) != LDB_SUCCESS;
+	if (!file->time_checked) {
+		sync->modified = fast_backend_modified(&file->backend);
+	}
+	sync->state = fast_store_open(file);
+	file->sync = sync;
+	return sync;
+}
+
+static bool is_noted(const struct fast_sync *sync, const char *fold)
+{
+	return fast_table_find(&sync->touched, fold, strlen(fold)) != NULL;
+}
+
+static bool note(struct fast_file *file, struct ldb_dn *dn)
+{
+	struct fast_sync *sync = file->sync;
+	struct touched found = {0};
+	struct touched *added = NULL;
+	const char *fold = ldb_dn_validate(dn) ? ldb_dn_get_casefold(dn) : NULL;
+	int ret = 0;
+
+	/* Stock refuses these too. */
+	if (fold == NULL) {
+		return !ldb_dn_is_valid(dn);
+	}
+	if (!ldb_dn_has_extended(dn) && is_noted(sync, fold)) {
+		return true;
+	}
+	ret = fast_backend_read_dn(sync->entries, &file->backend, dn,
+				   &found.before);
+	if (ret == LDB_ERR_NO_SUCH_OBJECT && ldb_dn_has_extended(dn)) {
+		return true;
+	}
+	if (ret != LDB_SUCCESS && ret != LDB_ERR_NO_SUCH_OBJECT) {
+		return false;
+	}
+	found.dn = found.before != NULL ? found.before->dn
+					: ldb_dn_copy(sync->entries, dn);
+	fold = found.dn == NULL ? NULL : ldb_dn_get_casefold(found.dn);
+	if (fold == NULL || is_noted(sync, fold)) {
+		talloc_free(found.before);
+		return fold != NULL;
+	}
+	added = fast_table_add(&sync->touched, fold, strlen(fold),
+			       sizeof(*added));
+	if (added == NULL) {
+		return false;
+	}
+	*added = found;
+	sync->memory += talloc_total_size(
+		found.before != NULL ? (void *)found.before : found.dn);
+	return true;
+}
+
+/* Stock finds an entry by the DN's GUID if it has one, and files it by text. */
+static bool note_both(struct fast_file *file, struct ldb_dn *dn)
+{
+	struct ldb_dn *plain = NULL;
+	bool ok = note(file, dn);
+
+	if (ok && ldb_dn_has_extended(dn)) {
+		plain = ldb_dn_new(file->sync, file->session->ldb,
+				   ldb_dn_get_linearized(dn));
+		ok = plain != NULL &&
+		     (ldb_dn_is_null(plain) || note(file, plain));
+		talloc_free(plain);
+	}
+	return ok;
+}
+
+void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn)
+{
+	struct fast_sync *sync = get_sync(file);
+
+	if (sync == NULL || sync->failed) {
+		return;
+	}
+	if (sync->prepared) {
+		give_up(file);
+		return;
+	}
+	if (ldb_dn_is_special(dn)) {
+		/* These make stock reindex, as dbcheck --reindex does. */
+		sync->rebuild |= ldb_dn_check_special(dn, "@ATTRIBUTES") ||
+				 ldb_dn_check_special(dn, "@INDEXLIST");
+	} else if (!sync->rebuild && sync->state == FAST_STATE_CURRENT &&
+		   !note_both(file, dn)) {
+		give_up(file);
+	}
+	sync->rebuild |= sync->memory > MEMORY_LIMIT;
+	if (sync->rebuild) {
+		forget_entries(sync);
+	}
+}
+
+static bool read_now(struct fast_file *file, const struct touched *t,
+		     struct ldb_message **msg)
+{
+	int ret = fast_backend_read_dn(file->sync->entries, &file->backend,
+				       t->dn, msg);
+
+	return ret == LDB_SUCCESS || ret == LDB_ERR_NO_SUCH_OBJECT;
+}
+
+/* Applies changes in place, and lists by stock's key the entries that left. */
+static bool apply_changed(struct fast_file *file, struct fast_table *gone)
+{
+	struct fast_sync *sync = file->sync;
+
+	for (struct fast_item *i = sync->touched.first; i; i = i->next) {
+		struct touched *t = (struct touched *)i->value;
+		struct ldb_message *after = NULL;
+		struct touched **link = NULL;
+		struct ldb_val key = {0};
+
+		if (t->before == NULL) {
+			continue;
+		}
+		if (!read_now(file, t, &after)) {
+			return false;
+		}
+		if (after != NULL) {
+			fast_update_entry(sync->update, t->before, after);
+			talloc_free(after);
+			t->done = true;
+			continue;
+		}
+		key = fast_backend_key(t->before, &file->backend, t->before);
+		if (key.data != NULL) {
+			link = fast_table_add(gone, key.data, key.length,
+					      sizeof(struct touched *));
+		}
+		if (link == NULL) {
+			return false;
+		}
+		*link = t;
+	}
+	return true;
+}
+
+/* A new DN whose GUID left another is a rename, and keeps its postings. */
+static bool apply_new(struct fast_file *file, const struct fast_table *gone)
+{
+	struct fast_sync *sync = file->sync;
+
+	for (struct fast_item *i = sync->touched.first; i; i = i->next) {
+		struct touched *t = (struct touched *)i->value;
+		struct ldb_message *after = NULL;
+		struct touched **from = NULL;
+		struct ldb_val key = {0};
+
+		if (t->before != NULL) {
+			continue;
+		}
+		if (!read_now(file, t, &after)) {
+			return false;
+		}
+		if (after != NULL) {
+			key = fast_backend_key(after, &file->backend, after);
+		}
+		if (key.data != NULL) {
+			from = fast_table_find(gone, key.data, key.length);
+		}
+		fast_update_entry(sync->update,
+				  from == NULL ? NULL : (*from)->before, after);
+		if (from != NULL) {
+			(*from)->done = true;
+		}
+		talloc_free(after);
+	}
+	return true;
+}
+
+static int apply(struct fast_file *file)
+{
+	struct fast_sync *sync = file->sync;
+	struct fast_table gone = {0};
+	bool ok = apply_changed(file, &gone) && apply_new(file, &gone);
+
+	for (struct fast_item *i = sync->touched.first; ok && i; i = i->next) {
+		const struct touched *t = (struct touched *)i->value;
+
+		if (!t->done) {
+			fast_update_entry(sync->update, t->before, NULL);
+		}
+	}
+	fast_table_free(&gone);
+	return ok ? fast_update_prepare(sync->update) : ENOMEM;
+}
+
+static int update_store(struct fast_file *file)
+{
+	struct fast_sync *sync = file->sync;
+	int ret = 0;
+
+	if (sync->state == FAST_STATE_CURRENT) {
+		sync->state = fast_store_open(file);
+	}
+	if (sync->state != FAST_STATE_CURRENT) {
+		return ESTALE;
+	}
+	ret = fast_update_begin(&file->store, &file->backend,
+				&file->session->syntaxes, &sync->update);
+	if (ret != 0) {
+		return ret;
+	}
+	sync->epoch = file->store.epoch;
+	sync->state = fast_judge_store(file, &sync->update->meta, &sync->stamp,
+				       sync->modified);
+	fast_upkeep_contain(file, sync->state);
+	if (sync->state == FAST_STATE_BUILDING) {
+		sync->state = FAST_STATE_CURRENT;
+	}
+	return sync->state == FAST_STATE_CURRENT ? apply(file) : ESTALE;
+}
+
+static void mark_commit(const struct fast_file *file)
+{
+	struct fast_slot *slot = fast_file_slot(file);
+
+	if (slot != NULL) {
+		file->sync->marked = true;
+		slot->commit_time = fast_clock(CLOCK_MONOTONIC_COARSE);
+		slot->committing = (uint64_t)getpid();
+	}
+}
+
+/* No lock is held any more, so the mark may be the next writer's. */
+static void unmark_commit(const struct fast_file *file)
+{
+	struct fast_slot *slot =
+		file->sync->marked ? fast_file_slot(file) : NULL;
+
+	if (slot != NULL) {
+		uint64_t mine = (uint64_t)getpid();
+
+		slot->commit_time = fast_clock(CLOCK_MONOTONIC_COARSE);
+		atomic_compare_exchange_strong(&slot->committing, &mine, 0);
+	}
+}
+
+void fast_sync_prepare(struct fast_file *file)
+{
+	const struct fast_file *schema = file->session->schema_file;
+	bool new_schema =
+		file->session->stack.is_dc && schema != NULL && schema->sync;
+	struct fast_sync *sync = new_schema ? get_sync(file) : file->sync;
+	int ret = 0;
+
+	if (sync == NULL || sync->failed) {
+		return;
+	}
+	if (sync->prepared) {
+		/* Stock may have waited a long time for its lock. */
+		mark_commit(file);
+		return;
+	}
+	sync->prepared = true;
+	fast_inject(FAST_INJECT_KILL);
+	if (!sync->rebuild) {
+		ret = update_store(file);
+		sync->rebuild =
+			new_schema && (sync->state == FAST_STATE_OTHER_SCHEMA ||
+				       sync->state == FAST_STATE_OUTDATED);
+	}
+	if (sync->rebuild) {
+		talloc_free(open_update(file));
+		sync->update = NULL;
+		ret = fast_build_for_writer(file, &sync->update);
+		sync->epoch = file->store.epoch;
+		sync->state = FAST_STATE_CURRENT;
+	}
+	if (ret == 0 && fast_backend_stamp(&file->backend,
+					   &sync->update->meta.stamp) != 0) {
+		ret = ENOMEM;
+	}
+	if (ret != 0) {
+		if (!sync->rebuild) {
+			fast_upkeep_contain(file, fast_state_of_error(ret));
+		}
+		give_up(file);
+		return;
+	}
+	forget_entries(sync);
+	mark_commit(file);
+	fast_inject(FAST_INJECT_KILL);
+}
+
+/* Preparing writes to a tdb file, so a cancel leaves it with a new time. */
+static void note_new_time(struct fast_file *file)
+{
+	struct fast_update *update = NULL;
+
+	if (fast_update_begin(&file->store, &file->backend,
+			      &file->session->syntaxes, &update) != 0) {
+		return;
+	}
+	if (memcmp(&update->meta.stamp, &file->sync->stamp,
+		   sizeof(file->sync->stamp)) != 0) {
+		talloc_free(update);
+		return;
+	}
+	update->meta.modified = fast_backend_modified(&file->backend);
+	fast_update_commit(update);
+}
+
+void fast_sync_finish(struct fast_file *file, bool committed)
+{
+	struct fast_sync *sync = file->sync;
+	struct fast_update *update = sync == NULL ? NULL : open_update(file);
+	enum fast_state state = FAST_STATE_STALE;
+
+	file->unsynced = false;
+	if (sync == NULL) {
+		return;
+	}
+	if (update != NULL && committed) {
+		mark_commit(file);
+		fast_inject(FAST_INJECT_KILL);
+		fast_inject(FAST_INJECT_STALL);
+		update->meta.modified = fast_backend_modified(&file->backend);
+		if (fast_update_commit(update) == 0) {
+			state = FAST_STATE_UNKNOWN;
+		}
+		fast_inject(FAST_INJECT_KILL);
+	} else {
+		talloc_free(update);
+	}
+	if (update != NULL && !committed && !sync->rebuild) {
+		note_new_time(file);
+	}
+	unmark_commit(file);
+	if (committed && !file->session->forced) {
+		fast_upkeep_report(file, sync->state == FAST_STATE_CURRENT
+						 ? state
+						 : sync->state);
+	}
+	if (!committed) {
+		/* What was read inside the transaction never happened. */
+		file->fingerprinted_stamp = 0;
+		file->fitted = 0;
+	}
+	TALLOC_FREE(file->sync);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/request/carrier.h"
+
+static const char oid[] = FAST_OID_CARRIER;
+
+static int destroy(struct fast_carrier *carrier)
+{
+	fast_pblock_free(carrier->pb);
+	fast_arena_free(&carrier->arena);
+	return 0;
+}
+
+const struct fast_carrier *fast_carrier_in(const struct ldb_control *control)
+{
+	return control->oid == oid
+		       ? talloc_get_type(control->data, struct fast_carrier)
+		       : NULL;
+}
+
+struct fast_carrier *fast_carrier_new(TALLOC_CTX *mem_ctx,
+				      struct ldb_request *req,
+				      struct ldb_control **controls,
+				      bool ours_only)
+{
+	struct fast_carrier *carrier = NULL;
+	size_t count = 0;
+	size_t kept = 0;
+
+	while (controls != NULL && controls[count] != NULL) {
+		count++;
+	}
+	carrier = talloc_zero_size(
+		mem_ctx, sizeof(*carrier) + (count + 2) * sizeof(*controls));
+	if (carrier == NULL) {
+		return NULL;
+	}
+	talloc_set_type(carrier, struct fast_carrier);
+	carrier->pb = fast_pblock_new(req);
+	if (carrier->pb == NULL) {
+		talloc_free(carrier);
+		return NULL;
+	}
+	talloc_set_destructor(carrier, destroy);
+	for (size_t i = 0; i < count; i++) {
+		const struct fast_carrier *outer = fast_carrier_in(controls[i]);
+
+		if (outer == NULL) {
+			carrier->controls[kept++] = controls[i];
+		} else {
+			carrier->pb->upper = outer->pb;
+			ours_only |= controls[i]->critical != 0;
+		}
+	}
+	carrier->control = (struct ldb_control){
+		.oid = oid, .critical = ours_only, .data = carrier};
+	carrier->controls[kept] = &carrier->control;
+	return carrier;
+}
+
+const struct fast_row *fast_carrier_row(const struct fast_carrier *carrier,
+					const struct ldb_message *msg)
+{
+	return fast_pblock_get_sent_message(carrier->pb) == msg
+		       ? fast_pblock_get_sent_row(carrier->pb)
+		       : NULL;
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/request/forward.h"
+
+#include "ldb-fast/session/file.h"
+#include "ldb-fast/request/carrier.h"
+
+static bool is_plain(const struct ldb_control *control)
+{
+	static const char *const plain[] = {
+		FAST_OID_NO_GLOBAL_CATALOG,
+		LDB_CONTROL_EXTENDED_DN_OID,
+		LDB_CONTROL_SHOW_DELETED_OID,
+		LDB_CONTROL_SHOW_RECYCLED_OID,
+		LDB_CONTROL_DOMAIN_SCOPE_OID,
+		LDB_CONTROL_SHOW_DEACTIVATED_LINK_OID,
+	};
+
+	/* Samba blanks the OID of a control that it has decided to ignore. */
+	if (control->oid == NULL || fast_carrier_in(control) != NULL) {
+		return true;
+	}
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(plain); i++) {
+		if (strcmp(control->oid, plain[i]) == 0) {
+			return true;
+		}
+	}
+	return strcmp(control->oid, LDB_CONTROL_SD_FLAGS_OID) == 0 &&
+	       talloc_get_type(control->data, struct ldb_sd_flags_control) !=
+		       NULL;
+}
+
+bool fast_controls_are_plain(struct ldb_control *const *controls)
+{
+	for (size_t i = 0; controls != NULL && controls[i] != NULL; i++) {
+		if (!is_plain(controls[i])) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool stays_home(const struct ldb_control *control)
+{
+	const struct ldb_search_options_control *options = NULL;
+
+	if (strcmp(control->oid, LDB_CONTROL_SEARCH_OPTIONS_OID) == 0) {
+		options = talloc_get_type(control->data,
+					  struct ldb_search_options_control);
+	}
+	return options != NULL &&
+	       (options->search_options & LDB_SEARCH_OPTION_PHANTOM_ROOT) == 0;
+}
+
+bool fast_controls_stay_home(struct ldb_control *const *controls)
+{
+	for (size_t i = 0; controls != NULL && controls[i] != NULL; i++) {
+		if (!is_plain(controls[i]) && !stays_home(controls[i])) {
+			return false;
+		}
+	}
+	return true;
+}
+
+bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
+{
+	static const char *const stateful[] = {
+		LDB_CONTROL_VLV_REQ_OID,
+		LDB_CONTROL_DIRSYNC_OID,
+		LDB_CONTROL_DIRSYNC_EX_OID,
+		LDB_CONTROL_NOTIFICATION_OID,
+	};
+
+	if (!page_failed &&
+	    ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)) {
+		return false;
+	}
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(stateful); i++) {
+		if (ldb_request_get_control(req, stateful[i]) != NULL) {
+			return false;
+		}
+	}
+	return true;
+}
+
+bool fast_may_take_over(struct fast_session *session)
+{
+	return !fast_session_is_writing(session) &&
+	       fast_session_serves(session) &&
+	       fast_lock_is_valid(session->lock) &&
+	       fast_lock_depth(session->lock) > 0;
+}
+
+struct fast_options fast_options_save(struct ldb_request *req)
+{
+	const struct ldb_control *control =
+		ldb_request_get_control(req, LDB_CONTROL_SEARCH_OPTIONS_OID);
+	struct fast_options options = {0};
+
+	if (control != NULL) {
+		options.control = talloc_get_type(
+			control->data, struct ldb_search_options_control);
+	}
+	if (options.control != NULL) {
+		options.given = *options.control;
+	}
+	return options;
+}
+
+void fast_options_restore(const struct fast_options *options)
+{
+	if (options->control != NULL) {
+		*options->control = options->given;
+	}
+}
+
+bool fast_copy_filter(struct ldb_request *req)
+{
+	req->op.search.tree =
+		ldb_parse_tree_copy_shallow(req, req->op.search.tree);
+	return req->op.search.tree != NULL;
+}
+
+struct ldb_request *
+fast_copy_search(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
+		 struct ldb_request *req, struct ldb_control **controls,
+		 void *context, ldb_request_callback_t callback)
+{
+	const struct ldb_search *s = &req->op.search;
+	struct ldb_request *down = NULL;
+
+	ldb_build_search_req_ex(&down, ldb, mem_ctx, s->base, s->scope, s->tree,
+				s->attrs, controls, context, callback, req);
+	return down;
+}
+
+int fast_forward_reply(struct ldb_request *req, struct ldb_reply *ares)
+{
+	if (ares == NULL) {
+		return ldb_module_done(req, NULL, NULL,
+				       LDB_ERR_OPERATIONS_ERROR);
+	}
+	if (fast_reply_is_last(ares)) {
+		return ldb_module_done(req, ares->controls, ares->response,
+				       ares->error);
+	}
+	return FAST_OUTSIDE(req->callback(req, ares));
+}
+
+const char *fast_tree_attribute(const struct ldb_parse_tree *tree)
+{
+	switch (tree->operation) {
+	case LDB_OP_EQUALITY:
+		return tree->u.equality.attr;
+	case LDB_OP_SUBSTRING:
+		return tree->u.substring.attr;
+	case LDB_OP_GREATER:
+	case LDB_OP_LESS:
+	case LDB_OP_APPROX:
+		return tree->u.comparison.attr;
+	case LDB_OP_PRESENT:
+		return tree->u.present.attr;
+	case LDB_OP_EXTENDED:
+		return tree->u.extended.attr;
+	default:
+		return NULL;
+	}
+}

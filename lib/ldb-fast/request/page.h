@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* What the paging module asks of the backend, through its pblock. */
+#ifndef LDB_FAST_REQUEST_PAGE_H
+#define LDB_FAST_REQUEST_PAGE_H
+
+#include "ldb-fast/store/records.h"
+
+/* A list of GUIDs in one talloc array. Valid when zeroed, once owner is set. */
+struct fast_guids {
+	TALLOC_CTX *owner;
+	uint8_t *bytes;
+	size_t count;
+};
+
+struct fast_page {
+	/* If set, the backend may add matches to it and not send them. */
+	struct fast_guids *found;
+
+	/*
+	 * Otherwise these entries, in this order, take the place of the scope.
+	 * The backend stops at one that it lacks, and says how many it took.
+	 */
+	const uint8_t *guids;
+	size_t count;
+	size_t taken;
+};
+
+bool fast_guids_add(struct fast_guids *list, const uint8_t *guid);
+
+#endif

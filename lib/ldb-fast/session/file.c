@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/session/file.h"
+
+static const struct {
+	const char *name;
+	const char *cause;
+} states[] = {
+	[FAST_STATE_UNKNOWN] = {"stale", "it could not be read"},
+	[FAST_STATE_CURRENT] = {"current", "searches take the fast path"},
+	[FAST_STATE_STALE] = {"stale", "the database was written without "
+				       "ldb-fast, or the machine restarted"},
+	[FAST_STATE_MISSING] = {"missing", "it was removed, or is not built"},
+	[FAST_STATE_BUILDING] = {"building", "stock answers until it is done"},
+	[FAST_STATE_DAMAGED] =
+		{"damaged",
+		 "it failed a check, or a process died while using it"},
+	[FAST_STATE_OUTDATED] = {"outdated", "the format changed"},
+	[FAST_STATE_FOREIGN] = {"foreign", "this program matches differently"},
+	[FAST_STATE_OTHER_SCHEMA] = {"outdated", "the schema changed"},
+};
+
+const char *fast_state_name(enum fast_state state)
+{
+	return states[state].name;
+}
+
+const char *fast_state_cause(enum fast_state state)
+{
+	return states[state].cause;
+}
+
+enum fast_state fast_state_of_error(int error)
+{
+	if (error == MDB_VERSION_MISMATCH) {
+		return FAST_STATE_OUTDATED;
+	}
+	return fast_env_is_damage(error) ? FAST_STATE_DAMAGED
+					 : FAST_STATE_UNKNOWN;
+}
+
+bool fast_session_is_ready(const struct fast_session *session)
+{
+	if (session->stack.incomplete || session->stack.starting) {
+		return false;
+	}
+	if (!session->stack.is_dc) {
+		/* Partitions under any other stack are left to stock. */
+		return session->files != NULL && session->files->next == NULL;
+	}
+	/* Only the schema gives a link a handler of its own. */
+	return session->schema_file != NULL &&
+	       ldb_get_schema_basedn(session->ldb) != NULL &&
+	       ldb_schema_attribute_by_name(session->ldb, "member")->name !=
+		       NULL;
+}
+
+struct fast_slot *fast_file_slot(const struct fast_file *file)
+{
+	const struct fast_control_map *map = file->session->folder.map;
+
+	return map == NULL ? NULL : fast_control_slot(map->control, file->name);
+}
+
+const struct fast_stamp *fast_file_stamp(struct fast_file *file)
+{
+	struct fast_lock *lock = file->session->lock;
+
+	if (file->stamped_count != FAST_NO_CHANGE_COUNT &&
+	    file->stamped_count == fast_backend_change_count(&file->backend)) {
+		return &file->stamp;
+	}
+	file->stamped_count = FAST_NO_CHANGE_COUNT;
+	if (!fast_lock_acquire(lock) ||
+	    fast_backend_stamp(&file->backend, &file->stamp) != LDB_SUCCESS) {
+		return NULL;
+	}
+	/* Under any other lock, a commit may come before the count is read. */
+	if (fast_lock_state(lock) == FAST_LOCK_HELD) {
+		file->stamped_count = fast_backend_change_count(&file->backend);
+	}
+	return &file->stamp;
+}

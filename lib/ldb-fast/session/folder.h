@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* Finds, enters and leaves the folder of a database's derived data. */
+#ifndef LDB_FAST_SESSION_FOLDER_H
+#define LDB_FAST_SESSION_FOLDER_H
+
+#include "ldb-fast/session/session.h"
+
+/* Reads the marker. False if the database is not enabled. */
+bool fast_folder_find(struct fast_session *session);
+
+/* Leaves folder.map NULL if the folder can't be used. */
+void fast_folder_enter(struct fast_session *session);
+
+/* Closes every store too. */
+void fast_folder_leave(struct fast_session *session);
+
+/* Whether it was removed, or the database disabled. Makes system calls. */
+bool fast_folder_is_lost(const struct fast_session *session);
+
+#endif

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/session/request.h"
+
+#include "ldb-fast/util/assert.h"
+
+bool fast_request_begin(struct fast_request *request,
+			struct fast_session *session, struct ldb_request *req)
+{
+	struct fast_pblock *pb = fast_pblock_new(req);
+
+	if (pb == NULL || !fast_pblock_set_request(pb, request) ||
+	    !fast_pblock_set_trace(pb, session->trace)) {
+		fast_pblock_free(pb);
+		return false;
+	}
+	FAST_ASSERT(session->pblock == NULL);
+	session->pblock = pb;
+	request->pblock = pb;
+	request->session = session;
+	return true;
+}
+
+void fast_request_end(struct fast_request *request)
+{
+	struct fast_session *session = request->session;
+
+	if (session == NULL) {
+		return;
+	}
+	FAST_ASSERT(session->pblock == request->pblock);
+	session->pblock = NULL;
+	fast_pblock_free(request->pblock);
+	request->pblock = NULL;
+	request->session = NULL;
+}
+
+bool fast_session_serves(const struct fast_session *session)
+{
+	const struct fast_request *request = fast_request_of(session);
+
+	if (!fast_session_is_on(session)) {
+		return false;
+	}
+	if (request == NULL) {
+		return session->mode != FAST_MODE_SHADOW;
+	}
+	return request->try != FAST_TRY_STOCK &&
+	       request->outcome == FAST_ANSWERED;
+}
+
+int fast_give_up(const struct fast_session *session, enum fast_fallback reason)
+{
+	struct fast_request *request = fast_request_of(session);
+
+	if (request != NULL) {
+		request->outcome = reason;
+	}
+	return LDB_ERR_OPERATIONS_ERROR;
+}
+
+bool fast_request_is_late(const struct fast_request *request)
+{
+	return request != NULL && request->deadline != 0 &&
+	       fast_clock(CLOCK_THREAD_CPUTIME_ID) >= request->deadline;
+}
+
+/* A module makes the request that it passes on below the one that it got. */
+bool fast_request_discards(const struct fast_session *session,
+			   const struct ldb_request *req)
+{
+	const struct fast_request *request = fast_request_of(session);
+
+	if (fast_lock_is_valid(session->lock) || request == NULL ||
+	    request->try != FAST_TRY_UNLOCKED) {
+		return false;
+	}
+	for (const void *at = req; at != NULL; at = talloc_parent(at)) {
+		const struct ldb_request *above =
+			talloc_get_type(at, struct ldb_request);
+
+		if (at == request->down) {
+			return true;
+		}
+		if (above != NULL &&
+		    above->callback == ldb_search_default_callback) {
+			return false;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * What ldb-fast keeps for one ldb_context, for as long as that lasts.
+ *
+ * What lasts longer is in process.h. What lasts for one read lock is the lock
+ * itself and each file's snapshot, and one request's data is in its pblock.
+ */
+#ifndef LDB_FAST_SESSION_SESSION_H
+#define LDB_FAST_SESSION_SESSION_H
+
+#include "ldb-fast/fault/boundary.h"
+#include "ldb-fast/samba/code.h"
+#include "ldb-fast/session/lock.h"
+#include "ldb-fast/session/settings.h"
+#include "ldb-fast/stats/control.h"
+#include "ldb-fast/value/syntax.h"
+
+enum fast_mode {
+	FAST_MODE_SERVE,
+	FAST_MODE_SHADOW,
+	FAST_MODE_VERIFY
+};
+
+/* The chain of modules. It is fixed once Samba's have started. */
+struct fast_stack {
+	struct ldb_module **head;
+	struct ldb_module *gate;
+	bool is_dc;
+	bool incomplete; /* one of its files is on bare stock */
+	bool starting;	 /* see is_first_start() in modules/attach/stack.c */
+	bool may_defer;	 /* the gate is above every module that searches */
+	uint64_t opened_state; /* see access/caller.h; 0 if not known */
+
+	/*
+	 * Modules that others reach past their neighbours. NULL unless the
+	 * stack is known, and the code of Samba's module is accepted.
+	 */
+	struct ldb_module *aclread;
+	struct ldb_module *tap; /* ours, just below aclread */
+	struct ldb_module *operational;
+
+	/* Of enum fast_part: left out, though the settings do not skip it. */
+	unsigned out_for_code;	/* Samba's code is not accepted */
+	unsigned out_for_stack; /* Samba's stack is not known */
+};
+
+/* The folder of derived data. All NULL while the database is not enabled. */
+struct fast_folder {
+	char *directory;
+	char *configfile;
+	char *accepted; /* from the marker */
+	struct fast_control_map *map;
+	struct fast_watch *watch;
+	bool may_create; /* the marker is one that this process can trust */
+	uint64_t next_refresh;
+};
+
+struct fast_session {
+	struct ldb_context *ldb;
+	const char *path;
+	struct fast_owner owner;
+	unsigned fork_generation;
+
+	const struct fast_settings *settings; /* the process's */
+	enum fast_mode mode;
+	bool forced;   /* by LDB_FAST: needs no marker, and builds in-process */
+	bool observer; /* reports no state, and starts no repair */
+	bool cache_size_is_option;
+
+	struct fast_stack stack;
+	struct fast_folder folder;
+	struct fast_lock *lock;
+	struct fast_syntaxes syntaxes;
+
+	struct fast_file *files; /* the one opened by name comes first */
+	struct fast_file *schema_file;
+	struct fast_file *config_file;
+
+	struct fast_caller *caller;
+	struct fast_cursors *cursors;
+	struct fast_trace *trace; /* between explain-begin and explain-end */
+
+	/*
+	 * Of the search that the gate is running, or NULL. The searches that
+	 * Samba's modules make on its behalf carry nothing else to find it by.
+	 */
+	struct fast_pblock *pblock;
+};
+
+/* NULL if the context is on bare stock. */
+struct fast_session *fast_session_of(struct ldb_context *ldb);
+
+/* session may be NULL. False when out of memory. */
+bool fast_session_register(struct ldb_context *ldb,
+			   struct fast_session *session);
+
+/* Whether derived data is to be used and kept up. */
+static inline bool fast_session_is_on(const struct fast_session *session)
+{
+	return session->folder.map != NULL &&
+	       session->folder.map->control->switched == FAST_SWITCHED_ON;
+}
+
+/* Whether the context reads the smb.conf of the DC that it has open. */
+bool fast_session_has_own_settings(const struct fast_session *session);
+
+/* A hash of what the settings, and a newer Samba, want in or out of a store. */
+uint64_t fast_session_index_choices(const struct fast_session *session);
+
+/* Whether we, the marker or the settings vouch for this code of Samba's. */
+bool fast_session_accepts(const struct fast_session *session,
+			  const struct fast_code *code);
+
+/* Switches every process to stock, and logs why. */
+void fast_session_switch_off(struct fast_session *session,
+			     enum fast_switch why);
+
+static inline void fast_count(const struct fast_session *session,
+			      enum fast_counter counter, uint64_t amount)
+{
+	if (session->folder.map != NULL) {
+		atomic_fetch_add_explicit(
+			&session->folder.map->control->counters[counter],
+			amount, memory_order_relaxed);
+	}
+}
+
+#endif

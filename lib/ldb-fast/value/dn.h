@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Casefolded DNs, and the canonical values of links.
+ *
+ * In a casefolded DN every '=' inside a value is written \3D, so whatever
+ * follows an unescaped comma is an ancestor, and nothing else looks like one.
+ *
+ * Stock also counts a DN as within a base when its stored text merely ends in
+ * the base's text. That can differ only for a DN that is odd: one with a
+ * component that is not CN, OU or DC, or with a bare '=' in a value. The store
+ * lists those, and a search that one of them would join goes to stock.
+ */
+#ifndef LDB_FAST_VALUE_DN_H
+#define LDB_FAST_VALUE_DN_H
+
+#include "ldb-fast/value/syntax.h"
+
+/* The name under which DNs with a bare '=' are listed. */
+#define FAST_ODD_EQUALS "="
+
+/* What follows the first component: empty for the last one. */
+struct ldb_val fast_dn_parent(struct ldb_val fold);
+
+/* The name of the first component. */
+struct ldb_val fast_dn_first_name(struct ldb_val fold);
+
+bool fast_dn_is_usual_name(struct ldb_val name);
+
+/* Whether fold is base, or lies below it. Both are casefolded. */
+bool fast_dn_within(struct ldb_val fold, struct ldb_val base);
+
+/*
+ * The casefolded text of dn, in buffer if that is quicker. Its data is NULL
+ * if dn is invalid.
+ */
+struct ldb_val fast_dn_fold(const struct fast_syntaxes *syntaxes,
+			    struct ldb_dn *dn, uint8_t *buffer, size_t size);
+
+/* A link's canonical value is its casefolded DN, and also holds its target's
+ * GUID. */
+enum fast_value_state
+fast_link_canonicalise(TALLOC_CTX *mem_ctx,
+		       const struct fast_syntaxes *syntaxes,
+		       struct ldb_val value, struct fast_canonical *canonical);
+
+/* Whether a stored link is flagged as removed. */
+bool fast_link_is_removed(struct ldb_val value);
+
+/* The GUID of a stored link. False unless it is spelt as Samba writes it. */
+bool fast_link_guid(struct ldb_val value, uint8_t guid[16]);
+
+#endif

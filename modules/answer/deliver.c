@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "modules/answer/deliver.h"
+
+#include <tevent.h>
+
+#include "ldb-fast/inject/wrong.h"
+#include "ldb-fast/snapshot/message.h"
+#include "ldb-fast/request/carrier.h"
+#include "modules/answer/outcome.h"
+
+/* Results of send_all() that are no ldb code. */
+#define ABANDONED (-1)
+#define UNREADABLE (-2)
+
+struct delivery {
+	struct ldb_module *module;
+	struct fast_search *search;
+	uint64_t serial;
+	bool *freed;
+};
+
+static int destroy(struct delivery *d)
+{
+	if (d->freed != NULL) {
+		*d->freed = true;
+	}
+	fast_search_free(d->search);
+	return 0;
+}
+
+static bool tell_upper(const struct fast_pblock *pb,
+		       const struct ldb_message *msg,
+		       const struct fast_row *row)
+{
+	for (struct fast_pblock *up = pb->upper; up != NULL; up = up->upper) {
+		if (!fast_pblock_set_sent_message(up, msg) ||
+		    !fast_pblock_set_sent_row(up, row)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Leaves the marks that the redaction callback would have. */
+static void mark(const struct fast_plan *plan, const struct fast_hit *hit,
+		 struct ldb_message *msg)
+{
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		struct ldb_message_element *el = &msg->elements[i];
+		uint64_t bit = fast_plan_bit(plan, fast_name(el->name));
+
+		if (bit != 0) {
+			el->flags |= LDB_FLAG_INTERNAL_ACCESS_CHECKED;
+		}
+		if ((bit & hit->hidden) != 0) {
+			fast_mark_inaccessible(el);
+		}
+	}
+}
+
+static bool is_wrong(const struct fast_plan *plan, const char *how)
+{
+	return fast_inject_wrong(how) && plan->scope->kind != LDB_SCOPE_BASE &&
+	       plan->hit_count > 1;
+}
+
+static struct ldb_message *build(struct delivery *d,
+				 const struct fast_plan *plan,
+				 const struct fast_hit *hit)
+{
+	const struct fast_pblock *pb = d->search->pb;
+	const struct fast_builder *builder = fast_pblock_get_builder(pb);
+	struct fast_entry *entry = fast_pblock_get_entry(pb);
+	struct ldb_message *msg = NULL;
+
+	fast_entry_select(entry, &hit->row);
+	msg = builder != NULL ? builder->build(d, entry, &builder->wanted)
+			      : fast_entry_message(d, entry, NULL);
+	if (msg != NULL && builder == NULL) {
+		fast_message_keep(msg, pb->req->op.search.attrs);
+	}
+	if (msg != NULL && plan->checked_count > 0 &&
+	    !plan->redacts_whole_entries) {
+		mark(plan, hit, msg);
+	}
+	if (is_wrong(plan, "value") && msg != NULL && msg->num_elements > 0) {
+		msg->num_elements--;
+	}
+	return msg;
+}
+
+static int send_all(struct delivery *d, const bool *freed)
+{
+	struct fast_search *search = d->search;
+	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+
+	for (const struct fast_hit *hit = plan->hits; hit; hit = hit->next) {
+		struct ldb_message *msg = NULL;
+		int ret = LDB_SUCCESS;
+
+		if (search->snapshot->serial != d->serial ||
+		    search->snapshot->backend->writing) {
+			return UNREADABLE;
+		}
+		if (fast_search_is_late_at(search, search->returned)) {
+			return LDB_ERR_TIME_LIMIT_EXCEEDED;
+		}
+		if (is_wrong(plan, "missing") && hit->row.id % 2 == 1) {
+			continue;
+		}
+		if (plan->found != NULL &&
+		    (hit->row.flags & FAST_ROW_HAS_GUID) != 0) {
+			if (!fast_guids_add(plan->found, hit->row.guid)) {
+				return fast_give_up(search->session,
+						    FAST_FALLBACK_MEMORY);
+			}
+			search->returned++;
+			continue;
+		}
+		msg = build(d, plan, hit);
+		if (msg == NULL) {
+			return UNREADABLE;
+		}
+		tell_upper(search->pb, msg, &hit->row);
+		search->returned++;
+		ret = ldb_module_send_entry(search->pb->req, msg, NULL);
+		if (*freed || ret != LDB_SUCCESS) {
+			return ABANDONED;
+		}
+	}
+	if (plan->result == LDB_ERR_NO_SUCH_OBJECT && !plan->scope->has_row) {
+		ldb_asprintf_errstring(
+			search->session->ldb, "No such Base DN: %s",
+			ldb_dn_get_linearized(search->pb->req->op.search.base));
+	}
+	return plan->result;
+}
+
+static void run(struct tevent_context *ev, struct tevent_timer *timer,
+		struct timeval now, void *data)
+{
+	struct delivery *d = data;
+	struct fast_search *search = d->search;
+	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+	struct ldb_request *req = search->pb->req;
+	FAST_INSIDE(search->session->folder.watch, "delivery");
+	struct ldb_module *module = d->module;
+	bool freed = false;
+	int ret = LDB_SUCCESS;
+
+	d->freed = &freed;
+	ldb_request_set_state(req, LDB_ASYNC_PENDING);
+	ret = send_all(d, &freed);
+	if (freed) {
+		return;
+	}
+	tell_upper(search->pb, NULL, NULL);
+	if (ret == UNREADABLE && search->returned == 0) {
+		fast_search_refuse(search, FAST_FALLBACK_STORE, NULL);
+		d->search = NULL;
+		talloc_free(d);
+		fast_hand_to_stock(module, req, search);
+		return;
+	}
+	if (ret == UNREADABLE) {
+		ret = fast_give_up(search->session, FAST_FALLBACK_STORE);
+	}
+	if (plan->page != NULL && ret == LDB_SUCCESS) {
+		plan->page->taken = plan->candidates.count;
+	}
+	fast_account(search);
+	talloc_free(d);
+	if (ret != ABANDONED && ldb_request_get_status(req) == LDB_SUCCESS) {
+		ldb_module_done(req, NULL, NULL, ret);
+	}
+}
+
+bool fast_deliver(struct ldb_module *module, struct fast_search *search)
+{
+	static const struct ldb_message nothing;
+	struct ldb_request *req = search->pb->req;
+	struct delivery *d = talloc_zero(req, struct delivery);
+
+	/* Makes the upper pblocks' parts now, while stock can still answer. */
+	if (d == NULL || !tell_upper(search->pb, &nothing, NULL) ||
+	    tevent_add_timer(ldb_handle_get_event_context(req->handle), d,
+			     (struct timeval){0}, run, d) == NULL) {
+		talloc_free(d);
+		return false;
+	}
+	*d = (struct delivery){
+		.module = module,
+		.search = search,
+		.serial = search->snapshot->serial,
+	};
+	talloc_set_destructor(d, destroy);
+	return true;
+}

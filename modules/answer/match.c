@@ -1,0 +1,342 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "modules/answer/match.h"
+
+#include "ldb-fast/access/access.h"
+#include "ldb-fast/access/redact.h"
+#include "ldb-fast/inject/wrong.h"
+#include "ldb-fast/snapshot/snapshot.h"
+#include "ldb-fast/snapshot/message.h"
+#include "ldb-fast/plan/chain.h"
+#include "ldb-fast/samba/indexing.h"
+#include "ldb-fast/store/postings.h"
+
+struct matcher {
+	struct fast_plan *plan;
+	struct fast_search *search;
+	struct fast_entry *entry;
+	struct fast_row row;
+	bool is_odd;			    /* the row is one of plan->odd */
+	const struct fast_profile *profile; /* that hidden is for */
+	uint64_t hidden;
+};
+
+static bool fail(const struct matcher *m, enum fast_fallback reason)
+{
+	return fast_search_refuse(m->search, reason, NULL);
+}
+
+/* Stock's own matcher, on a message of the one attribute. */
+static bool ask_stock(struct matcher *m, const struct fast_node *node)
+{
+	struct ldb_context *ldb = m->search->session->ldb;
+	struct ldb_message_element el;
+	struct ldb_message msg = {.num_elements = 1, .elements = &el};
+	bool matched = false;
+
+	fast_entry_select(m->entry, &m->row);
+	if (!fast_entry_find(m->entry, node->name, &el)) {
+		return fail(m, FAST_FALLBACK_STORE);
+	}
+	if (el.name == NULL) {
+		return false;
+	}
+	if (node->has_no_verdict) {
+		return fail(m, FAST_FALLBACK_ODD_VALUES);
+	}
+	if ((node->bits & m->hidden) != 0) {
+		fast_mark_inaccessible(&el);
+	}
+	if (ldb_match_msg_error(ldb, &msg, node->tree, NULL, LDB_SCOPE_BASE,
+				&matched) != LDB_SUCCESS) {
+		return fail(m, FAST_FALLBACK_FILTER);
+	}
+	return matched;
+}
+
+static bool is_suppressed(const struct matcher *m, const struct fast_node *node)
+{
+	return node->op == FAST_OP_TERM && (node->bits & m->hidden) != 0 &&
+	       fast_stock_suppresses(node->tree->operation);
+}
+
+/* Stock's index may not list an odd value that its matcher accepts. */
+static bool odd_term_holds(struct matcher *m, const struct fast_node *node)
+{
+	const struct fast_session *session = m->search->session;
+	const enum ldb_parse_op op = node->tree->operation;
+	const bool may_be_indexed =
+		session->stack.is_dc
+			? fast_stock_indexes_term(session->ldb, node->tree)
+			: op == LDB_OP_EQUALITY || op == LDB_OP_GREATER ||
+				  op == LDB_OP_LESS;
+	const bool matched = ask_stock(m, node);
+
+	if (matched && node->has_odd_values && may_be_indexed) {
+		return fail(m, FAST_FALLBACK_ODD_VALUES);
+	}
+	return matched;
+}
+
+static bool term_holds(struct matcher *m, const struct fast_node *node)
+{
+	if (is_suppressed(m, node)) {
+		return false;
+	}
+	if (m->is_odd) {
+		return odd_term_holds(m, node);
+	}
+	if (node->lookup != NULL && fast_lookup_is_nothing(node->lookup)) {
+		return false;
+	}
+	if (node->exact && node->lookup != NULL &&
+	    (node->bits & m->hidden) == 0 &&
+	    fast_lookup_is_one_key(node->lookup)) {
+		return fast_postings_has(m->search->snapshot->txn,
+					 node->lookup->from, m->row.id);
+	}
+	if (node->tree->operation == LDB_OP_PRESENT &&
+	    m->row.class_name.length > 0 &&
+	    strcasecmp(node->name.text, "objectClass") == 0) {
+		return true;
+	}
+	return ask_stock(m, node);
+}
+
+static bool holds(struct matcher *m, struct fast_node *node);
+
+static bool evaluate(struct matcher *m, struct fast_node *node)
+{
+	const struct fast_lookup *lookup = node->lookup;
+	bool decisive = node->op == FAST_OP_OR;
+
+	if (lookup != NULL && lookup->complete && !m->is_odd) {
+		if (!fast_ids_has(&lookup->ids, m->row.id)) {
+			return false;
+		}
+		if (node->exact && (node->bits & m->hidden) == 0) {
+			return true;
+		}
+	}
+	switch (node->op) {
+	case FAST_OP_AND:
+	case FAST_OP_OR:
+		for (uint32_t i = 0; i < node->count; i++) {
+			if (holds(m, &node->children[i]) == decisive) {
+				return decisive;
+			}
+		}
+		return !decisive;
+	case FAST_OP_NOT:
+		return !holds(m, node->children);
+	case FAST_OP_TERM:
+		return term_holds(m, node);
+	case FAST_OP_DN:
+		return fast_same(node->fold, m->row.fold);
+	case FAST_OP_CHAIN:
+		return fast_lookup_chain_holds(m->search, node->lookup,
+					       &m->row);
+	default:
+		return node->op == FAST_OP_TRUE;
+	}
+}
+
+static bool holds(struct matcher *m, struct fast_node *node)
+{
+	bool result = evaluate(m, node);
+
+	node->passed += result;
+	return result;
+}
+
+/* True if what is hidden makes the filter false, whatever the entry holds. */
+static bool is_ruled_out(const struct matcher *m, const struct fast_node *node)
+{
+	bool decisive = node->op == FAST_OP_AND;
+
+	if ((node->bits & m->hidden) == 0) {
+		return false;
+	}
+	if (node->op != FAST_OP_AND && node->op != FAST_OP_OR) {
+		return is_suppressed(m, node);
+	}
+	for (uint32_t i = 0; i < node->count; i++) {
+		if (is_ruled_out(m, &node->children[i]) == decisive) {
+			return decisive;
+		}
+	}
+	return !decisive;
+}
+
+static bool find_hidden(struct matcher *m)
+{
+	const struct fast_plan *plan = m->plan;
+	struct fast_profile *profile = NULL;
+
+	if (plan->checked_count == 0) {
+		return true;
+	}
+	if (!plan->bypasses_aclread) {
+		return fast_redact(m->search->pb->req, &m->row, plan->checked,
+				   plan->checked_count, &m->hidden) ||
+		       fail(m, FAST_FALLBACK_MODULE);
+	}
+	profile = fast_access_profile(plan->access, &m->row);
+	if (profile != m->profile || profile == NULL) {
+		m->profile = profile;
+		m->hidden = fast_access_unreadable(plan->access, profile,
+						   &m->row, plan->question);
+	}
+	return true;
+}
+
+static bool is_visible(const struct matcher *m)
+{
+	return m->plan->access == NULL ||
+	       fast_access_visible(m->plan->access, &m->row);
+}
+
+/* Nothing that depends on the entry's values is done before this. */
+static bool may_test(struct matcher *m)
+{
+	return is_visible(m) && find_hidden(m) &&
+	       !is_ruled_out(m, &m->plan->filter);
+}
+
+/* As stock does it, but for secrets: no filter that we take names one. */
+static bool redact_and_match(struct matcher *m)
+{
+	struct ldb_request *req = m->search->pb->req;
+	const struct fast_snapshot *snapshot = m->search->snapshot;
+	const struct fast_attrs all = {.all = true,
+				       .except = &snapshot->catalogue->secrets};
+	struct ldb_module *aclread = NULL;
+	ldb_redact_fn redact =
+		fast_stock_redactor(m->search->session->ldb, &aclread);
+	struct ldb_message *msg = NULL;
+	bool matched = false;
+	int ret = LDB_SUCCESS;
+
+	fast_entry_select(m->entry, &m->row);
+	msg = fast_entry_message(req, m->entry, &all);
+	if (msg == NULL) {
+		return fail(m, FAST_FALLBACK_STORE);
+	}
+	ret = redact(aclread, req, msg);
+	if (ret == LDB_SUCCESS) {
+		ret = ldb_match_msg_error(m->search->session->ldb, msg,
+					  req->op.search.tree, NULL,
+					  LDB_SCOPE_BASE, &matched);
+	}
+	talloc_free(msg);
+	return ret == LDB_SUCCESS ? matched : fail(m, FAST_FALLBACK_MODULE);
+}
+
+static bool is_hit(struct matcher *m, uint32_t id)
+{
+	struct fast_plan *plan = m->plan;
+
+	if (plan->scope->has_row && id == plan->scope->row.id) {
+		m->row = plan->scope->row;
+	} else if (!fast_snapshot_row(m->search->snapshot, id, &m->row)) {
+		return fail(m, FAST_FALLBACK_STORE);
+	}
+	if (plan->page == NULL && !fast_scope_holds(plan->scope, &m->row)) {
+		return false;
+	}
+	plan->in_scope++;
+	if (plan->redacts_whole_entries) {
+		return redact_and_match(m);
+	}
+	if (fast_inject_wrong("extra") && plan->scope->kind != LDB_SCOPE_BASE) {
+		return may_test(m);
+	}
+	/* Stock's matcher can fail on one of these, whoever may see it. */
+	m->is_odd = plan->odd.count > 0 && fast_ids_has(&plan->odd, id);
+	if (m->is_odd) {
+		return find_hidden(m) && holds(m, &plan->filter) &&
+		       is_visible(m);
+	}
+	return may_test(m) && holds(m, &plan->filter);
+}
+
+static void find_hits(struct matcher *m)
+{
+	struct fast_plan *plan = m->plan;
+	struct fast_hit **end = &plan->hits;
+
+	for (uint32_t i = 0;
+	     i < plan->candidates.count && fast_search_is_ours(m->search);
+	     i++) {
+		if (fast_search_is_late_at(m->search, i)) {
+			plan->result = LDB_ERR_TIME_LIMIT_EXCEEDED;
+			return;
+		}
+		if (!is_hit(m, plan->candidates.ids[i])) {
+			continue;
+		}
+		*end = fast_arena_alloc(&m->search->arena, sizeof(**end));
+		if (*end == NULL) {
+			fail(m, FAST_FALLBACK_MEMORY);
+			return;
+		}
+		**end = (struct fast_hit){.hidden = m->hidden, .row = m->row};
+		end = &(*end)->next;
+		plan->hit_count++;
+	}
+}
+
+/* aclread takes a hidden base to be missing, unless an entry below it shows. */
+static void match_in_place_of_aclread(struct matcher *m)
+{
+	struct fast_plan *plan = m->plan;
+	bool base_is_visible = true;
+
+	if (!plan->scope->has_row) {
+		fail(m, FAST_FALLBACK_MODULE);
+		return;
+	}
+	base_is_visible = fast_access_visible(plan->access, &plan->scope->row);
+	if (!base_is_visible && plan->page != NULL) {
+		fail(m, FAST_FALLBACK_MODULE);
+		return;
+	}
+	if (base_is_visible || plan->scope->kind != LDB_SCOPE_BASE) {
+		find_hits(m);
+	}
+	if (!base_is_visible && plan->hit_count == 0 &&
+	    plan->result == LDB_SUCCESS) {
+		plan->result = LDB_ERR_NO_SUCH_OBJECT;
+	}
+}
+
+static void suggest_index(const struct fast_plan *plan)
+{
+	struct fast_request *request = fast_request_of(plan->search->session);
+
+	if (request != NULL && plan->unindexed != NULL &&
+	    plan->in_scope > (uint64_t)plan->hit_count * 2 + 16) {
+		(void)snprintf(request->tally.unindexed,
+			       sizeof(request->tally.unindexed), "%s",
+			       plan->unindexed);
+	}
+}
+
+bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
+{
+	struct fast_search *search = plan->search;
+	struct matcher m = {.plan = plan, .search = search, .entry = entry};
+
+	if (plan->scope->is_missing) {
+		plan->result = LDB_ERR_NO_SUCH_OBJECT;
+	} else if (plan->bypasses_aclread) {
+		match_in_place_of_aclread(&m);
+	} else {
+		find_hits(&m);
+	}
+	fast_search_check_store(search);
+	if (plan->access != NULL && plan->access->failed) {
+		fail(&m, FAST_FALLBACK_MODULE);
+	}
+	suggest_index(plan);
+	return fast_search_is_ours(search);
+}

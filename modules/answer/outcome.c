@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "modules/answer/outcome.h"
+
+#include "ldb-fast/check/budget.h"
+#include "ldb-fast/snapshot/entry.h"
+#include "modules/answer/trace.h"
+
+static void count_answer(const struct fast_search *search,
+			 struct fast_request *request)
+{
+	const struct fast_session *session = search->session;
+	const struct fast_entry *entry = fast_pblock_get_entry(search->pb);
+	const bool base = search->pb->req->op.search.scope == LDB_SCOPE_BASE;
+
+	fast_count(session, base ? FAST_BASE_SEARCHES : FAST_SCOPED_SEARCHES,
+		   1);
+	fast_count(session, FAST_ENTRIES_READ, entry->reads);
+	fast_count(session, FAST_ENTRIES_RETURNED, search->returned);
+	if (request != NULL) {
+		request->tally.answered++;
+		request->tally.entries_read += entry->reads;
+	}
+}
+
+static void count_fallback(const struct fast_search *search,
+			   struct fast_request *request)
+{
+	const struct fast_session *session = search->session;
+
+	if (session->folder.map != NULL && !session->observer) {
+		session->folder.map->control->fallbacks[search->reason]++;
+	}
+	if (request != NULL) {
+		request->tally.fallback = search->reason;
+	}
+}
+
+void fast_account(const struct fast_search *search)
+{
+	const struct fast_session *session = search->session;
+	struct fast_trace *trace = fast_pblock_get_trace(session->pblock);
+
+	/* A refused search that stock can't take comes again, the stock way. */
+	if (search->reason == FAST_NOT_OURS ||
+	    !fast_lock_is_valid(session->lock) ||
+	    (search->reason != FAST_ANSWERED && search->ours_only)) {
+		return;
+	}
+	if (search->reason == FAST_ANSWERED) {
+		count_answer(search, fast_request_of(session));
+	} else {
+		count_fallback(search, fast_request_of(session));
+	}
+	if (trace != NULL && trace == session->trace && search->started != 0) {
+		fast_trace_add(trace, search);
+	}
+}
+
+int fast_hand_to_stock(struct ldb_module *module, struct ldb_request *req,
+		       struct fast_search *search)
+{
+	struct fast_file *file = ldb_module_get_private(module);
+
+	fast_lock_acquire(file->session->lock);
+	if (search != NULL) {
+		fast_account(search);
+		fast_search_free(search);
+	}
+	if (!fast_budget_admits(file, req)) {
+		return fast_budget_refuse(req);
+	}
+	/* Its answer is thrown away, so stock must not scan the file for it. */
+	if (fast_request_discards(file->session, req)) {
+		req->op.search.scope = LDB_SCOPE_BASE;
+	}
+	return ldb_next_request(module, req);
+}
