@@ -71,8 +71,8 @@ static const struct {
 	[FAST_FALLBACK_SECRET] = {"secret", "terms on secret or confidential "
 					    "attributes always go to stock"},
 	[FAST_FALLBACK_ODD_VALUES] = {"odd_values",
-				      "an entry holds a malformed value or an "
-				      "ambiguous DN; correct it"},
+				      "correct the malformed values or "
+				      "ambiguous DNs; see: ldb-fast verify"},
 	[FAST_FALLBACK_MEMORY] = {"memory", "the process ran out of memory"},
 	[FAST_FALLBACK_MODULE] = {"module", "the module stack or the caller's "
 					    "access check is not a known one"},
