@@ -64,7 +64,10 @@ def test_odd_spellings(user, root, rounds, shared_dc, rng):
         term = odd_term(rng, name, rng.choice(held[name]))
         pair.check(Search(root, SUB, rng.choice((term, term, negation(term))), (), for_stock=True))
     pair.assert_meaningful()
-    assert sum(fallbacks(pair.grown).values()) < pair.asked // 2, pair.grown
+    # Terms on confidential attributes always go to stock, and a newer Samba provisions more.
+    left = fallbacks(pair.grown)
+    secret = left.pop("fallback:secret", 0)
+    assert sum(left.values()) < (pair.asked - secret) // 2, pair.grown
 
 
 @pytest.mark.parametrize("user", [None, RESTRICTED])
