@@ -80,23 +80,20 @@ static uint8_t mark_of(uint64_t generation)
 	return (uint8_t)(generation % UINT8_MAX + 1);
 }
 
-static void set_mark(const struct fast_watch *watch, bool inside)
+static inline void set_mark(const struct fast_watch *watch, unsigned number,
+			    bool inside)
 {
-	static atomic_uint threads;
 	uint8_t mark = 0;
 
 	if (watch == NULL || watch->forks != forks) {
 		return;
-	}
-	if (thread.number == 0) {
-		thread.number = atomic_fetch_add(&threads, 1) + 1;
 	}
 	if (inside) {
 		mark = mark_of(fast_shared_load(&watch->table->generation));
 	}
 	/* The compiler must not move a faulting access across the store. */
 	atomic_signal_fence(memory_order_seq_cst);
-	atomic_store_explicit(&watch->own->marks[thread.number % MARKS], mark,
+	atomic_store_explicit(&watch->own->marks[number % MARKS], mark,
 			      memory_order_relaxed);
 	atomic_signal_fence(memory_order_seq_cst);
 }
@@ -106,15 +103,21 @@ struct fast_frame fast_watch_frame(void)
 	return thread.frame;
 }
 
+/* A search comes here some sixty times. */
 struct fast_frame fast_watch_switch(struct fast_frame frame)
 {
+	static atomic_uint threads;
 	const struct fast_frame last = thread.frame;
+	unsigned number = thread.number;
 
-	if (last.inside && last.watch != frame.watch) {
-		set_mark(last.watch, false);
-	}
-	set_mark(frame.watch, frame.inside);
 	thread.frame = frame;
+	if (number == 0) {
+		number = thread.number = atomic_fetch_add(&threads, 1) + 1;
+	}
+	if (last.inside && last.watch != frame.watch) {
+		set_mark(last.watch, number, false);
+	}
+	set_mark(frame.watch, number, frame.inside);
 	return last;
 }
 
