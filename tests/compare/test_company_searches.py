@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from ldb_fast.bench.query import VLV_WINDOW
-from ldb_fast.bench.rows import CLIENTS, LEFT_TO_STOCK, TARGETS
+from ldb_fast.bench.rows import CLIENTS, TARGETS
 from ldb_fast.bench.subjects import Subjects
 from ldb_fast.bench.suites.company import HUGE, ROWS
 from ldb_fast.lab.company import BUSY_USER, DNS_ZONE, HIDDEN_OU, OFFICE, harden
@@ -19,12 +19,6 @@ from support.dc_searches import Searches
 from support.filters import Term
 from support.pair import both_servers, enabled, ldap_pair
 
-FOR_STOCK = {
-    *("anr", "book-anr", "connect-anr", "nul-anr", "office"),  # some offices end in a NUL
-    *("missing-base", "nested-or-dn", "many-dns", *LEFT_TO_STOCK),
-}
-"""The rows and the kinds of term that may fall back."""
-
 
 @pytest.fixture(scope="module", params=["as it is", "hardened"])
 def served(request, copy_dc_for_module, company_template):
@@ -35,7 +29,7 @@ def served(request, copy_dc_for_module, company_template):
         yield dc, servers
 
 
-def as_search(name, query):
+def as_search(query):
     controls = {
         f"server_sort:1:0:{query.sort_by}": query.sort_by,
         f"vlv:1:0:{VLV_WINDOW - 1}:{query.vlv_offset}:0": query.vlv_offset,
@@ -47,7 +41,6 @@ def as_search(name, query):
         *(query.base, query.scope, query.filter, query.attrs),
         controls=tuple(control for control, wanted in controls.items() if wanted),
         page_size=query.page_size or None,
-        for_stock=name in FOR_STOCK,
     )
 
 
@@ -56,11 +49,7 @@ class CompanySearches(Searches):
         if self.rng.random() > 0.06:
             return super().term()
         office = self._value(OFFICE, b"").decode().rstrip("\0")
-        return Term(filters.text_term(self.rng, OFFICE, office), for_stock="office" in FOR_STOCK)
-
-    def anr_term(self):
-        term = super().anr_term()
-        return Term(term.text, for_stock=term.for_stock or "anr" in FOR_STOCK)
+        return Term(filters.text_term(self.rng, OFFICE, office))
 
 
 def test_what_clients_send(served, company, rng):
@@ -69,8 +58,8 @@ def test_what_clients_send(served, company, rng):
     supplies = {row.name: row.queries(subjects, seed) for row in (*TARGETS, *CLIENTS)}
     supplies |= {row.name: row.queries(company, seed) for row in ROWS if row.variant != HUGE}
     pair = ldap_pair(dc, servers, OpenLdapCaller, READER)
-    for name, queries in supplies.items():
-        pair.check_all(as_search(name, q) for q in itertools.islice(queries, seeds.FACTOR))
+    for queries in supplies.values():
+        pair.check_all(map(as_search, itertools.islice(queries, seeds.FACTOR)))
     pair.assert_meaningful()
 
 
@@ -87,7 +76,7 @@ def test_what_is_hidden_or_odd(served, company):
     for person in company.people_with_odd_offices:
         room = f"Room {person.number}"
         for expression in (f"({OFFICE}={room})", f"({OFFICE}={room}\\00)", f"(anr={room})"):
-            pair.check(Search(BASE_DN, SUB, expression, (OFFICE,), for_stock="office" in FOR_STOCK))
+            pair.check(Search(BASE_DN, SUB, expression, (OFFICE,)))
     foreign = Search(BASE_DN, SUB, "(cn=S-1-5-21-*)", ("memberOf", "objectSid"))
     assert len(pair.check(foreign).entries) == len(company.foreign_sids)
     assert pair.check(Search(DNS_ZONE, ONE, "(objectClass=*)", ("name", "dnsRecord"))).entries

@@ -261,7 +261,4 @@ _CLIENT_SEARCHES: dict[str, Callable[[Draw], Query]] = {
 
 CLIENTS = tuple(Row(name, make, _NOT_SLOWER) for name, make in _CLIENT_SEARCHES.items())
 
-LEFT_TO_STOCK = frozenset({"winbind-groups"})
-"""The rows for which a fallback is noted, and is no failure."""
-
 BY_NAME = {row.name: row for row in (*TARGETS, *CLIENTS)}

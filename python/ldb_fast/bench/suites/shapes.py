@@ -12,7 +12,7 @@ from .. import sides
 from ..measure import Pair, compare
 from ..plan import SKIP_MODULES, Plan
 from ..results import Comparison, Table
-from ..rows import BY_NAME, CLIENTS, LEFT_TO_STOCK, LOCAL, LOCAL_USER, PLAIN_GOALS, TARGETS, Row
+from ..rows import BY_NAME, CLIENTS, LOCAL, LOCAL_USER, PLAIN_GOALS, TARGETS, Row
 from ..subjects import NoSubjectError
 from ..testbed import Database, Testbed, scratch_folder
 
@@ -66,7 +66,7 @@ def compare_rows(
                     queries,
                     plan.effort(budget),
                     goal=goal,
-                    path="any" if plan.without or row.name in LEFT_TO_STOCK else "fast",
+                    path="any" if plan.without else "fast",
                 )
 
 
