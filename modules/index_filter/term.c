@@ -168,7 +168,7 @@ static bool plan_dn(struct fast_term *t)
 	if (!fast_term_scratch(t)) {
 		return false;
 	}
-	if (fast_link_canonicalise(t->scratch, snapshot->syntaxes, value,
+	if (fast_link_canonicalise(t->scratch, snapshot->syntaxes, value, false,
 				   &canonical) != FAST_VALUE_GOOD) {
 		return fast_term_is_no_dn(t, value) ? fast_term_use_false(t)
 						    : fast_term_refuse(t);

@@ -282,7 +282,7 @@ static enum fast_walk_result step_on(struct fast_chain *chain,
 	     i < el.num_values && result == FAST_WALK_NOT_REACHED; i++) {
 		struct fast_canonical canonical;
 		enum fast_value_state state = fast_link_canonicalise(
-			scratch, syntaxes, el.values[i], &canonical);
+			scratch, syntaxes, el.values[i], true, &canonical);
 
 		if (state == FAST_VALUE_MALFORMED) {
 			fail(chain, FAST_FALLBACK_ODD_VALUES);

@@ -96,7 +96,7 @@ by_kind(TALLOC_CTX *mem_ctx, struct fast_syntaxes *syntaxes,
 			       ? ordered(canonical, (uint64_t)seconds)
 			       : FAST_VALUE_MALFORMED;
 	case FAST_KIND_LINK:
-		return fast_link_canonicalise(mem_ctx, syntaxes, value,
+		return fast_link_canonicalise(mem_ctx, syntaxes, value, stored,
 					      canonical);
 	default:
 		return by_handler(mem_ctx, syntaxes->ldb, attribute, kind,

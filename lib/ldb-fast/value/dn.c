@@ -89,11 +89,15 @@ struct ldb_val fast_dn_fold(const struct fast_syntaxes *syntaxes,
 	const char *text = ldb_dn_get_linearized(dn);
 	size_t len = text == NULL ? 0 : strlen(text);
 
-	if (text != NULL && syntaxes->ascii_dns && len <= size &&
+	/* After a "<name>" with no "=", ldb keeps the text but parses none. */
+	if (text == NULL || ldb_dn_get_comp_num(dn) <= 0) {
+		return fast_val(NULL, 0);
+	}
+	if (syntaxes->ascii_dns && len <= size &&
 	    fold_ordinary(fast_val(text, len), buffer)) {
 		return fast_val(buffer, len);
 	}
-	text = text == NULL ? NULL : ldb_dn_get_casefold(dn);
+	text = ldb_dn_get_casefold(dn);
 	return text == NULL ? fast_val(NULL, 0) : fast_text(text);
 }
 
@@ -175,10 +179,9 @@ static bool read_ordinary_link(struct ldb_val value,
 	       fold_ordinary(text, canonical->buffer);
 }
 
-enum fast_value_state
-fast_link_canonicalise(TALLOC_CTX *mem_ctx,
-		       const struct fast_syntaxes *syntaxes,
-		       struct ldb_val value, struct fast_canonical *canonical)
+enum fast_value_state fast_link_canonicalise(
+	TALLOC_CTX *mem_ctx, const struct fast_syntaxes *syntaxes,
+	struct ldb_val value, bool stored, struct fast_canonical *canonical)
 {
 	const struct ldb_val *guid = NULL;
 	const char *fold = NULL;
@@ -190,7 +193,9 @@ fast_link_canonicalise(TALLOC_CTX *mem_ctx,
 	if (fast_link_is_removed(value)) {
 		return FAST_VALUE_REMOVED;
 	}
-	if (syntaxes->ascii_dns && read_ordinary_link(value, canonical)) {
+	/* Only ldb can tell whether a caller's <...> components are valid. */
+	if (syntaxes->ascii_dns && (stored || value.data[0] != '<') &&
+	    read_ordinary_link(value, canonical)) {
 		return FAST_VALUE_GOOD;
 	}
 	dn = ldb_dn_from_ldb_val(mem_ctx, syntaxes->ldb, &value);

@@ -31,17 +31,18 @@ bool fast_dn_within(struct ldb_val fold, struct ldb_val base);
 
 /*
  * The casefolded text of dn, in buffer if that is quicker. Its data is NULL
- * if dn is invalid.
+ * if dn is invalid or has no components.
  */
 struct ldb_val fast_dn_fold(const struct fast_syntaxes *syntaxes,
 			    struct ldb_dn *dn, uint8_t *buffer, size_t size);
 
-/* A link's canonical value is its casefolded DN, and also holds its target's
- * GUID. */
-enum fast_value_state
-fast_link_canonicalise(TALLOC_CTX *mem_ctx,
-		       const struct fast_syntaxes *syntaxes,
-		       struct ldb_val value, struct fast_canonical *canonical);
+/*
+ * A link's canonical value is its casefolded DN, and also holds its target's
+ * GUID. In a stored link, the components after the GUID are taken on trust.
+ */
+enum fast_value_state fast_link_canonicalise(
+	TALLOC_CTX *mem_ctx, const struct fast_syntaxes *syntaxes,
+	struct ldb_val value, bool stored, struct fast_canonical *canonical);
 
 /* Whether a stored link is flagged as removed. */
 bool fast_link_is_removed(struct ldb_val value);
