@@ -3,14 +3,16 @@
 
 import ldb
 import pytest
+import samba
 
+import ldb_fast
 from ldb_fast.lab.dc import BASE_DN
-from support import awkward, seeds
+from support import awkward, plain, seeds
 from support.answers import BASE, SUB, Search
 from support.awkward import NEST_OU, RESTRICTED, nested
 from support.dc_searches import Searches, paged
 from support.filters import in_chain
-from support.pair import dc_pair
+from support.pair import dc_pair, plain_pair
 
 CHECKED = ["ldb_fast:check sample=1"]
 
@@ -40,3 +42,29 @@ def test_where_stock_is_at_fault(own_dc):
         by_oid = Search(BASE_DN, SUB, "(2.5.4.3=user1*)", ("2.5.4.3",), page_size=20)
         assert len(pair.fast.ask(by_oid).entries) > awkward.PEOPLE.users // 10
     assert grown["checks"] >= 6 and not grown["mismatches"]
+
+
+@pytest.mark.parametrize("keys", ["guid", "dn"])
+def test_two_spellings_of_one_value(keys, tmp_path, rng):
+    """Stock's index repeats some entries and loses others, and its scan agrees with ldb-fast."""
+    layout = plain.Layout("tdb", keys, indexes=True, attributes=True)
+    url = plain.create(tmp_path / "plain.ldb", layout, rng.random())
+    ldb_fast.enable(url)
+    pair = plain_pair(url, CHECKED)
+    twins = Search(plain.ROOT, SUB, "(mail=twin)", ("mail",))
+    dns = plain.all_dns(pair.stock.db)[:8]
+    stock_was_wrong = False
+    for flag, values, count in (
+        (ldb.FLAG_MOD_REPLACE, [b"twin", b"TWIN"], 8),
+        (ldb.FLAG_MOD_REPLACE, [b"TWIN", b"other"], 8),
+        (ldb.FLAG_MOD_ADD, [b" twin "], 8),
+        (ldb.FLAG_MOD_DELETE, [b" twin "], 8),
+        (ldb.FLAG_MOD_DELETE, [], 0),
+    ):
+        writes = [("modify", dn, [("mail", flag, values)]) for dn in dns]
+        assert not any(plain.transact(pair.fast.db, writes, "commit"))
+        with pair.counting() as grown:
+            assert len(pair.fast.ask(twins).entries) == count
+        assert grown["checks"] and grown["scoped_searches"] and not grown["mismatches"]
+        stock_was_wrong |= len(pair.stock.ask(twins).entries) != count
+    assert stock_was_wrong or not samba.version.startswith("4.17.")
