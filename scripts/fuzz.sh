@@ -18,7 +18,12 @@ for source in "${sources[@]}"; do
 	if (($# > 0)); then
 		limits=(-max_total_time="$1")
 	else
-		limits=(-seed=1 -runs=20000 -max_total_time=20)
+		runs=20000
+		# Each run of these makes several searches, on stock and on ldb-fast.
+		if [[ $name == fuzz_search_* ]]; then
+			runs=2000
+		fi
+		limits=(-seed=1 -runs="$runs" -max_total_time=20)
 		corpus+=-seeded
 		rm -rf "$corpus"
 	fi

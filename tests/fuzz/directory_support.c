@@ -1,0 +1,1 @@
+../unit/directory_support.c

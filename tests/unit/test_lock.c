@@ -1,0 +1,452 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* The read lock's states over a stock backend, and the rules of a request. */
+#include "ldb-fast/session/request.h"
+#include "tests/unit/support.h"
+
+struct file {
+	const char *path;
+	struct ldb_module *stock;
+	struct fast_backend backend;
+};
+
+static struct ldb_context *ldb;
+static struct file file;
+static struct fast_lock *lock;
+
+static const struct ldb_module_ops no_ops = {.name = "above"};
+
+static void open_file(struct file *opened, const char *path, bool is_tdb)
+{
+	const char *url =
+		talloc_asprintf(ldb, "%s://%s", is_tdb ? "tdb" : "mdb", path);
+
+	opened->path = path;
+	require(ldb_module_connect_backend(ldb, url, NULL, &opened->stock) ==
+		LDB_SUCCESS);
+	require(fast_backend_init(ldb, &opened->backend, opened->stock, path,
+				  is_tdb));
+}
+
+static void make_lock(const struct scratch *scratch, bool is_tdb)
+{
+	struct ldb_module *module = ldb_module_new(ldb, ldb, "above", &no_ops);
+
+	open_file(&file, scratch->path, is_tdb);
+	ldb_module_set_next(module, file.stock);
+	lock = fast_lock_new(ldb, module);
+	require(lock != NULL && fast_lock_add_file(lock, &file.backend));
+}
+
+static int setup(void **state)
+{
+	ldb = bare_ldb();
+	ldb_set_flags(ldb, LDB_FLG_NOSYNC);
+	require(fast_stock_find() == NULL);
+	return scratch_setup(state);
+}
+
+static int teardown(void **state)
+{
+	TALLOC_FREE(ldb);
+	return scratch_teardown(state);
+}
+
+static void add_entry(void *arg)
+{
+	const struct file *target = arg;
+	struct ldb_context *own = bare_ldb();
+	struct ldb_message *msg = ldb_msg_new(own);
+
+	require(msg != NULL);
+	require(ldb_connect(own, target->path, LDB_FLG_NOSYNC, NULL) == 0);
+	msg->dn = ldb_dn_new_fmt(msg, own, "cn=%d", (int)getpid());
+	require(ldb_msg_add_string(msg, "sn", "new") == LDB_SUCCESS);
+	require(ldb_add(own, msg) == LDB_SUCCESS);
+}
+
+static void commit_elsewhere(struct file *target)
+{
+	assert_int_equal(child_run(add_entry, target), 0);
+}
+
+static void exit_with_lock_type(void *arg)
+{
+	struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+
+	require(fcntl(open(file.path, O_RDWR), F_GETLK, &range) == 0);
+	_exit(range.l_type == F_UNLCK ? 10 : 11);
+}
+
+/* As the kernel sees it, from another process. */
+static bool keeps_writers_out(void)
+{
+	const int status = child_run(exit_with_lock_type, NULL);
+
+	require(status == 10 || status == 11);
+	return status == 11;
+}
+
+#define assert_state(state, depth)                                \
+	do {                                                      \
+		assert_int_equal(fast_lock_state(lock), (state)); \
+		assert_int_equal(fast_lock_depth(lock), (depth)); \
+	} while (0)
+
+static enum fast_lock_state take_as_gate(void)
+{
+	fast_lock_allow_deferral(lock);
+	assert_int_equal(fast_lock_take(lock), LDB_SUCCESS);
+	return fast_lock_state(lock);
+}
+
+static void release(void)
+{
+	assert_int_equal(fast_lock_release(lock), LDB_SUCCESS);
+	assert_state(FAST_LOCK_FREE, 0);
+	assert_true(fast_lock_is_valid(lock));
+}
+
+/* The state that one search by the gate gets. */
+static enum fast_lock_state search_once(void)
+{
+	const enum fast_lock_state state = take_as_gate();
+
+	release();
+	return state;
+}
+
+static void defer(const struct scratch *scratch)
+{
+	make_lock(scratch, true);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+}
+
+static void test_the_first_lock_is_real(void **state)
+{
+	make_lock(*state, true);
+	assert_state(FAST_LOCK_FREE, 0);
+	fast_lock_allow_deferral(lock);
+	assert_state(FAST_LOCK_DEFERRABLE, 0);
+	assert_int_equal(fast_lock_take(lock), LDB_SUCCESS);
+	assert_state(FAST_LOCK_HELD, 1);
+	assert_true(fast_lock_acquire(lock));
+	assert_true(keeps_writers_out());
+	release();
+	assert_false(keeps_writers_out());
+}
+
+static void test_a_lock_is_deferred_only_when_allowed(void **state)
+{
+	defer(*state);
+	assert_true(fast_lock_is_valid(lock));
+	assert_false(keeps_writers_out());
+	release();
+	assert_int_equal(fast_lock_take(lock), LDB_SUCCESS);
+	assert_state(FAST_LOCK_HELD, 1);
+	assert_true(keeps_writers_out());
+	release();
+}
+
+static void test_acquiring_makes_it_real_once(void **state)
+{
+	defer(*state);
+	assert_true(fast_lock_acquire(lock));
+	assert_true(fast_lock_acquire(lock));
+	assert_state(FAST_LOCK_HELD, 1);
+	assert_true(keeps_writers_out());
+	release();
+	assert_false(keeps_writers_out());
+	assert_int_equal(search_once(), FAST_LOCK_DEFERRED);
+}
+
+static void test_a_commit_makes_the_next_lock_real(void **state)
+{
+	defer(*state);
+	release();
+	commit_elsewhere(&file);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(search_once(), FAST_LOCK_DEFERRED);
+	fast_lock_forget_counts(lock);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+}
+
+static void test_a_commit_before_acquiring_invalidates(void **state)
+{
+	defer(*state);
+	commit_elsewhere(&file);
+	assert_true(fast_lock_is_valid(lock));
+	assert_false(fast_lock_acquire(lock));
+	assert_false(fast_lock_acquire(lock));
+	assert_state(FAST_LOCK_INVALIDATED, 1);
+	assert_false(fast_lock_is_valid(lock));
+	assert_true(keeps_writers_out());
+	release();
+	assert_false(keeps_writers_out());
+	assert_int_equal(search_once(), FAST_LOCK_DEFERRED);
+}
+
+static void test_a_commit_that_was_not_met_is_noticed_later(void **state)
+{
+	defer(*state);
+	commit_elsewhere(&file);
+	release();
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+}
+
+static void test_every_file_counts_until_it_is_removed(void **state)
+{
+	const struct scratch *scratch = *state;
+	struct file other = {0};
+
+	defer(scratch);
+	release();
+	open_file(&other, talloc_asprintf(ldb, "%s-2", scratch->path), true);
+	assert_true(fast_lock_add_file(lock, &other.backend));
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	commit_elsewhere(&other);
+	assert_false(fast_lock_acquire(lock));
+	release();
+
+	fast_lock_remove_file(lock, &other.backend);
+	commit_elsewhere(&other);
+	assert_int_equal(search_once(), FAST_LOCK_DEFERRED);
+	commit_elsewhere(&file);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+}
+
+static void test_nested_locks_are_only_counted(void **state)
+{
+	defer(*state);
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	assert_state(FAST_LOCK_DEFERRED, 2);
+	assert_true(fast_lock_acquire(lock));
+	assert_int_equal(take_as_gate(), FAST_LOCK_HELD);
+	for (unsigned depth = 2; depth > 0; depth--) {
+		assert_int_equal(fast_lock_release(lock), LDB_SUCCESS);
+		assert_state(FAST_LOCK_HELD, depth);
+		assert_true(keeps_writers_out());
+	}
+	release();
+	assert_false(keeps_writers_out());
+}
+
+/* A cancelled transaction's count is used again, so none is noted in one. */
+static void test_a_transaction_never_defers(void **state)
+{
+	defer(*state);
+	release();
+	assert_int_equal(fast_backend_hold(&file.backend, false), LDB_SUCCESS);
+	assert_int_equal(search_once(), FAST_LOCK_IN_TRANSACTION);
+	assert_int_equal(take_as_gate(), FAST_LOCK_IN_TRANSACTION);
+	assert_true(fast_lock_acquire(lock));
+	release();
+	fast_backend_release(&file.backend);
+	assert_false(keeps_writers_out());
+	assert_int_equal(take_as_gate(), FAST_LOCK_HELD);
+	assert_true(keeps_writers_out());
+	release();
+}
+
+/* Stock refuses to lock a file that another process opened. */
+static void fail_to_acquire(void *arg)
+{
+	require(!fast_lock_acquire(lock));
+	require(fast_lock_state(lock) == FAST_LOCK_FAILED);
+	require(!fast_lock_is_valid(lock) && !fast_lock_acquire(lock));
+	/* Stock would refuse to unlock, too. */
+	require(fast_lock_release(lock) == LDB_SUCCESS);
+	require(fast_lock_state(lock) == FAST_LOCK_FREE);
+	fast_lock_allow_deferral(lock);
+	require(fast_lock_take(lock) == LDB_ERR_PROTOCOL_ERROR);
+}
+
+static void fail_to_take(void *arg)
+{
+	for (int i = 0; i < 2; i++) {
+		require(fast_lock_take(lock) == LDB_ERR_PROTOCOL_ERROR);
+		require(fast_lock_state(lock) == FAST_LOCK_FREE);
+		require(fast_lock_depth(lock) == 0);
+		fast_lock_allow_deferral(lock);
+	}
+}
+
+static void test_no_lock_is_deferred_after_a_failure(void **state)
+{
+	defer(*state);
+	assert_int_equal(child_run(fail_to_acquire, NULL), 0);
+	release();
+	assert_int_equal(child_run(fail_to_take, NULL), 0);
+}
+
+static void test_a_lost_lock_is_not_unlocked(void **state)
+{
+	defer(*state);
+	release();
+	fast_lock_lose(lock);
+	fast_lock_allow_deferral(lock);
+	assert_state(FAST_LOCK_LOST, 0);
+	release();
+	/* Stock counts its locks, so one unlock too many would show here. */
+	assert_int_equal(fast_lock_take(lock), LDB_SUCCESS);
+	assert_true(keeps_writers_out());
+	release();
+	assert_false(keeps_writers_out());
+}
+
+static void test_mdb_never_defers(void **state)
+{
+	if (fast_stock.mdb_connect == NULL) {
+		skip();
+	}
+	make_lock(*state, false);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(fast_backend_hold(&file.backend, false), LDB_SUCCESS);
+	file.backend.writing = true;
+	assert_int_equal(search_once(), FAST_LOCK_IN_TRANSACTION);
+	fast_backend_release(&file.backend);
+}
+
+static int ignore_reply(struct ldb_request *req, struct ldb_reply *ares)
+{
+	return LDB_SUCCESS;
+}
+
+static struct ldb_request *search_under(TALLOC_CTX *mem_ctx,
+					ldb_request_callback_t callback)
+{
+	struct ldb_request *req = NULL;
+
+	require(ldb_build_search_req(&req, ldb, mem_ctx, NULL,
+				     LDB_SCOPE_SUBTREE, NULL, NULL, NULL, NULL,
+				     callback, NULL) == LDB_SUCCESS);
+	return req;
+}
+
+static void test_a_session_has_one_request_at_a_time(void **state)
+{
+	struct fast_session session = {0};
+	struct fast_request request = {.is_check = true};
+	struct fast_request next = {0};
+	struct ldb_request *req = search_under(ldb, ignore_reply);
+
+	assert_null(fast_request_of(&session));
+	assert_true(fast_request_begin(&request, &session, req));
+	assert_ptr_equal(fast_request_of(&session), &request);
+	assert_true(fast_is_checking(&session));
+	fast_request_end(&request);
+	assert_null(fast_request_of(&session));
+	assert_false(fast_is_checking(&session));
+
+	assert_true(fast_request_begin(&next, &session, req));
+	fast_request_end(&request);
+	assert_ptr_equal(fast_request_of(&session), &next);
+	assert_false(fast_is_checking(&session));
+	fast_request_end(&next);
+}
+
+static void test_which_searches_are_served(void **state)
+{
+	struct fast_control control = {0};
+	struct fast_control_map map = {.control = &control};
+	struct fast_session session = {0};
+	struct fast_request request = {0};
+
+	assert_false(fast_session_serves(&session));
+	session.folder.map = &map;
+	assert_true(fast_session_serves(&session));
+	assert_int_equal(fast_give_up(&session, FAST_FALLBACK_MEMORY),
+			 LDB_ERR_OPERATIONS_ERROR);
+	assert_false(fast_has_given_up(&session));
+	session.mode = FAST_MODE_SHADOW;
+	assert_false(fast_session_serves(&session));
+
+	assert_true(fast_request_begin(&request, &session,
+				       search_under(ldb, ignore_reply)));
+	assert_true(fast_session_serves(&session));
+	request.try = FAST_TRY_STOCK;
+	assert_false(fast_session_serves(&session));
+	request.try = FAST_TRY_LOCKED;
+	assert_true(fast_session_serves(&session));
+	control.switched = FAST_OFF_MISMATCH;
+	assert_false(fast_session_serves(&session));
+	control.switched = FAST_SWITCHED_ON;
+
+	fast_give_up(&session, FAST_FALLBACK_MEMORY);
+	assert_int_equal(request.outcome, FAST_FALLBACK_MEMORY);
+	assert_true(fast_has_given_up(&session));
+	assert_false(fast_session_serves(&session));
+	fast_request_end(&request);
+}
+
+static void test_only_a_request_with_a_deadline_is_late(void **state)
+{
+	struct fast_request request = {0};
+
+	assert_false(fast_request_is_late(NULL));
+	assert_false(fast_request_is_late(&request));
+	request.deadline = UINT64_MAX;
+	assert_false(fast_request_is_late(&request));
+	request.deadline = 1;
+	assert_true(fast_request_is_late(&request));
+}
+
+static void test_only_the_callers_own_search_is_discarded(void **state)
+{
+	struct ldb_request *down = search_under(ldb, ignore_reply);
+	struct ldb_request *passed_on =
+		search_under(talloc_new(down), ignore_reply);
+	struct ldb_request *collected =
+		search_under(down, ldb_search_default_callback);
+	struct ldb_request *below = search_under(collected, ignore_reply);
+	struct ldb_request *unrelated = search_under(ldb, ignore_reply);
+	struct fast_request request = {.try = FAST_TRY_UNLOCKED, .down = down};
+	struct fast_session session = {0};
+
+	defer(*state);
+	session.lock = lock;
+	assert_true(fast_request_begin(&request, &session, down));
+	assert_false(fast_request_discards(&session, down));
+	commit_elsewhere(&file);
+	assert_false(fast_lock_acquire(lock));
+
+	assert_true(fast_request_discards(&session, down));
+	assert_true(fast_request_discards(&session, passed_on));
+	assert_false(fast_request_discards(&session, collected));
+	assert_false(fast_request_discards(&session, below));
+	assert_false(fast_request_discards(&session, unrelated));
+	request.try = FAST_TRY_LOCKED;
+	assert_false(fast_request_discards(&session, down));
+	request.try = FAST_TRY_UNLOCKED;
+	fast_request_end(&request);
+	assert_false(fast_request_discards(&session, down));
+	release();
+}
+
+#define lock_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		lock_test(test_the_first_lock_is_real),
+		lock_test(test_a_lock_is_deferred_only_when_allowed),
+		lock_test(test_acquiring_makes_it_real_once),
+		lock_test(test_a_commit_makes_the_next_lock_real),
+		lock_test(test_a_commit_before_acquiring_invalidates),
+		lock_test(test_a_commit_that_was_not_met_is_noticed_later),
+		lock_test(test_every_file_counts_until_it_is_removed),
+		lock_test(test_nested_locks_are_only_counted),
+		lock_test(test_a_transaction_never_defers),
+		lock_test(test_no_lock_is_deferred_after_a_failure),
+		lock_test(test_a_lost_lock_is_not_unlocked),
+		lock_test(test_mdb_never_defers),
+		lock_test(test_a_session_has_one_request_at_a_time),
+		lock_test(test_which_searches_are_served),
+		lock_test(test_only_a_request_with_a_deadline_is_late),
+		lock_test(test_only_the_callers_own_search_is_discarded),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
