@@ -165,10 +165,19 @@ bool fast_term_use_false(const struct fast_term *t)
 	return fast_term_use_nothing(t);
 }
 
+bool fast_has_text_after_components(struct ldb_val value)
+{
+	return value.length > 0 && value.data[0] == '<' &&
+	       memmem(value.data, value.length, ">;", 2) != NULL;
+}
+
 bool fast_term_is_no_dn(const struct fast_term *t, struct ldb_val value)
 {
 	struct ldb_dn *dn = NULL;
 
+	if (fast_has_text_after_components(value)) {
+		return false;
+	}
 	errno = 0;
 	dn = ldb_dn_from_ldb_val(t->scratch, fast_term_ldb(t), &value);
 	return dn != NULL && !ldb_dn_validate(dn) && errno != ENOMEM;

@@ -71,4 +71,7 @@ struct fast_lookup *fast_term_or_unlisted(const struct fast_term *t,
 /* Lists, in the plan, the entries that the key names as odd. */
 bool fast_term_add_odd_entries(const struct fast_term *t, enum fast_tag tag);
 
+/* Stock may match such a DN by that text, even if its <...> is invalid. */
+bool fast_has_text_after_components(struct ldb_val value);
+
 #endif

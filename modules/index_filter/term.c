@@ -47,6 +47,10 @@ static bool plan_malformed_equality(struct fast_term *t, struct ldb_val value)
 	const bool has_key = fast_search_is_ours(t->search) &&
 			     fast_term_stock_key(t, value, &key);
 
+	if (t->kind == FAST_KIND_LINK &&
+	    fast_has_text_after_components(value)) {
+		return fast_term_refuse(t);
+	}
 	if ((t->kind == FAST_KIND_LINK && !has_key) ||
 	    (t->kind == FAST_KIND_GUID && has_key &&
 	     key.length != FAST_GUID_SIZE)) {

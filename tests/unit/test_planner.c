@@ -314,12 +314,13 @@ static void test_a_base_that_is_not_its_text_goes_to_stock(void **state)
 	assert_fallback(FAST_FALLBACK_BASE);
 }
 
-static void test_a_link_with_a_bad_component_matches_nothing(void **state)
+/* Stock matches some of these by their text. */
+static void test_a_link_with_a_bad_component_goes_to_stock(void **state)
 {
-	assert_int_equal(
-		search("(memberOf=" GUID_OF_P4 "<SID=bad>;cn=p4," PEOPLE ")"),
-		0);
-	assert_answered();
+	search("(memberOf=" GUID_OF_P4 "<SID=bad>;cn=p4," PEOPLE ")");
+	assert_fallback(FAST_FALLBACK_FILTER);
+	search("(memberOf=<UNKNOWN=1>;cn=p4," PEOPLE ")");
+	assert_fallback(FAST_FALLBACK_FILTER);
 }
 
 /* It adds entries, and so comes last. */
@@ -494,7 +495,7 @@ int main(void)
 		cmocka_unit_test(
 			test_a_base_that_is_not_its_text_goes_to_stock),
 		cmocka_unit_test(
-			test_a_link_with_a_bad_component_matches_nothing),
+			test_a_link_with_a_bad_component_goes_to_stock),
 		cmocka_unit_test(test_too_many_odd_entries_go_to_stock),
 	};
 

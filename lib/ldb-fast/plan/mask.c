@@ -82,6 +82,7 @@ static void pad(struct padding *padding, struct ldb_val from, struct ldb_val to,
 		shown += kept;
 		padding->left -= count;
 	}
+	(void)shown;
 }
 
 static struct padding padding_for(const struct fast_snapshot *snapshot,
