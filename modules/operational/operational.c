@@ -152,6 +152,18 @@ static bool plan_removals(struct plan *plan)
 	return fast_pblock_set_dropped(plan->carrier->pb, &plan->unasked);
 }
 
+/* From the end, so that all of a list's calls take linear time: recipes are
+ * few. */
+static bool has_step(const struct plan *plan, const struct fast_recipe *step)
+{
+	for (size_t i = plan->count; i > 0; i--) {
+		if (plan->steps[i - 1] == step) {
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Returns the list to ask the backend for, or NULL on failure. */
 static const char **plan_steps(struct plan *plan, size_t count, bool all)
 {
@@ -167,17 +179,19 @@ static const char **plan_steps(struct plan *plan, size_t count, bool all)
 	}
 	for (size_t i = 0; i < count; i++) {
 		const struct fast_recipe *step = fast_recipe_find(asked[i]);
+		bool repeated = false;
 
 		attrs[i] = step != NULL && step->source != NULL ? step->source
 								: asked[i];
 		if (step == NULL) {
 			continue;
 		}
+		repeated = has_step(plan, step);
 		plan->steps[plan->count++] = step;
 		if (step->extra != NULL) {
 			attrs[end++] = step->extra;
 		}
-		if (!all &&
+		if (!all && !repeated &&
 		    !(add_unless_asked(plan, &plan->inputs, step->source) &&
 		      add_unless_asked(plan, &plan->inputs, step->extra))) {
 			return NULL;

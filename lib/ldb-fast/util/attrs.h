@@ -19,6 +19,7 @@ struct fast_attrs {
 	bool all; /* every name but those in except */
 	const struct fast_attrs *except;
 	struct fast_name *names;
+	uint32_t *places; /* of a long list: each name's number + 1, by hash */
 	uint32_t count;
 	uint32_t room;
 	uint64_t hash_bits; /* bit (hash % 64) of each name */
