@@ -3,6 +3,7 @@
 
 #include "ldb-fast/value/dn.h"
 #include "ldb-fast/store/keys.h"
+#include "ldb-fast/util/table.h"
 #include "ldb-fast/value/canonical.h"
 
 struct element {
@@ -12,6 +13,15 @@ struct element {
 	const struct fast_attr *indexed; /* or NULL */
 	enum fast_kind kind;
 	bool secret;
+};
+
+/* The values of an element that are still to be compared. */
+struct side {
+	const struct ldb_val *values;
+	size_t at;
+	size_t end;
+	int change;
+	struct fast_table passed; /* where each value since a difference is */
 };
 
 static void post(const struct fast_terms *terms, enum fast_tag tag,
@@ -163,27 +173,96 @@ static void post_value(const struct element *el, struct ldb_val value,
 	talloc_free_children(terms->scratch);
 }
 
+static void post_until(const struct element *el, struct side *side, size_t end)
+{
+	for (; side->at < end; side->at++) {
+		post_value(el, side->values[side->at], side->change);
+	}
+}
+
+/*
+ * Looks at one more value of a side. If the other side has passed the same
+ * value, it posts what comes before it on both, and returns true.
+ */
+static bool meet(const struct element *el, struct side *side,
+		 struct side *other, size_t distance)
+{
+	const size_t at = side->at + distance;
+	struct ldb_val value = {0};
+	size_t *place = NULL;
+
+	if (at >= side->end) {
+		return false;
+	}
+	value = side->values[at];
+	place = fast_table_find(&other->passed, value.data, value.length);
+	if (place != NULL) {
+		post_until(el, other, *place);
+		post_until(el, side, at);
+		return true;
+	}
+	if (fast_table_find(&side->passed, value.data, value.length) != NULL) {
+		return false;
+	}
+	/* Without memory, more is posted, and cancels out. */
+	place = fast_table_add(&side->passed, value.data, value.length,
+			       sizeof(*place));
+	if (place != NULL) {
+		*place = at;
+	}
+	return false;
+}
+
+/*
+ * Posts values up to the nearest one that both sides hold, or to their ends.
+ * The sides are read in step, so the work is in proportion to what is posted.
+ */
+static void post_difference(const struct element *el, struct side *old,
+			    struct side *new)
+{
+	const size_t most = FAST_MAX(old->end - old->at, new->end - new->at);
+	bool met = false;
+
+	for (size_t i = 0; most > 1 && i < most && !met; i++) {
+		met = meet(el, old, new, i) || meet(el, new, old, i);
+	}
+	if (!met) {
+		post_until(el, old, old->end);
+		post_until(el, new, new->end);
+	}
+	fast_table_free(&old->passed);
+	fast_table_free(&new->passed);
+}
+
+/* False if that leaves either side with no values. */
+static bool skip_same(struct side *old, struct side *new)
+{
+	for (; old->at < old->end && new->at < new->end; old->at++, new->at++) {
+		if (!fast_same(old->values[old->at], new->values[new->at])) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct side side_of(const struct ldb_message_element *el, int change)
+{
+	return (struct side){.values = el == NULL ? NULL : el->values,
+			     .end = el == NULL ? 0 : el->num_values,
+			     .change = change};
+}
+
 static void change_element(const struct fast_terms *terms, const char *name,
 			   const struct ldb_message_element *before,
 			   const struct ldb_message_element *after)
 {
 	struct element el = {.terms = terms, .name = name};
 	const struct fast_attr *attr = NULL;
-	size_t old_end = before == NULL ? 0 : before->num_values;
-	size_t new_end = after == NULL ? 0 : after->num_values;
-	size_t start = 0;
+	struct side old = side_of(before, -1);
+	struct side new = side_of(after, 1);
 
-	while (start < old_end && start < new_end &&
-	       fast_same(before->values[start], after->values[start])) {
-		start++;
-	}
-	while (start < old_end && start < new_end &&
-	       fast_same(before->values[old_end - 1],
-			 after->values[new_end - 1])) {
-		old_end--;
-		new_end--;
-	}
-	if (start == old_end && start == new_end) {
+	skip_same(&old, &new);
+	if (old.at == old.end && new.at == new.end) {
 		return;
 	}
 	attr = fast_catalogue_find(terms->catalogue, fast_name(name));
@@ -195,12 +274,11 @@ static void change_element(const struct fast_terms *terms, const char *name,
 		/* A stored copy of the DN is subject to access checks. */
 		post_named(&el, FAST_TAG_MALFORMED, before == NULL ? 1 : -1);
 	}
-	for (size_t i = start; i < old_end; i++) {
-		post_value(&el, before->values[i], -1);
+	while (skip_same(&old, &new)) {
+		post_difference(&el, &old, &new);
 	}
-	for (size_t i = start; i < new_end; i++) {
-		post_value(&el, after->values[i], 1);
-	}
+	post_until(&el, &old, old.end);
+	post_until(&el, &new, new.end);
 }
 
 static const struct ldb_message_element *find(const struct ldb_message *msg,
