@@ -23,7 +23,7 @@ class Health(enum.IntEnum):
 
 
 _STATES = {
-    "stale": "is stale (the database was written without ldb-fast, or the machine restarted)",
+    "stale": "is stale ({cause})",
     "missing": "is missing",
     "damaged": "is damaged (it failed a check, or a process died while using it)",
     "outdated": "is outdated (made with other settings, schema or version)",
@@ -104,7 +104,10 @@ def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, st
             yield Health.WARNING, f"{name}: its index is being built; stock answers until then"
         elif state != "current":
             repair = command_for("reindex", path)
-            yield Health.WARNING, f"{name}: its index {_STATES[state]}; run: {repair}"
+            problem = _STATES[state].format(cause=partition["cause"])
+            yield Health.WARNING, f"{name}: its index {problem}; run: {repair}"
+        elif shortage := partition["shortage"]:
+            yield Health.WARNING, f"{name}: its index could not be used lately: {shortage}"
     failure = folder.repair_failure(Path(report["directory"])) if report["directory"] else None
     if failure and {part["state"] for part in report["partitions"]} - {"current", "building"}:
         yield Health.WARNING, f"the last repair failed: {failure}"

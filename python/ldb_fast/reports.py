@@ -61,10 +61,15 @@ class Cache(TypedDict):
 
 
 class Partition(TypedDict):
-    """One database file. `since` is the Unix time at which it got this state."""
+    """One database file. `since` is the Unix time at which it got this state.
+
+    `cause` says why it is not current. `shortage` says what a process lately lacked to use it.
+    """
 
     path: str
     state: State
+    cause: str | None
+    shortage: str | None
     since: int | None
     entries: int
     store_bytes: int

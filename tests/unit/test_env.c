@@ -71,6 +71,7 @@ static void test_no_sound_header_is_taken_for_damage(void **state)
 	const char *path = ((struct scratch *)*state)->path;
 	struct fast_txn *reader = NULL;
 	uint64_t seed = 4;
+	size_t map_size = 0;
 
 	for (unsigned round = 0; round < 600; round++) {
 		size_t count = (size_t)1 << random_below(&seed, 11);
@@ -97,7 +98,8 @@ static void test_no_sound_header_is_taken_for_damage(void **state)
 						fast_val(bytes, lengths[n])));
 		}
 		assert_int_equal(fast_txn_commit(txn), 0);
-		assert_int_equal(fast_header_check(path, STORE_LIMIT), 0);
+		assert_int_equal(
+			fast_header_check(path, STORE_LIMIT, &map_size), 0);
 		/* An old reader makes the list of free pages a tree too. */
 		if (round % 100 == 0) {
 			fast_txn_end(reader);
@@ -136,6 +138,65 @@ static void test_a_killed_writer_leaves_no_lock(void **state)
 	fast_env_close(env, true);
 }
 
+static blkcnt_t blocks_of(const struct scratch *scratch)
+{
+	struct stat st;
+
+	require(stat(scratch->path, &st) == 0);
+	return st.st_blocks;
+}
+
+static void test_space_is_freed_after_the_last_transaction(void **state)
+{
+	struct fast_env *env = store_create(*state);
+	struct fast_txn *reader = NULL;
+	struct fast_txn *writer = NULL;
+	struct fast_txn *late = NULL;
+	struct model model = {0};
+	uint64_t seed = 5;
+	blkcnt_t full = 0;
+
+	model_commit(&model, env, &seed, 20000, 0);
+	full = blocks_of(*state);
+	assert_false(fast_env_reclaim(env));
+	reader = store_begin(env, false);
+	writer = store_begin(env, true);
+	fast_env_stop(env, FAST_ENV_RETIRED);
+	assert_int_equal(fast_txn_begin(env, false, &late), FAST_ENV_RETIRED);
+
+	assert_true(fast_env_reclaim(env));
+	assert_true(model_matches(&model, reader));
+	fast_txn_end(reader);
+	assert_true(fast_env_reclaim(env));
+	assert_true(model_matches(&model, writer));
+	fast_txn_end(writer);
+
+	assert_true(fast_env_reclaim(env));
+	assert_true(blocks_of(*state) < full / 2);
+	assert_int_equal(fast_txn_begin(env, true, &late), FAST_ENV_RETIRED);
+	fast_env_close(env, true);
+	assert_int_equal(store_open(*state, &env), FAST_ENV_RETIRED);
+}
+
+static void test_reader_slots_run_out_without_damage(void **state)
+{
+	static struct fast_txn *readers[4094];
+	struct fast_env *env = store_create(*state);
+	struct fast_txn *txn = NULL;
+
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(readers); i++) {
+		readers[i] = store_begin(env, false);
+	}
+	assert_int_equal(fast_txn_begin(env, false, &txn), MDB_READERS_FULL);
+	assert_int_equal(fast_txn_begin(env, true, &txn), MDB_READERS_FULL);
+	assert_false(fast_env_is_damage(MDB_READERS_FULL));
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(readers); i++) {
+		fast_txn_end(readers[i]);
+	}
+	fast_txn_end(store_begin(env, true));
+	fast_env_close(env, true);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -144,6 +205,8 @@ int main(void)
 		scratch_test(test_a_full_map_is_not_damage),
 		scratch_test(test_no_sound_header_is_taken_for_damage),
 		scratch_test(test_a_killed_writer_leaves_no_lock),
+		scratch_test(test_space_is_freed_after_the_last_transaction),
+		scratch_test(test_reader_slots_run_out_without_damage),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

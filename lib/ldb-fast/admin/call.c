@@ -39,6 +39,7 @@ static void withdraw_stores(struct fast_admin *admin)
 	     file; file = file->next) {
 		fast_store_withdraw(file);
 		fast_store_close(file);
+		fast_store_free_old(file);
 	}
 }
 

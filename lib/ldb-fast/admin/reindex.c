@@ -43,6 +43,8 @@ static const char *advice_on(int error)
 	switch (error) {
 	case MDB_MAP_FULL:
 		return "raise ldb_fast:store limit";
+	case FAST_ENV_UNMAPPABLE:
+		return "raise ulimit -v, or lower ldb_fast:store limit";
 	case ENOSPC:
 	case EDQUOT:
 		return "free some space and try again";
@@ -76,7 +78,9 @@ static void reindex_file(struct fast_admin *admin, struct fast_file *file)
 		fast_admin_fail(
 			admin, "%s: could not build its index in %s (%s); %s",
 			file->backend.path, admin->session->folder.directory,
-			mdb_strerror(ret), advice_on(ret));
+			ret == FAST_ENV_UNMAPPABLE ? "no address space"
+						   : mdb_strerror(ret),
+			advice_on(ret));
 	}
 	(void)snprintf(
 		seconds, sizeof(seconds), "%llue-6",

@@ -2,6 +2,7 @@
 /* The reports: status, counters and top. */
 #include "ldb-fast/admin/verbs.h"
 
+#include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/session/stores.h"
 #include "ldb-fast/session/lock.h"
@@ -63,6 +64,11 @@ static void add_partition(struct fast_admin *admin, struct fast_file *file)
 	fast_json_open(json, NULL, '{');
 	fast_json_string(json, "path", file->backend.path);
 	fast_json_string(json, "state", fast_state_name(state));
+	fast_json_string(json, "cause",
+			 state == FAST_STATE_CURRENT
+				 ? NULL
+				 : fast_shortage_explain(file, state));
+	fast_json_string(json, "shortage", fast_shortage_recent(file));
 	if (slot != NULL && slot->state == state) {
 		fast_json_number(json, "since", slot->since);
 	} else {

@@ -289,6 +289,19 @@ void fast_cache_clear(struct fast_cache *cache)
 	}
 }
 
+/* The marks go first, so that only a call already under way touches a hole. */
+void fast_cache_release(struct fast_cache *cache)
+{
+	size_t kept = 0;
+
+	if (cache == NULL) {
+		return;
+	}
+	kept = (uintptr_t)cache->slots - (uintptr_t)cache->header;
+	fast_shared_zero(cache->header, kept);
+	fast_segment_release(cache->segment, cache_round_up(kept, CACHE_PAGE));
+}
+
 void fast_cache_check(struct fast_cache *cache)
 {
 	if (cache != NULL) {

@@ -76,6 +76,10 @@ void fast_cache_put_name(struct fast_cache *cache, const char *casefold,
 /* Overwrites every record and name. The counters stay. */
 void fast_cache_clear(struct fast_cache *cache);
 
+/* Empties it and frees its memory, whoever else has it mapped or is using it.
+ */
+void fast_cache_release(struct fast_cache *cache);
+
 /* See fast_segment_check(). */
 void fast_cache_check(struct fast_cache *cache);
 

@@ -295,8 +295,18 @@ static int create(struct build *b)
 	return ret;
 }
 
-/* Leaves an update open on a store that holds every entry. */
-static int build_locked(struct fast_file *file, struct fast_update **update)
+/* Whether a build that ended so is worth another try, with a larger map. */
+static bool enlarge_map(struct fast_file *file, int error)
+{
+	if (error != MDB_MAP_FULL ||
+	    fast_store_map_size(file) == file->session->settings->store_limit) {
+		return false;
+	}
+	file->map_doublings++;
+	return true;
+}
+
+static int try_locked(struct fast_file *file, struct fast_update **update)
 {
 	struct build b = {.file = file};
 	int ret = create(&b);
@@ -312,6 +322,17 @@ static int build_locked(struct fast_file *file, struct fast_update **update)
 	} else {
 		fast_store_discard(file);
 	}
+	return ret;
+}
+
+/* Leaves an update open on a store that holds every entry. */
+static int build_locked(struct fast_file *file, struct fast_update **update)
+{
+	int ret = 0;
+
+	do {
+		ret = try_locked(file, update);
+	} while (enlarge_map(file, ret));
 	return ret;
 }
 
@@ -359,12 +380,17 @@ static int finish_online(struct build *b)
 int fast_build_online(struct fast_file *file,
 		      const struct fast_progress *progress, uint64_t *entries)
 {
-	struct build b = {.file = file, .progress = progress};
-	int old = fast_store_keep_old(file);
-	int ret = create(&b);
+	int ret = 0;
 
-	ret = ret != 0 ? ret : finish_online(&b);
-	fast_store_free_old(old);
-	*entries = b.entries;
+	do {
+		struct build b = {.file = file, .progress = progress};
+
+		ret = create(&b);
+		fast_store_free_old(file);
+		ret = ret != 0 ? ret : finish_online(&b);
+		fast_store_free_old(file);
+		*entries = b.entries;
+	} while (enlarge_map(file, ret));
+	fast_registry_sweep();
 	return ret;
 }

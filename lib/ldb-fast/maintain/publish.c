@@ -10,11 +10,84 @@
 
 #include "ldb-fast/session/stores.h"
 
-/* Removes the files of one epoch, or with others set, of all the rest. */
-static void remove_files(const char *folder, const char *prefix, uint64_t epoch,
-			 bool others)
+/* A removed store or cache. Freeing this frees its space. */
+struct retired {
+	struct fast_env *env;
+	struct fast_cache *cache;
+};
+
+static int reclaim(struct retired *old)
 {
-	DIR *dir = opendir(folder);
+	if (old->env != NULL) {
+		fast_env_reclaim(old->env);
+		fast_env_close(old->env, true);
+	}
+	fast_cache_release(old->cache);
+	fast_cache_close(old->cache);
+	return 0;
+}
+
+/* Without memory, the space is freed when the file's last user closes it. */
+static struct retired *add_retired(struct fast_file *file)
+{
+	struct retired *old = NULL;
+
+	if (file->retired == NULL) {
+		file->retired = talloc_new(file);
+	}
+	if (file->retired != NULL) {
+		old = talloc_zero(file->retired, struct retired);
+	}
+	if (old != NULL) {
+		talloc_set_destructor(old, reclaim);
+	}
+	return old;
+}
+
+/* A store that may be damaged is not opened, since that could crash. */
+static void retire_store(struct fast_file *file, uint64_t epoch)
+{
+	const struct fast_slot *slot = fast_file_slot(file);
+	const struct fast_env_options options = {
+		.owner = &file->session->owner,
+		.limit = (size_t)file->session->settings->store_limit,
+	};
+	struct retired *old = NULL;
+	char *path = NULL;
+
+	if (epoch == 0 || slot->damaged == epoch ||
+	    slot->boot != fast_boot_id()) {
+		return;
+	}
+	old = add_retired(file);
+	path = old == NULL ? NULL : fast_store_path(old, file, epoch);
+	if (path != NULL && fast_env_open(path, &options, &old->env) == 0) {
+		fast_env_stop(old->env, FAST_ENV_RETIRED);
+	}
+}
+
+static void retire_cache(struct fast_file *file, const char *name)
+{
+	struct retired *old = add_retired(file);
+	char *path = NULL;
+	struct stat st;
+
+	if (old != NULL) {
+		path = talloc_asprintf(old, "%s/%s",
+				       fast_cache_folder(file->session), name);
+	}
+	if (path != NULL && lstat(path, &st) == 0) {
+		fast_cache_open(path, (size_t)st.st_size, &file->session->owner,
+				&old->cache);
+	}
+}
+
+/* Removes the files of one epoch, or with others set, of all the rest. */
+static void remove_files(struct fast_file *file, const char *prefix,
+			 bool caches, uint64_t epoch, bool others)
+{
+	DIR *dir = opendir(caches ? fast_cache_folder(file->session)
+				  : file->session->folder.directory);
 	size_t len = strlen(prefix);
 	char hex[17];
 
@@ -23,23 +96,26 @@ static void remove_files(const char *folder, const char *prefix, uint64_t epoch,
 	}
 	(void)snprintf(hex, sizeof(hex), FAST_HEX, epoch);
 	for (struct dirent *d = readdir(dir); d != NULL; d = readdir(dir)) {
-		if (strncmp(d->d_name, prefix, len) == 0 &&
-		    (strncmp(d->d_name + len, hex, 16) != 0) == others) {
-			unlinkat(dirfd(dir), d->d_name, 0);
+		if (strncmp(d->d_name, prefix, len) != 0 ||
+		    (strncmp(d->d_name + len, hex, 16) == 0) == others) {
+			continue;
 		}
+		if (caches) {
+			retire_cache(file, d->d_name);
+		}
+		unlinkat(dirfd(dir), d->d_name, 0);
 	}
 	closedir(dir);
 }
 
-static void remove_all(const struct fast_file *file, uint64_t epoch,
-		       bool others)
+static void remove_all(struct fast_file *file, uint64_t epoch, bool others)
 {
 	char prefix[FAST_CACHE_PREFIX_MAX];
 
 	(void)snprintf(prefix, sizeof(prefix), FAST_HEX "-", file->name);
-	remove_files(file->session->folder.directory, prefix, epoch, others);
+	remove_files(file, prefix, false, epoch, others);
 	fast_cache_prefix(file, prefix);
-	remove_files(fast_cache_folder(file->session), prefix, epoch, others);
+	remove_files(file, prefix, true, epoch, others);
 }
 
 void fast_store_publish(struct fast_file *file)
@@ -47,28 +123,22 @@ void fast_store_publish(struct fast_file *file)
 	struct fast_slot *slot = fast_file_slot(file);
 
 	/* In this order, an old epoch is never seen with the new boot. */
-	slot->epoch = file->store.epoch;
+	retire_store(file, atomic_exchange(&slot->epoch, file->store.epoch));
 	slot->boot = fast_boot_id();
 	remove_all(file, file->store.epoch, true);
 }
 
-int fast_store_keep_old(struct fast_file *file)
+void fast_store_free_old(struct fast_file *file)
 {
-	const struct fast_slot *slot = fast_file_slot(file);
-	char *path =
-		slot == NULL ? NULL : fast_store_path(file, file, slot->epoch);
-	int descriptor =
-		path == NULL ? -1 : open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
-	talloc_free(path);
-	return descriptor;
+	if (file->retired != NULL) {
+		TALLOC_FREE(file->retired);
+	}
 }
 
-void fast_store_free_old(int descriptor)
+void fast_store_leave(struct fast_file *file)
 {
-	fast_registry_sweep();
-	if (descriptor >= 0) {
-		close(descriptor);
+	if (file->store.env != NULL && fast_env_reclaim(file->store.env)) {
+		fast_cache_release(file->store.cache);
 	}
 }
 
@@ -77,7 +147,7 @@ void fast_store_withdraw(struct fast_file *file)
 	struct fast_slot *slot = fast_file_slot(file);
 
 	if (slot != NULL) {
-		slot->epoch = 0;
+		retire_store(file, atomic_exchange(&slot->epoch, 0));
 		remove_all(file, 0, true);
 	}
 }
@@ -86,6 +156,7 @@ void fast_store_discard(struct fast_file *file)
 {
 	uint64_t epoch = file->store.epoch;
 
+	retire_store(file, epoch);
 	remove_all(file, epoch, false);
 	atomic_compare_exchange_strong(&fast_file_slot(file)->epoch, &epoch, 0);
 	fast_store_close(file);

@@ -20,12 +20,16 @@ void fast_store_withdraw(struct fast_file *file);
 void fast_store_discard(struct fast_file *file);
 
 /*
- * Whoever closes a removed store last waits while its disk space is freed. A
- * build keeps the old one open, so that this falls to it, and when it holds no
- * lock, unless an idle process has the store open for longer. The descriptor
- * may be -1.
+ * Those three leave what they remove open, in file->retired, since freeing its
+ * space takes time. This does so, whichever idle processes have it mapped. Call
+ * it once writers no longer wait for the caller.
  */
-int fast_store_keep_old(struct fast_file *file);
-void fast_store_free_old(int descriptor);
+void fast_store_free_old(struct fast_file *file);
+
+/*
+ * Call it after ending a transaction on file->store. If the store was removed
+ * meanwhile, freeing its space falls to the last such user.
+ */
+void fast_store_leave(struct fast_file *file);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "ldb-fast/maintain/build.h"
 #include "ldb-fast/maintain/publish.h"
+#include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/session/judge.h"
 #include "ldb-fast/session/stores.h"
@@ -13,6 +14,13 @@
 
 /* Past this much memory for old entries, rebuilding is the cheaper way. */
 #define MEMORY_LIMIT ((size_t)128 << 20)
+
+/*
+ * A store is rebuilt when it nears half its database's size, if that would free
+ * this much, and a fifth of it. So one that is large by rights is left alone.
+ */
+#define BOUND_PERCENT 45
+#define WORTH_FREEING (UINT64_C(4) << 20)
 
 struct touched {
 	struct ldb_message *before; /* NULL if there was no such entry */
@@ -366,6 +374,11 @@ void fast_sync_prepare(struct fast_file *file)
 		ret = ENOMEM;
 	}
 	if (ret != 0) {
+		if (ret == FAST_ENV_OVERSIZED) {
+			sync->state = FAST_STATE_OVERSIZED;
+		} else if (ret != ESTALE) {
+			file->error = ret;
+		}
 		if (!sync->rebuild) {
 			fast_upkeep_contain(file, fast_state_of_error(ret));
 		}
@@ -395,6 +408,40 @@ static void note_new_time(struct fast_file *file)
 	fast_update_commit(update);
 }
 
+/* LMDB reuses no page while an older snapshot lasts, and never shrinks. */
+static bool is_oversized(const struct fast_file *file)
+{
+	uint64_t database = 0;
+	uint64_t live = 0;
+	uint64_t all = 0;
+
+	fast_env_usage(file->store.env, &all, &live);
+	if (all < live + FAST_MAX(WORTH_FREEING, live / 4)) {
+		return false;
+	}
+	database = fast_file_size(file);
+	return database != 0 && all > database * BOUND_PERCENT / 100;
+}
+
+/* Returns FAST_STATE_UNKNOWN if there is nothing to report. */
+static enum fast_state commit(struct fast_file *file,
+			      struct fast_update *update)
+{
+	const bool complete = update->meta.complete;
+
+	update->meta.modified = fast_backend_modified(&file->backend);
+	file->error = fast_update_commit(update);
+	if (file->error != 0) {
+		return FAST_STATE_STALE;
+	}
+	/* The repair frees the space, so that no write waits for that. */
+	if (complete && is_oversized(file)) {
+		fast_env_stop(file->store.env, FAST_ENV_OVERSIZED);
+		return FAST_STATE_OVERSIZED;
+	}
+	return FAST_STATE_UNKNOWN;
+}
+
 void fast_sync_finish(struct fast_file *file, bool committed)
 {
 	struct fast_sync *sync = file->sync;
@@ -409,10 +456,7 @@ void fast_sync_finish(struct fast_file *file, bool committed)
 		mark_commit(file);
 		fast_inject(FAST_INJECT_KILL);
 		fast_inject(FAST_INJECT_STALL);
-		update->meta.modified = fast_backend_modified(&file->backend);
-		if (fast_update_commit(update) == 0) {
-			state = FAST_STATE_UNKNOWN;
-		}
+		state = commit(file, update);
 		fast_inject(FAST_INJECT_KILL);
 	} else {
 		talloc_free(update);
@@ -421,6 +465,11 @@ void fast_sync_finish(struct fast_file *file, bool committed)
 		note_new_time(file);
 	}
 	unmark_commit(file);
+	fast_shortage_report(file, committed);
+	if (update != NULL) {
+		fast_store_leave(file);
+	}
+	fast_store_free_old(file);
 	if (committed && !file->session->forced) {
 		fast_upkeep_report(file, sync->state == FAST_STATE_CURRENT
 						 ? state

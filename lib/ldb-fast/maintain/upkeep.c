@@ -8,6 +8,7 @@
 #include "ldb-fast/maintain/build.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/maintain/repair.h"
+#include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/samba/schema.h"
 #include "ldb-fast/session/folder.h"
 #include "ldb-fast/session/pin.h"
@@ -162,7 +163,8 @@ static void announce(const struct fast_file *file, struct fast_slot *slot,
 	    (old != FAST_STATE_UNKNOWN || state != FAST_STATE_CURRENT)) {
 		ldb_debug(session->ldb, LDB_DEBUG_FATAL,
 			  "ldb-fast: %s: index is %s: %s", file->backend.path,
-			  fast_state_name(state), fast_state_cause(state));
+			  fast_state_name(state),
+			  fast_shortage_explain(file, state));
 	}
 }
 
@@ -301,10 +303,20 @@ void fast_upkeep_before_unlock(struct fast_session *session)
 {
 	for (struct fast_file *file = session->files; file != NULL;
 	     file = file->next) {
+		const bool pinned = file->snapshot.txn != NULL;
+
 		if (file->state != FAST_STATE_UNKNOWN) {
 			fast_upkeep_report(file, finding_of(file));
 		}
 		fast_snapshot_end(&file->snapshot);
 		file->state = FAST_STATE_UNKNOWN;
+		if (pinned) {
+			fast_store_leave(file);
+		}
+		/* A transaction reports its own, when it knows the outcome. */
+		if (file->error != 0 && file->sync == NULL) {
+			fast_shortage_report(file, false);
+		}
+		fast_store_free_old(file);
 	}
 }

@@ -17,6 +17,9 @@ static const struct {
 	[FAST_STATE_OUTDATED] = {"outdated", "the format changed"},
 	[FAST_STATE_FOREIGN] = {"foreign", "this program matches differently"},
 	[FAST_STATE_OTHER_SCHEMA] = {"outdated", "the schema changed"},
+	[FAST_STATE_OVERSIZED] = {"stale",
+				  "it outgrew half the database, under a "
+				  "stalled reader or a large transaction"},
 };
 
 const char *fast_state_name(enum fast_state state)
@@ -29,8 +32,39 @@ const char *fast_state_cause(enum fast_state state)
 	return states[state].cause;
 }
 
+const char *fast_shortage_cause(int error)
+{
+	switch (error) {
+	case FAST_ENV_UNMAPPABLE:
+		return "a process had no address space to map it; raise ulimit "
+		       "-v";
+	case MDB_READERS_FULL:
+		return "its reader slots were all taken; run fewer processes";
+	case MDB_MAP_FULL:
+		return "it filled its map; if a rebuild fails, raise "
+		       "ldb_fast:store limit";
+	case EMFILE:
+		return "a process had too many open files; raise ulimit -n";
+	case ENOSPC:
+	case EDQUOT:
+		return "its disk was full; free some space";
+	default:
+		return NULL;
+	}
+}
+
+uint64_t fast_file_size(const struct fast_file *file)
+{
+	struct stat st;
+
+	return stat(file->backend.path, &st) == 0 ? (uint64_t)st.st_size : 0;
+}
+
 enum fast_state fast_state_of_error(int error)
 {
+	if (error == FAST_ENV_OVERSIZED) {
+		return FAST_STATE_OVERSIZED;
+	}
 	if (error == MDB_VERSION_MISMATCH) {
 		return FAST_STATE_OUTDATED;
 	}

@@ -18,9 +18,10 @@ enum fast_state {
 	FAST_STATE_MISSING,
 	FAST_STATE_BUILDING,
 	FAST_STATE_DAMAGED,
-	FAST_STATE_OUTDATED,	/* made for another format */
-	FAST_STATE_FOREIGN,	/* made by a program with other handlers */
-	FAST_STATE_OTHER_SCHEMA /* so it may hold what is now confidential */
+	FAST_STATE_OUTDATED,	 /* made for another format */
+	FAST_STATE_FOREIGN,	 /* made by a program with other handlers */
+	FAST_STATE_OTHER_SCHEMA, /* so it may hold what is now confidential */
+	FAST_STATE_OVERSIZED
 };
 
 struct fast_file {
@@ -41,6 +42,10 @@ struct fast_file {
 	bool newly_opened;	 /* maintain/ has yet to see it */
 	bool time_checked; /* the file's time has once matched the store's */
 	uint64_t fitted;   /* names the handlers that the store last fitted */
+
+	unsigned map_doublings; /* since a build found its map too small */
+	int error; /* why the store could not be used, for maintain/ to see */
+	TALLOC_CTX *retired; /* see maintain/publish.h */
 
 	/* Of a schema partition: its fingerprint, and the stamp's hash. */
 	uint64_t schema_fingerprint;
@@ -90,5 +95,11 @@ enum fast_state fast_state_of_error(int error);
 
 const char *fast_state_name(enum fast_state state);
 const char *fast_state_cause(enum fast_state state);
+
+/* NULL unless the error means that a process ran out of something. */
+const char *fast_shortage_cause(int error);
+
+/* The size of the database file, or 0 if it can't be told. */
+uint64_t fast_file_size(const struct fast_file *file);
 
 #endif

@@ -28,6 +28,7 @@ static enum fast_state pin(struct fast_file *file)
 		ret = fast_snapshot_load_oddities(snapshot);
 	}
 	if (ret != 0) {
+		file->error = ret;
 		state = fast_state_of_error(ret);
 	}
 	if (state != FAST_STATE_CURRENT) {

@@ -9,6 +9,9 @@
 #define SEPARATORS " \t\r\n,;\""
 #define MEGABYTE (UINT64_C(1) << 20)
 
+/* 1G on a 32-bit machine. */
+#define MAPPABLE ((uint64_t)(SIZE_MAX / 4) + 1)
+
 struct reader {
 	struct fast_settings *settings;
 	fast_setting_fn get;
@@ -208,6 +211,8 @@ struct fast_settings *fast_settings_read(TALLOC_CTX *mem_ctx,
 	}
 	s->cache_size = read_size(&reader, "cache size", 256 * MEGABYTE);
 	s->store_limit = read_size(&reader, "store limit", 16384 * MEGABYTE);
+	s->store_limit = FAST_MIN(s->store_limit, MAPPABLE);
+	s->cache_size = FAST_MIN(s->cache_size, MAPPABLE);
 	s->skipped = read_parts(&reader, "skip modules");
 	s->auto_repair = read_flag(&reader, "auto repair", true);
 	s->shadow = read_flag(&reader, "shadow", false);

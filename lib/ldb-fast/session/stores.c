@@ -8,6 +8,9 @@
 
 #include "ldb-fast/session/process.h"
 
+/* A new store's map is this much more than twice its database. */
+#define MAP_MARGIN (UINT64_C(128) << 20)
+
 struct cache_handle {
 	struct fast_handle handle;
 	struct fast_cache *cache;
@@ -142,11 +145,20 @@ void fast_store_close(struct fast_file *file)
 	file->store = (struct fast_store){0};
 }
 
+size_t fast_store_map_size(const struct fast_file *file)
+{
+	const uint64_t size = MAP_MARGIN + 2 * fast_file_size(file);
+
+	return (size_t)FAST_MIN(size << file->map_doublings,
+				file->session->settings->store_limit);
+}
+
 int fast_store_open_env(struct fast_file *file, uint64_t epoch, bool create)
 {
 	const struct fast_env_options options = {
 		.owner = &file->session->owner,
-		.limit = file->session->settings->store_limit,
+		.limit = create ? fast_store_map_size(file)
+				: (size_t)file->session->settings->store_limit,
 		.create = create,
 	};
 	char *path = fast_store_path(file, file, epoch);
@@ -203,6 +215,7 @@ enum fast_state fast_store_open(struct fast_file *file)
 		return FAST_STATE_CURRENT;
 	}
 	if (ret != ENOENT) {
+		file->error = ret;
 		state = fast_state_of_error(ret);
 	}
 	fast_store_close(file);

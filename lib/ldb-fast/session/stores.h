@@ -26,6 +26,9 @@ enum fast_state fast_store_open(struct fast_file *file);
 int fast_store_open_env(struct fast_file *file, uint64_t epoch, bool create);
 int fast_store_finish_opening(struct fast_file *file);
 
+/* How large a store that is made now can grow. Every user maps that much. */
+size_t fast_store_map_size(const struct fast_file *file);
+
 /* Ends the snapshot and any update, and closes file->store. */
 void fast_store_close(struct fast_file *file);
 

@@ -142,6 +142,16 @@ bool fast_segment_reserve(struct fast_segment *segment, size_t offset,
 	       allocate(file->fd, offset, length) == 0;
 }
 
+void fast_segment_release(struct fast_segment *segment, size_t offset)
+{
+	const struct mapped_file *file = (const struct mapped_file *)segment;
+
+	if (offset < segment->size && holds_descriptor(file)) {
+		fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			  (off_t)offset, (off_t)(segment->size - offset));
+	}
+}
+
 /* The path may be gone: another process removes a file of the wrong size. */
 static bool is_cut_short(const struct mapped_file *file)
 {

@@ -36,6 +36,9 @@ int fast_segment_open(const char *path, size_t size,
 bool fast_segment_reserve(struct fast_segment *segment, size_t offset,
 			  size_t length);
 
+/* Frees all from offset on. It reads as zeroes, and is no longer reserved. */
+void fast_segment_release(struct fast_segment *segment, size_t offset);
+
 /* Replaces the mapping if its file was cut short. Makes a system call. */
 void fast_segment_check(struct fast_segment *segment);
 

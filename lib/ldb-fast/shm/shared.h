@@ -33,6 +33,14 @@ static inline void fast_shared_add(_Atomic uint64_t *word, uint64_t amount)
 	atomic_fetch_add_explicit(word, amount, memory_order_relaxed);
 }
 
+/* Orders earlier stores before later loads. ThreadSanitizer has no fences. */
+static inline void fast_shared_fence(void)
+{
+#ifndef FAST_TSAN
+	atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 /* Replaces expected by desired. False if the word held something else. */
 static inline bool fast_shared_swap(_Atomic uint64_t *word, uint64_t expected,
 				    uint64_t desired)

@@ -80,6 +80,13 @@ struct fast_slot {
 	_Atomic uint64_t commit_time; /* CLOCK_MONOTONIC_COARSE, nanoseconds */
 };
 
+/* The last time that a process lacked something to use a slot's store with. */
+struct fast_shortage {
+	_Atomic uint64_t epoch; /* of a store that missed a write for it */
+	_Atomic uint32_t time;
+	_Atomic int32_t error;
+};
+
 struct fast_control {
 	_Atomic uint64_t format;
 	_Atomic uint64_t switched;
@@ -91,6 +98,7 @@ struct fast_control {
 	_Alignas(64) _Atomic uint64_t counters[32];
 	_Atomic uint64_t fallbacks[16];
 	struct fast_slot slots[FAST_FILES_MAX];
+	struct fast_shortage shortages[FAST_FILES_MAX];
 };
 
 /* The process's mapping of one folder's shared files. */

@@ -1,22 +1,37 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/store/env.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "ldb-fast/inject/inject.h"
+#include "ldb-fast/shm/shared.h"
 #include "ldb-fast/store/block.h"
 #include "ldb-fast/store/header.h"
 
 #define CHECKSUM_SIZE 8
-#define MAX_READERS 1022
-#define LOCK_FILE_SIZE 65536 /* LMDB's table for that many readers */
+
+/* LMDB takes the number of reader slots from the lock file's size. */
+#define LOCK_FILE_SIZE 262144 /* 4,094 */
+#define LOCK_FILE_MIN 65536   /* as in format 2 */
+
+#define HEADER_PAGES 2
+#define MARK_OFFSET 1024
+#define MARK_MAP_SIZE (MARK_OFFSET + sizeof(uint32_t))
+
+/* No two are a few flipped bits apart. Format 2 has zero here. */
+#define MARK_IN_USE 0x45535546U
+#define MARK_OVERSIZED 0x3a47c9b1U
+#define MARK_RETIRED 0x5c9e27e8U
+
 #define OPEN_FLAGS (MDB_NOSUBDIR | MDB_NOTLS | MDB_NOSYNC)
 
 struct fast_env {
@@ -29,6 +44,10 @@ struct fast_env {
 	int fd;	     /* LMDB's */
 	int lock_fd; /* O_PATH, as closing any other would drop LMDB's locks */
 	off_t size;  /* the largest seen: LMDB never shrinks its file */
+	off_t lock_size;
+	const uint8_t *first_page; /* mapped, for the mark */
+	size_t page_size;
+	_Atomic uint64_t live_pages;
 	atomic_bool cut_short;
 	struct fast_catalogue *catalogue;
 };
@@ -50,6 +69,31 @@ static uint64_t checksum(MDB_val key, const void *payload, size_t len)
 	return fast_hash(payload, len, fast_hash(key.mv_data, key.mv_size, 0));
 }
 
+static uint32_t read_mark(const struct fast_env *env)
+{
+	fast_shared_fence();
+	return atomic_load(
+		(const _Atomic uint32_t *)(env->first_page + MARK_OFFSET));
+}
+
+static int write_mark(const struct fast_env *env, uint32_t mark)
+{
+	return pwrite(env->fd, &mark, sizeof(mark), MARK_OFFSET) < 0 ? errno
+								     : 0;
+}
+
+static int check_mark(const struct fast_env *env)
+{
+	switch (read_mark(env)) {
+	case MARK_OVERSIZED:
+		return FAST_ENV_OVERSIZED;
+	case MARK_RETIRED:
+		return FAST_ENV_RETIRED;
+	default:
+		return 0;
+	}
+}
+
 static int open_trees(struct fast_env *env, bool create)
 {
 	unsigned flags = create ? MDB_CREATE : 0;
@@ -60,8 +104,12 @@ static int open_trees(struct fast_env *env, bool create)
 	if (ret != 0) {
 		return ret;
 	}
-	ret = mdb_dbi_open(txn, tree_names[FAST_RECORDS],
-			   flags | MDB_INTEGERKEY, &trees[FAST_RECORDS]);
+	ret = read_mark(env) == MARK_RETIRED ? FAST_ENV_RETIRED : 0;
+	if (ret == 0) {
+		ret = mdb_dbi_open(txn, tree_names[FAST_RECORDS],
+				   flags | MDB_INTEGERKEY,
+				   &trees[FAST_RECORDS]);
+	}
 	if (ret == 0) {
 		ret = mdb_dbi_open(txn, tree_names[FAST_POSTINGS], flags,
 				   &trees[FAST_POSTINGS]);
@@ -77,26 +125,50 @@ static int open_trees(struct fast_env *env, bool create)
 	return mdb_txn_commit(txn);
 }
 
-static int open_lmdb(struct fast_env *env, const char *path,
-		     const struct fast_env_options *options)
+static int map_first_page(struct fast_env *env)
 {
+	void *page =
+		mmap(NULL, MARK_MAP_SIZE, PROT_READ, MAP_SHARED, env->fd, 0);
+	MDB_stat tree;
+
+	if (page == MAP_FAILED) {
+		return errno;
+	}
+	env->first_page = page;
+	mdb_env_stat(env->env, &tree);
+	env->page_size = tree.ms_psize;
+	return 0;
+}
+
+static int open_lmdb(struct fast_env *env, const char *path, size_t map_size,
+		     bool create)
+{
+	struct stat st;
 	int ret = mdb_env_create(&env->env);
 
 	if (ret != 0) {
 		return ret;
 	}
 	mdb_env_set_maxdbs(env->env, FAST_TREES);
-	mdb_env_set_maxreaders(env->env, MAX_READERS);
 	/* To LMDB, 0 would mean whatever the file says. */
-	mdb_env_set_mapsize(env->env, FAST_MAX(options->limit, 1));
+	mdb_env_set_mapsize(env->env, FAST_MAX(map_size, 1));
 	ret = mdb_env_open(env->env, path, OPEN_FLAGS, 0600);
-	if (ret != 0) {
-		return ret;
+	if (ret == 0) {
+		mdb_env_get_fd(env->env, &env->fd);
+		ret = map_first_page(env);
 	}
-	mdb_env_get_fd(env->env, &env->fd);
+	if (ret == 0 && create) {
+		ret = write_mark(env, MARK_IN_USE);
+	}
+	if (ret != 0) {
+		return ret == ENOMEM ? FAST_ENV_UNMAPPABLE : ret;
+	}
+	if (fstat(env->lock_fd, &st) == 0) {
+		env->lock_size = st.st_size;
+	}
 	fcntl(env->fd, F_SETFD, FD_CLOEXEC);
 	mdb_reader_check(env->env, NULL);
-	return open_trees(env, options->create);
+	return open_trees(env, create);
 }
 
 static void discard(struct fast_txn *txn)
@@ -119,7 +191,7 @@ static bool lock_is_short(const struct fast_env *env)
 {
 	struct stat st;
 
-	return fstat(env->lock_fd, &st) == 0 && st.st_size < LOCK_FILE_SIZE;
+	return fstat(env->lock_fd, &st) == 0 && st.st_size < env->lock_size;
 }
 
 static void close_env(struct fast_handle *handle)
@@ -130,6 +202,9 @@ static void close_env(struct fast_handle *handle)
 	if (!lock_is_short(env)) {
 		discard(env->spare);
 		mdb_env_close(env->env);
+	}
+	if (env->first_page != NULL) {
+		munmap((void *)env->first_page, MARK_MAP_SIZE);
 	}
 	if (env->lock_fd != -1) {
 		close(env->lock_fd);
@@ -189,15 +264,18 @@ static int open_env(const char *path, const void *argument,
 	const struct fast_env_options *options = argument;
 	struct fast_env *env = NULL;
 	char lock_path[PATH_MAX + 8];
+	size_t map_size = options->limit;
 	int ret = 0;
 
 	(void)snprintf(lock_path, sizeof(lock_path), "%s-lock", path);
 	ret = prepare_file(path, options, 0);
 	if (ret == 0) {
-		ret = prepare_file(lock_path, options, LOCK_FILE_SIZE);
+		ret = prepare_file(lock_path, options,
+				   options->create ? LOCK_FILE_SIZE
+						   : LOCK_FILE_MIN);
 	}
 	if (ret == 0 && !options->create) {
-		ret = fast_header_check(path, options->limit);
+		ret = fast_header_check(path, options->limit, &map_size);
 	}
 	if (ret != 0) {
 		return ret;
@@ -207,7 +285,9 @@ static int open_env(const char *path, const void *argument,
 		return ENOMEM;
 	}
 	env->lock_fd = open(lock_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	ret = env->lock_fd == -1 ? errno : open_lmdb(env, path, options);
+	ret = env->lock_fd == -1
+		      ? errno
+		      : open_lmdb(env, path, map_size, options->create);
 	if (ret != 0) {
 		close_env(&env->handle);
 		return ret;
@@ -246,6 +326,59 @@ uint64_t fast_env_size(const struct fast_env *env)
 	return fstat(env->fd, &st) == 0 ? (uint64_t)st.st_size : 0;
 }
 
+void fast_env_usage(const struct fast_env *env, uint64_t *all, uint64_t *live)
+{
+	MDB_envinfo info;
+
+	mdb_env_info(env->env, &info);
+	*all = ((uint64_t)info.me_last_pgno + 1) * env->page_size;
+	*live = env->live_pages * env->page_size;
+}
+
+static bool is_usable(const struct fast_env *env)
+{
+	return !env->cut_short &&
+	       env->handle.fork_generation == fast_fork_generation();
+}
+
+/* A race may turn a retired store into an oversized one, which is stopped too.
+ */
+void fast_env_stop(struct fast_env *env, int error)
+{
+	const uint32_t mark = is_usable(env) ? read_mark(env) : 0;
+
+	if (error == FAST_ENV_OVERSIZED && mark == MARK_IN_USE) {
+		write_mark(env, MARK_OVERSIZED);
+	} else if (error == FAST_ENV_RETIRED &&
+		   (mark == MARK_IN_USE || mark == MARK_OVERSIZED)) {
+		write_mark(env, MARK_RETIRED);
+	}
+}
+
+/* A slot's line ends with the number of its snapshot, or else with a dash. */
+static int stop_at_snapshot(const char *line, void *unused)
+{
+	const size_t length = strcspn(line, "\n");
+
+	(void)unused;
+	return length > 0 && isdigit((uint8_t)line[length - 1]) ? -1 : 0;
+}
+
+bool fast_env_reclaim(struct fast_env *env)
+{
+	const off_t kept = (off_t)(HEADER_PAGES * env->page_size);
+
+	if (!is_usable(env) || read_mark(env) != MARK_RETIRED) {
+		return false;
+	}
+	mdb_reader_check(env->env, NULL);
+	if (mdb_reader_list(env->env, stop_at_snapshot, NULL) == 0) {
+		fallocate(env->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			  kept, (off_t)fast_env_size(env));
+	}
+	return true;
+}
+
 bool fast_env_is_gone(const struct fast_env *env)
 {
 	return fast_path_is_gone(env->handle.path);
@@ -258,60 +391,38 @@ bool fast_env_is_damage(int error)
 	       error == EINVAL || error == EIO;
 }
 
-static int renew(struct fast_txn *txn)
+/* Opening a cursor reads a page, so the mark is checked first. */
+static int open_cursors(struct fast_txn *txn)
 {
-	int ret = mdb_txn_renew(txn->txn);
+	int ret = check_mark(txn->env);
 
 	for (int i = 0; i < FAST_TREES && ret == 0; i++) {
-		ret = mdb_cursor_renew(txn->txn, txn->cursors[i]);
+		ret = txn->cursors[i] != NULL
+			      ? mdb_cursor_renew(txn->txn, txn->cursors[i])
+			      : mdb_cursor_open(txn->txn, txn->env->trees[i],
+						&txn->cursors[i]);
 	}
 	return ret;
 }
 
-static int begin(struct fast_txn *txn)
+static int begin_reading(struct fast_env *env, struct fast_txn **out)
 {
-	struct fast_env *env = txn->env;
+	struct fast_txn *txn = atomic_exchange(&env->spare, NULL);
 	int ret = 0;
 
-	/* A killed reader's snapshot would keep free pages from reuse. */
-	if (txn->writable && env->writes++ % 32 == 0) {
-		mdb_reader_check(env->env, NULL);
-	}
-	ret = mdb_txn_begin(env->env, NULL, txn->writable ? 0 : MDB_RDONLY,
-			    &txn->txn);
-	for (int i = 0; i < FAST_TREES && ret == 0; i++) {
-		ret = mdb_cursor_open(txn->txn, env->trees[i],
-				      &txn->cursors[i]);
-	}
-	return ret;
-}
-
-int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **out)
-{
-	struct fast_txn *txn = NULL;
-	int ret = 0;
-
-	*out = NULL;
-	if (env->cut_short) {
-		return MDB_CORRUPTED;
-	}
-	if (!writable) {
-		txn = atomic_exchange(&env->spare, NULL);
-	}
-	if (txn == NULL) {
+	if (txn != NULL) {
+		ret = mdb_txn_renew(txn->txn);
+	} else {
 		txn = calloc(1, sizeof(*txn));
 		if (txn == NULL) {
 			return ENOMEM;
 		}
-		/* Waiting for a writer in this process could wait for ever. */
-		if (writable && atomic_exchange(&env->writing, true)) {
-			free(txn);
-			return EBUSY;
-		}
 		txn->env = env;
-		txn->writable = writable;
+		ret = mdb_txn_begin(env->env, NULL, MDB_RDONLY, &txn->txn);
 	}
-	ret = txn->txn == NULL ? begin(txn) : renew(txn);
+	if (ret == 0) {
+		ret = open_cursors(txn);
+	}
 	if (ret != 0) {
 		discard(txn);
 		return ret;
@@ -320,15 +431,92 @@ int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **out)
 	return 0;
 }
 
+static int begin_writing(struct fast_env *env, struct fast_txn **out)
+{
+	struct fast_txn *txn = calloc(1, sizeof(*txn));
+	int ret = 0;
+
+	if (txn == NULL) {
+		return ENOMEM;
+	}
+	/* Waiting for a writer in this process could wait for ever. */
+	if (atomic_exchange(&env->writing, true)) {
+		free(txn);
+		return EBUSY;
+	}
+	txn->env = env;
+	txn->writable = true;
+	/* A killed reader's snapshot would keep free pages from reuse. */
+	if (env->writes++ % 32 == 0) {
+		mdb_reader_check(env->env, NULL);
+	}
+	ret = mdb_txn_begin(env->env, NULL, 0, &txn->txn);
+	if (ret == 0) {
+		ret = begin_reading(env, &txn->reader);
+	}
+	if (ret == 0) {
+		ret = open_cursors(txn);
+	}
+	if (ret != 0) {
+		fast_txn_end(txn);
+		return ret;
+	}
+	*out = txn;
+	return 0;
+}
+
+int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **out)
+{
+	*out = NULL;
+	if (env->cut_short) {
+		return MDB_CORRUPTED;
+	}
+	return writable ? begin_writing(env, out) : begin_reading(env, out);
+}
+
+static void count_live_pages(const struct fast_txn *txn)
+{
+	uint64_t pages = 0;
+
+	for (int i = 0; i < FAST_TREES; i++) {
+		MDB_stat tree = {0};
+
+		mdb_stat(txn->txn, txn->env->trees[i], &tree);
+		pages += tree.ms_branch_pages + tree.ms_leaf_pages +
+			 tree.ms_overflow_pages;
+	}
+	txn->env->live_pages = pages;
+}
+
+static void end_reading(struct fast_txn *txn)
+{
+	if (txn != NULL && txn->error == 0) {
+		mdb_txn_reset(txn->txn);
+		txn = atomic_exchange(&txn->env->spare, txn);
+	}
+	discard(txn);
+}
+
+static void end(struct fast_txn *txn)
+{
+	struct fast_txn *reader = txn->writable ? txn->reader : txn;
+
+	if (txn->writable) {
+		discard(txn);
+	}
+	end_reading(reader);
+}
+
 int fast_txn_commit(struct fast_txn *txn)
 {
 	int ret = fast_inject(FAST_INJECT_WRITE) ? ENOSPC : txn->error;
 
 	if (ret == 0) {
+		count_live_pages(txn);
 		ret = mdb_txn_commit(txn->txn);
 		txn->txn = NULL;
 	}
-	discard(txn);
+	end(txn);
 	return ret;
 }
 
@@ -338,11 +526,7 @@ void fast_txn_end(struct fast_txn *txn)
 	    txn->env->handle.fork_generation != fast_fork_generation()) {
 		return;
 	}
-	if (!txn->writable && txn->error == 0) {
-		mdb_txn_reset(txn->txn);
-		txn = atomic_exchange(&txn->env->spare, txn);
-	}
-	discard(txn);
+	end(txn);
 }
 
 bool fast_txn_fail(struct fast_txn *txn, int error)

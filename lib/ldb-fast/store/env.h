@@ -9,15 +9,27 @@
  * Errors are LMDB's or errno values. The first one sticks to its transaction:
  * later calls fail at once, and callers need to check only before they act on
  * what they read.
+ *
+ * A store's life ends with a mark, a word in the unused part of its first page.
+ * A transaction takes a reader slot, even to write, and then reads the mark
+ * before any page of a tree. Whoever frees the file's space sets the mark, and
+ * then reads the slots. So either the transaction fails, or it is seen and the
+ * pages stay. Idle processes keep a valid mapping, of holes.
  */
 #ifndef LDB_FAST_STORE_ENV_H
 #define LDB_FAST_STORE_ENV_H
 
+#include <errno.h>
 #include <lmdb.h>
 
 #include "ldb-fast/shm/segment.h"
 #include "ldb-fast/util/bytes.h"
 #include "ldb-fast/util/registry.h"
+
+/* Errors with a meaning of their own here. */
+#define FAST_ENV_RETIRED ESTALE
+#define FAST_ENV_OVERSIZED EOVERFLOW
+#define FAST_ENV_UNMAPPABLE EADDRNOTAVAIL
 
 enum fast_tree {
 	FAST_RECORDS,  /* keyed by a 32-bit number: see records.h */
@@ -32,13 +44,14 @@ struct fast_txn {
 	struct fast_env *env;
 	MDB_txn *txn;
 	MDB_cursor *cursors[FAST_TREES];
+	struct fast_txn *reader; /* of a writer: holds its slot */
 	bool writable;
 	int error;
 };
 
 struct fast_env_options {
 	const struct fast_owner *owner;
-	size_t limit; /* of the file's size */
+	size_t limit; /* of the map; a new file keeps it for life */
 	bool create;  /* the file must be new */
 };
 
@@ -51,6 +64,25 @@ struct fast_catalogue **fast_env_catalogue(struct fast_env *env);
 
 /* The bytes that the file takes on disk. */
 uint64_t fast_env_size(const struct fast_env *env);
+
+/*
+ * The bytes of all the pages, and of those that held data at this process's
+ * last commit. The rest are free, or kept for snapshots. Makes no system call.
+ */
+void fast_env_usage(const struct fast_env *env, uint64_t *all, uint64_t *live);
+
+/*
+ * Makes every process's later transactions fail with the error, which is
+ * FAST_ENV_OVERSIZED or FAST_ENV_RETIRED. A store of format 2 is left alone,
+ * since its users would not look.
+ */
+void fast_env_stop(struct fast_env *env, int error);
+
+/*
+ * Frees a retired store's disk space, unless a transaction is still open on it.
+ * Returns whether it is retired, and makes no system call if it is not.
+ */
+bool fast_env_reclaim(struct fast_env *env);
 
 /* Whether the file was removed. False if the process may not look. */
 bool fast_env_is_gone(const struct fast_env *env);

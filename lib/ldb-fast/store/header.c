@@ -30,7 +30,8 @@ struct header {
 	uint16_t page_fields[4];
 	uint32_t magic;
 	uint32_t version;
-	size_t mapping[2];
+	size_t address;
+	size_t map_size;
 	struct tree free_pages;
 	struct tree names;
 	size_t last_page;
@@ -45,7 +46,7 @@ static bool is_sound_tree(const struct tree *tree, unsigned flags, size_t pages)
 	       (tree->root >= HEADERS && tree->root < pages);
 }
 
-static int check_one(int fd, size_t number, size_t limit)
+static int check_one(int fd, size_t number, size_t limit, size_t *map_size)
 {
 	const size_t page_size =
 		FAST_MIN((size_t)sysconf(_SC_PAGESIZE), MAX_PAGE_SIZE);
@@ -70,10 +71,11 @@ static int check_one(int fd, size_t number, size_t limit)
 	if (header.last_page > FAST_MAX(limit / page_size, 2 * pages)) {
 		return MDB_CORRUPTED;
 	}
+	*map_size = FAST_MIN(header.map_size, limit);
 	return 0;
 }
 
-int fast_header_check(const char *path, size_t limit)
+int fast_header_check(const char *path, size_t limit, size_t *map_size)
 {
 	/* LMDB's locks are on its lock file, so closing this one drops none. */
 	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -83,7 +85,7 @@ int fast_header_check(const char *path, size_t limit)
 		return errno;
 	}
 	for (size_t i = 0; i < HEADERS && ret == 0; i++) {
-		ret = check_one(fd, i, limit);
+		ret = check_one(fd, i, limit, map_size);
 	}
 	close(fd);
 	return ret;

@@ -8,7 +8,8 @@
 /*
  * Returns 0, an errno value, or MDB_CORRUPTED if a header would make LMDB fault
  * or map far more than the file and the limit. A writer may be committing.
+ * Sets *map_size to what the file was made to grow to, or the limit if less.
  */
-int fast_header_check(const char *path, size_t limit);
+int fast_header_check(const char *path, size_t limit, size_t *map_size);
 
 #endif

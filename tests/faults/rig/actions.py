@@ -51,7 +51,7 @@ def become(_session, uid):
 
 
 def set_limits(_session, more_bytes, more_seconds):
-    """Caps private memory and processor time. LMDB's maps would not fit under RLIMIT_AS."""
+    """Caps private memory and processor time."""
     with open("/proc/self/statm") as file:
         used = int(file.read().split()[5]) * resource.getpagesize()
     seconds = int(sum(os.times()[:2])) + more_seconds
