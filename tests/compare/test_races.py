@@ -100,7 +100,7 @@ def test_no_answer_mixes_two_states_or_misses_a_commit(backend, commits, own_dc,
             assert read_everything(caller, 0) == writers.finished
 
     assert grown["scoped_searches"]
-    assert bool(grown["unlocked_searches"]) == (backend == "tdb"), "only tdb can skip the locks"
+    assert grown["unlocked_searches"]
     # The writers' own searches, inside their transactions, are stock's.
     del grown["fallback:transaction"]
     assert sum(fallbacks(grown).values()) <= reads // 10, grown

@@ -30,7 +30,7 @@ struct fast_file {
 	struct fast_backend backend;
 	uint64_t name; /* a hash of the file's name */
 
-	/* The last stamp read, and tdb's change count at the time. */
+	/* The last stamp read, and the file's change count at the time. */
 	struct fast_stamp stamp;
 	int64_t stamped_count;
 

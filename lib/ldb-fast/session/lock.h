@@ -23,7 +23,12 @@
  * lock. Only a search that can be run twice, and whose caller does nothing
  * between replies, is let through without acquiring.
  *
- * mdb has no such count, and is always locked. Nested locks are only counted.
+ * On mdb the count is LMDB's transaction id. A read lock there does not keep
+ * writers out, so what we note is the id of the lock's own snapshot. A commit
+ * puts its id in the file before any reader can see it, so an equal id again
+ * means that the noted state is the latest.
+ *
+ * Nested locks are only counted.
  */
 #ifndef LDB_FAST_SESSION_LOCK_H
 #define LDB_FAST_SESSION_LOCK_H

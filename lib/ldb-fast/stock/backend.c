@@ -20,6 +20,7 @@ bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 		.inode = st.st_ino,
 	};
 	if (!is_tdb) {
+		backend->mdb = fast_stock_mdb_of(module);
 		return true;
 	}
 	/* Stock has the file open, so this only adds a talloc reference. */
@@ -30,6 +31,9 @@ bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 
 int64_t fast_backend_change_count(const struct fast_backend *backend)
 {
+	if (backend->mdb != NULL) {
+		return fast_stock_mdb_commit(backend->mdb);
+	}
 	/* A cancelled transaction takes its count back, to be used again. */
 	if (backend->tdb == NULL || tdb_transaction_active(backend->tdb)) {
 		return FAST_NO_CHANGE_COUNT;

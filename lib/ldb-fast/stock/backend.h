@@ -9,6 +9,7 @@
 #define LDB_FAST_STOCK_BACKEND_H
 
 #include "ldb-fast/samba/libldb.h"
+#include "ldb-fast/samba/mdb.h"
 #include "ldb-fast/util/bytes.h"
 
 /* Names one state of one database file. */
@@ -25,7 +26,8 @@ struct fast_stamp {
 struct fast_backend {
 	struct ldb_context *ldb;
 	struct ldb_module *module;
-	struct tdb_context *tdb; /* stock's own handle; NULL for mdb */
+	struct tdb_context *tdb;	  /* stock's own handle; NULL for mdb */
+	const struct fast_stock_mdb *mdb; /* NULL for tdb, or if not known */
 	const char *path;
 	uint64_t device;
 	uint64_t inode;
@@ -62,7 +64,10 @@ fast_backend_in_transaction(const struct fast_backend *backend)
 
 #define FAST_NO_CHANGE_COUNT (-1)
 
-/* tdb's count, which needs no lock. mdb has none, and nor has a transaction. */
+/*
+ * Of the state that the read lock shows, or without that lock, of the latest. A
+ * transaction has none.
+ */
 int64_t fast_backend_change_count(const struct fast_backend *backend);
 
 /* The file's time alone, or 0. Needs no lock. */
