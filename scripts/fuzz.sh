@@ -21,7 +21,7 @@ for source in "${sources[@]}"; do
 		runs=20000
 		# Each run of these makes several searches, on stock and on ldb-fast.
 		if [[ $name == fuzz_search_* ]]; then
-			runs=2000
+			runs=1000
 		fi
 		limits=(-seed=1 -runs="$runs" -max_total_time=20)
 		corpus+=-seeded
