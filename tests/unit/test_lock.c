@@ -5,6 +5,7 @@
 
 struct file {
 	const char *path;
+	const char *url;
 	struct ldb_module *stock;
 	struct fast_backend backend;
 };
@@ -21,6 +22,7 @@ static void open_file(struct file *opened, const char *path, bool is_tdb)
 		talloc_asprintf(ldb, "%s://%s", is_tdb ? "tdb" : "mdb", path);
 
 	opened->path = path;
+	opened->url = url;
 	require(ldb_module_connect_backend(ldb, url, NULL, &opened->stock) ==
 		LDB_SUCCESS);
 	require(fast_backend_init(ldb, &opened->backend, opened->stock, path,
@@ -58,8 +60,9 @@ static void add_entry(void *arg)
 	struct ldb_message *msg = ldb_msg_new(own);
 
 	require(msg != NULL);
-	require(ldb_connect(own, target->path, LDB_FLG_NOSYNC, NULL) == 0);
-	msg->dn = ldb_dn_new_fmt(msg, own, "cn=%d", (int)getpid());
+	require(ldb_connect(own, target->url, LDB_FLG_NOSYNC, NULL) == 0);
+	/* An mdb file that is keyed by DN takes only special records. */
+	msg->dn = ldb_dn_new_fmt(msg, own, "@NEW%d", (int)getpid());
 	require(ldb_msg_add_string(msg, "sn", "new") == LDB_SUCCESS);
 	require(ldb_add(own, msg) == LDB_SUCCESS);
 }
@@ -295,14 +298,24 @@ static void test_a_lost_lock_is_not_unlocked(void **state)
 	assert_false(keeps_writers_out());
 }
 
-static void test_mdb_never_defers(void **state)
+static void test_mdb_defers_as_tdb_does(void **state)
 {
 	if (fast_stock.mdb_connect == NULL) {
 		skip();
 	}
 	make_lock(*state, false);
 	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(search_once(), FAST_LOCK_DEFERRED);
+	commit_elsewhere(&file);
 	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	assert_true(fast_lock_acquire(lock));
+	release();
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	commit_elsewhere(&file);
+	assert_false(fast_lock_acquire(lock));
+	assert_state(FAST_LOCK_INVALIDATED, 1);
+	release();
 	assert_int_equal(fast_backend_hold(&file.backend, false), LDB_SUCCESS);
 	file.backend.writing = true;
 	assert_int_equal(search_once(), FAST_LOCK_IN_TRANSACTION);
@@ -441,7 +454,7 @@ int main(void)
 		lock_test(test_a_transaction_never_defers),
 		lock_test(test_no_lock_is_deferred_after_a_failure),
 		lock_test(test_a_lost_lock_is_not_unlocked),
-		lock_test(test_mdb_never_defers),
+		lock_test(test_mdb_defers_as_tdb_does),
 		lock_test(test_a_session_has_one_request_at_a_time),
 		lock_test(test_which_searches_are_served),
 		lock_test(test_only_a_request_with_a_deadline_is_late),
