@@ -202,6 +202,22 @@ static bool may_test(struct matcher *m)
 	       !is_ruled_out(m, &m->plan->filter);
 }
 
+/*
+ * Stock's matcher can fail on an entry that the caller can't see. Every term
+ * that could do so is tried, so that the work tells nothing of its values.
+ */
+static void try_malformed_values(struct matcher *m,
+				 const struct fast_node *node)
+{
+	if (node->op == FAST_OP_TERM && node->has_odd_values &&
+	    !is_suppressed(m, node)) {
+		ask_stock(m, node);
+	}
+	for (uint32_t i = 0; i < node->count; i++) {
+		try_malformed_values(m, &node->children[i]);
+	}
+}
+
 /* As stock does it, but for secrets: no filter that we take names one. */
 static bool redact_and_match(struct matcher *m)
 {
@@ -250,13 +266,14 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	if (fast_inject_wrong("extra") && plan->scope->kind != LDB_SCOPE_BASE) {
 		return may_test(m);
 	}
-	/* Stock's matcher can fail on one of these, whoever may see it. */
 	m->is_odd = plan->odd.count > 0 && fast_ids_has(&plan->odd, id);
-	if (m->is_odd) {
-		return find_hidden(m) && holds(m, &plan->filter) &&
-		       is_visible(m);
+	if (may_test(m)) {
+		return holds(m, &plan->filter);
 	}
-	return may_test(m) && holds(m, &plan->filter);
+	if (m->is_odd && find_hidden(m)) {
+		try_malformed_values(m, &plan->filter);
+	}
+	return false;
 }
 
 static void find_hits(struct matcher *m)

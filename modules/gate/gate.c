@@ -20,6 +20,7 @@
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/request/forward.h"
 #include "ldb-fast/request/replies.h"
+#include "ldb-fast/util/assert.h"
 #include "modules/gate/check.h"
 #include "modules/gate/report.h"
 
@@ -104,6 +105,7 @@ static int hold(struct passage *p, struct ldb_request *down,
 	}
 	p->replied = true;
 	ret = fast_replies_flush(p->held, p->req);
+	FAST_ASSERT(ret != FAST_REPLIES_FREED); /* see may_go_unlocked() */
 	if (ret != LDB_SUCCESS) {
 		p->request.down = NULL;
 		return ldb_request_done(down, ret);

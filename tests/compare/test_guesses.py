@@ -92,6 +92,23 @@ def test_right_and_wrong_guesses_get_one_plan(way, guarded_dc):
             assert sum(candidates for candidates, _, _ in plan) < 10, f"no index: {right}"
 
 
+@pytest.mark.parametrize("odd_term", ["(member=*qq*)", "(gidNumber>=9)"])
+def test_a_hidden_entry_that_is_tested_apart(odd_term, own_dc):
+    """One with a removed link or a malformed value is a candidate whatever the guess."""
+    dc = own_dc()
+    pair = dc_pair(dc, RESTRICTED)
+    db, dn = dc_pair(dc).fast.db, f"CN=zqclub,{HIDDEN_OU}"
+    awkward.add_group(db, dn, nested("ann"))
+    awkward.change(db, dn, "member", nested("bob"))
+    awkward.store_as_it_is(dc, dn, "gidNumber", "010")
+    right, wrong = (
+        Search(BASE_DN, SUB, all_of(f"(cn={guess}*)", odd_term), ()) for guess in ("zqc", "zqd")
+    )
+    plan = work(pair, right)
+    assert plan[0][0] > 0
+    assert plan == work(pair, wrong)
+
+
 def test_an_attribute_that_is_hidden_on_many_entries(guarded_dc):
     """Its index still serves the caller, for the entries on which they can read it."""
     reader, restricted = dc_pair(guarded_dc, READER), dc_pair(guarded_dc, RESTRICTED)

@@ -98,6 +98,11 @@ def test_the_search_for_expired_links(shared_dc):
     assert pair.check_falls_back(wrong, "filter").code != 0
 
 
+def odd_values(dc):
+    checked = ldb_fast.verify(dc.sam_path, dc.configfile)["partitions"]
+    return [odd for partition in checked for odd in partition["odd_values"]]
+
+
 def test_a_nul_in_one_value_leaves_the_attribute_indexed(own_dc):
     dc = own_dc()
     pairs = [dc_pair(dc, user) for user in (None, READER)]
@@ -107,22 +112,23 @@ def test_a_nul_in_one_value_leaves_the_attribute_indexed(own_dc):
         for value in ("room 12", "room 12\\00", "room*", "*12", "room 1"):
             pair.check_all(searches(f"(physicalDeliveryOfficeName={value})"))
     assert_sound(dc.sam_path, dc.configfile)
-    checked = ldb_fast.verify(dc.sam_path, dc.configfile)["partitions"]
-    named = [odd for partition in checked for odd in partition["odd_values"]]
-    assert named == [f"{ANN}: physicalDeliveryOfficeName"]
+    assert odd_values(dc) == [f"{ANN}: physicalDeliveryOfficeName"]
 
 
 def test_entries_with_malformed_values_are_tested_apart(own_dc):
     dc = own_dc()
-    pairs = [dc_pair(dc, user) for user in (None, READER)]
-    db = pairs[0].fast.db
-    awkward.change(db, ANN, "uidNumber", "07")
-    awkward.change(db, nested("bob"), "logonCount", "010")
+    pairs = [dc_pair(dc, user) for user in (None, READER, RESTRICTED)]
+    awkward.store_as_it_is(dc, ANN, "uidNumber", "07")
+    awkward.store_as_it_is(dc, nested("bob"), "logonCount", "010")
+    awkward.store_as_it_is(dc, GUARDED, "logonCount", "010")
+    assert len(odd_values(dc)) == 3
     for pair in pairs:
-        assert ANN in pair.check(Search(BASE_DN, SUB, "(uidNumber>=7)", ())).dns
+        assert pair.check(Search(BASE_DN, SUB, "(logonCount>=8)", ())).dns
         for term in (
-            *("(uidNumber=*)", "(uidNumber<=7)", "(uidNumber=8)", "(uidNumber=7*)"),
+            *("(uidNumber=*)", "(uidNumber<=6)", "(uidNumber=8)", "(uidNumber=7*)"),
             *(f"(uidNumber:{filters.BIT_AND}:=3)", "(logonCount=8)", "(logonCount=10)"),
         ):
             pair.check_all(searches(term))
+        # Only stock knows whether its own index lists a value that its matcher accepts.
+        pair.check_falls_back(Search(BASE_DN, SUB, "(uidNumber<=7)"), "odd_values")
     assert_sound(dc.sam_path, dc.configfile)

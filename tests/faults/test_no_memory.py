@@ -13,8 +13,8 @@ from ldb_fast.lab.directory import READER
 # What a function that allocates for its caller is called, and those of them that do not.
 _ALLOCATES = re.compile(r"alloc|dup|printf|_new$|_copy|_add_|_build_")
 _DOES_NOT = re.compile(
-    r"fallocate|^_*(d|f|sn)printf|ldb_handler_copy|tdb_add_flags"
-    r"|talloc_(free|move|steal|unlink|set_|get_|check_name|parent|total_size)"
+    r"fallocate|^_*(d|f|sn)printf|ldb_asprintf_errstring|ldb_handler_copy|tdb_add_flags"
+    r"|talloc_(free|move|steal|unlink|set_|get_|check_name|parent|report|total_size)"
 )
 
 

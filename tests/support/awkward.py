@@ -3,12 +3,15 @@
 odd names, tangled groups, removed links, tombstones, and things that some users may not see.
 """
 
+import subprocess
+
 import ldb
 from samba import dsdb
 from samba.dcerpc import security
 from samba.ndr import ndr_unpack
 from samba.sd_utils import SDUtils
 
+import ldb_fast
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER, USER_PASSWORD, Directory
 
@@ -53,6 +56,14 @@ def change(db, dn, attribute, values, flag=ldb.FLAG_MOD_REPLACE, controls=None):
     message = ldb.Message(ldb.Dn(db, dn))
     message[attribute] = ldb.MessageElement(values, flag, attribute)
     db.modify(message, controls)
+
+
+def store_as_it_is(dc, dn, attribute, value):
+    """Writes to the domain's own file, since Samba's modules would normalise the value."""
+    path = f"{dc.sam_path}.d/{BASE_DN.upper()}.ldb"
+    ldif = f"dn: {dn}\nchangetype: modify\nreplace: {attribute}\n{attribute}: {value}\n"
+    subprocess.run(["ldbmodify", "-H", path], input=ldif, text=True, check=True)
+    ldb_fast.reindex(dc.sam_path, dc.configfile)
 
 
 def link(db, group, *members):

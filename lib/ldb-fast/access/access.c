@@ -2,6 +2,7 @@
 #include "ldb-fast/access/access.h"
 
 #include "ldb-fast/access/probe.h"
+#include "ldb-fast/session/request.h"
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/samba/token.h"
 #include "ldb-fast/value/dn.h"
@@ -27,9 +28,11 @@ struct visibility_key {
 	const struct fast_profile *own;
 };
 
+/* aclread takes a failed search for dSHeuristics to mean that none are set. */
 bool fast_access_is_sound(const struct fast_access *access)
 {
-	return !access->failed && fast_lock_is_valid(access->session->lock);
+	return !access->failed && fast_lock_is_valid(access->session->lock) &&
+	       !fast_has_given_up(access->session);
 }
 
 static struct fast_probe *probe_of(struct fast_access *access)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/access/hidden.h"
 
+#include "ldb-fast/session/request.h"
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/store/keys.h"
 #include "ldb-fast/store/postings.h"
@@ -8,6 +9,7 @@
 /* A step looks one remembered verdict up. Reading a row takes several. */
 #define STEPS_PER_CANDIDATE 8U
 #define STEPS_PER_ROW 6U
+#define STEPS_PER_CLOCK 256U
 /* A probe takes as long as stock does over one candidate. */
 #define CANDIDATES_PER_PROBE 16U
 
@@ -34,6 +36,10 @@ static bool spend(const struct listing *l, unsigned steps)
 	struct fast_access *access = l->access;
 
 	access->listing_steps += steps;
+	if (access->listing_steps % STEPS_PER_CLOCK < steps &&
+	    fast_request_is_late(fast_request_of(access->session))) {
+		return false;
+	}
 	return access->listing_steps <= l->steps_max &&
 	       access->probes <= l->probes_max && !access->failed;
 }
