@@ -38,6 +38,19 @@ def test_a_crash_in_an_upper_module_or_a_callback_is_counted(new_site):
         assert manager.call(crashes.count_and_forgive) == 1, place
 
 
+@pytest.mark.parametrize("how", SIGNALS)
+def test_a_crash_in_a_write_is_counted(new_site, how):
+    site = new_site("plain-tdb")
+    orders = crashes.Orders(site)
+    with site.client(env=orders.env) as victim:
+        victim.connect()
+        orders.give("fast_index_sync", how)
+        with pytest.raises(DiedError) as died:
+            victim.write()
+    assert died.value.args[0] == -SIGNALS[how]
+    assert crash_count(site) == 1
+
+
 def test_a_crash_costs_the_store_and_is_logged_once(new_site):
     site = new_site("plain-tdb")
     bystander = site.client()

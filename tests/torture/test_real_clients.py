@@ -2,6 +2,7 @@
 """A company's DC with all of its services, and a member that runs Debian's client programs."""
 
 import contextlib
+import platform
 import subprocess
 from types import SimpleNamespace
 
@@ -15,6 +16,11 @@ from torture.actions import load_people
 from torture.host import Host
 from torture.member import Member, unpack_clients
 from torture.real_clients import PROGRAMS
+
+pytestmark = pytest.mark.skipif(
+    platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm",
+    reason="the programs' settings are those of Debian 12",
+)
 
 SETTINGS = {
     "log level": "5",

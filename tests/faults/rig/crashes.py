@@ -20,7 +20,7 @@ SIGNALS = {"segv": signal.SIGSEGV, "talloc": signal.SIGABRT}
 MODULES = (
     *("fast_gate", "fast_paged", "fast_acl_memo", "fast_acl_tap", "fast_operational"),
     *("fast_lazy_lock", "fast_attr_prune", "fast_scope_filter", "fast_entry_cache"),
-    *("fast_index_filter", "fast_answer", "fast_index_sync"),
+    *("fast_index_filter", "fast_answer"),
 )
 CALLBACKS = (
     *("gate_reply", "paged_listed", "replies", "acl_memo_reply"),
