@@ -16,6 +16,7 @@ from support.filters import all_of, any_of, equals
 from support.pair import dc_pair, enabled
 
 GUESSED = ("mail", "accountExpires", "memberOf")
+RESTRICTED_DN = awkward.user_dn(RESTRICTED)
 EXPIRY = 7_000_000
 
 
@@ -24,7 +25,7 @@ def guarded_dc(request, copy_dc_for_module, tdb_template, directory):
     """One entry's GUESSED values are hidden, and most entries' displayName."""
     dc = copy_dc_for_module(tdb_template)
     db = dc.open()
-    sid = awkward.sid_of(db, awkward.add_login(db, awkward.user_dn(RESTRICTED), RESTRICTED))
+    sid = awkward.sid_of(db, awkward.add_login(db, RESTRICTED_DN, RESTRICTED))
     # By default, ordinary users cannot read these entries' memberOf.
     for foreign in db.search(BASE_DN, SUB, "(objectClass=foreignSecurityPrincipal)", []):
         awkward.add_aces(db, foreign.dn, f"(A;;RP;;;{sid})")
@@ -118,6 +119,24 @@ def test_an_attribute_that_is_hidden_on_many_entries(guarded_dc):
     assert plan == work(restricted, wrong)
     assert plan[0][0] == 0
     assert len(restricted.check(right.but(filter="(displayName=*S1*)")).entries) == 11
+
+
+def test_a_scope_that_is_mostly_hidden_reads_no_index(own_dc):
+    pair = dc_pair(dc := own_dc(), RESTRICTED)
+    db, unit = dc_pair(dc).fast.db, nested("crowd").replace("CN=", "OU=", 1)
+    denial = f"(OD;;RP;{awkward.schema_guid(db, 'mail')};;{awkward.sid_of(db, RESTRICTED_DN)})"
+    awkward.add_ou(db, unit)
+    for number in range(45):
+        db.add({"dn": f"CN=c{number},{unit}", "objectClass": "contact", "mail": f"m{number}@x"})
+        if number > 0:
+            awkward.add_aces(db, f"CN=c{number},{unit}", denial)
+    right, wrong = (Search(unit, SUB, f"(mail={start}*)", ()) for start in ("m4", "q"))
+    # Each search brings the caller's verdicts nearer to the whole set.
+    work(pair, right.but(base=BASE_DN))
+    assert pair.check(right.but(filter="(mail=m*)")).dns == [f"CN=c0,{unit}"]
+    plan = work(pair, right)
+    assert plan == work(pair, wrong)
+    assert plan[0][0] == 2
 
 
 def test_many_patterns_on_one_attribute(guarded_dc):

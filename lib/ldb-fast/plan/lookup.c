@@ -106,10 +106,18 @@ static bool spend(struct fast_search *search, uint64_t amount)
 
 /* One reading of a range of keys. */
 struct reading {
-	const struct fast_hidden *hidden; /* NULL if every posting counts */
-	uint64_t skipped;
+	struct fast_skipping
+		skipped; /* hidden is NULL if every posting counts */
 	struct ldb_val last_key;
 };
+
+static bool next_run(const struct fast_lookup *lookup, struct fast_scan *scan,
+		     struct fast_id_run *run, struct reading *reading)
+{
+	return lookup->is_masked && lookup->test == FAST_KEY_ANY
+		       ? fast_mask_skip(scan, run, &reading->skipped)
+		       : fast_scan_next(scan, run);
+}
 
 static bool read_keys(struct fast_search *search, struct fast_lookup *lookup,
 		      uint64_t limit, struct reading *reading)
@@ -120,7 +128,7 @@ static bool read_keys(struct fast_search *search, struct fast_lookup *lookup,
 	uint64_t tested = 0;
 
 	fast_scan_start(&scan, search->snapshot->txn, lookup->from, lookup->to);
-	while (fast_scan_next(&scan, &run)) {
+	while (next_run(lookup, &scan, &run, reading)) {
 		const uint32_t before = ids->count;
 
 		reading->last_key = run.key;
@@ -133,11 +141,12 @@ static bool read_keys(struct fast_search *search, struct fast_lookup *lookup,
 		if (!passes(lookup, run.key)) {
 			continue;
 		}
-		if (reading->hidden == NULL && before + run.count > limit) {
+		if (reading->skipped.hidden == NULL &&
+		    before + run.count > limit) {
 			return false;
 		}
-		if (!fast_mask_append(search, reading->hidden, &run, ids,
-				      &reading->skipped) ||
+		if (!fast_mask_append(search, reading->skipped.hidden, &run,
+				      ids, &reading->skipped.count) ||
 		    ids->count > limit ||
 		    !(lookup->free || spend(search, ids->count - before))) {
 			return false;
@@ -150,13 +159,13 @@ static bool read_keys(struct fast_search *search, struct fast_lookup *lookup,
 static void pad(struct fast_search *search, const struct fast_lookup *lookup,
 		const struct reading *reading)
 {
-	spend(search, reading->hidden->count);
+	spend(search, reading->skipped.hidden->count);
 	if (fast_lookup_is_one_key(lookup) || lookup->test != FAST_KEY_ANY) {
-		fast_mask_pad_keys(search->snapshot, reading->hidden,
-				   reading->skipped);
+		fast_mask_pad_keys(search->snapshot, reading->skipped.hidden,
+				   reading->skipped.count);
 	} else {
-		fast_mask_pad_range(search->snapshot, reading->hidden,
-				    reading->skipped, lookup->from,
+		fast_mask_pad_range(search->snapshot, reading->skipped.hidden,
+				    reading->skipped.count, lookup->from,
 				    reading->last_key);
 	}
 }
@@ -164,18 +173,18 @@ static void pad(struct fast_search *search, const struct fast_lookup *lookup,
 static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
 			 uint64_t limit)
 {
-	struct reading reading = {0};
+	struct reading reading = {.skipped.limit = UINT64_MAX};
 	bool whole = false;
 
 	if (lookup->is_masked) {
-		reading.hidden = fast_mask_entries(search, search->snapshot,
-						   &lookup->mask);
-		if (reading.hidden == NULL) {
+		reading.skipped.hidden = fast_mask_entries(
+			search, search->snapshot, &lookup->mask);
+		if (reading.skipped.hidden == NULL) {
 			return false;
 		}
 	}
 	whole = read_keys(search, lookup, limit, &reading);
-	if (reading.hidden != NULL) {
+	if (reading.skipped.hidden != NULL) {
 		pad(search, lookup, &reading);
 	}
 	return whole && search->snapshot->txn->error == 0 &&

@@ -2,7 +2,6 @@
 #include "ldb-fast/plan/mask.h"
 
 #include "ldb-fast/store/keys.h"
-#include "ldb-fast/store/postings.h"
 
 /* Skipping this many postings costs about as much as testing a candidate. */
 #define POSTINGS_PER_CANDIDATE 32U
@@ -52,59 +51,65 @@ bool fast_mask_append(struct fast_search *search,
 	return true;
 }
 
-struct padding {
-	struct fast_txn *txn;
-	const struct fast_hidden *hidden;
-	uint64_t left;
-};
+/* Reading and padding both spend their time here, so they take as long. */
+__attribute__((noinline)) bool fast_mask_skip(struct fast_scan *scan,
+					      struct fast_id_run *run,
+					      struct fast_skipping *skipping)
+{
+	while (fast_scan_next(scan, run) && skipping->count < skipping->limit) {
+		const uint64_t count =
+			FAST_MIN(run->count, skipping->limit - skipping->count);
+		uint64_t shown = 0;
+
+		if (fast_same(run->key, skipping->except)) {
+			continue;
+		}
+		for (size_t i = 0; i < count; i++) {
+			shown += !fast_is_hidden(
+				skipping->hidden,
+				fast_load32(run->ids + i * sizeof(uint32_t)));
+		}
+		if (shown > skipping->shown_max) {
+			return true;
+		}
+		skipping->count += count;
+	}
+	return false;
+}
 
 /* Does what a lookup would with these keys, but for one that it has read. */
-static void pad(struct padding *padding, struct ldb_val from, struct ldb_val to,
-		struct ldb_val except)
+static void pad(const struct fast_snapshot *snapshot,
+		struct fast_skipping *padding, struct ldb_val from,
+		struct ldb_val to, struct ldb_val except)
 {
-	volatile uint64_t shown = 0;
 	struct fast_id_run run;
 	struct fast_scan scan;
 
-	fast_scan_start(&scan, padding->txn, from, to);
-	while (padding->left > 0 && fast_scan_next(&scan, &run)) {
-		const uint64_t count =
-			fast_same(run.key, except)
-				? 0
-				: FAST_MIN(run.count, padding->left);
-		uint64_t kept = 0;
-
-		for (size_t i = 0; i < count; i++) {
-			kept += !fast_is_hidden(
-				padding->hidden,
-				fast_load32(run.ids + i * sizeof(uint32_t)));
-		}
-		shown += kept;
-		padding->left -= count;
-	}
-	(void)shown;
+	padding->except = except;
+	fast_scan_start(&scan, snapshot->txn, from, to);
+	fast_mask_skip(&scan, &run, padding);
 }
 
-static struct padding padding_for(const struct fast_snapshot *snapshot,
-				  const struct fast_hidden *hidden,
-				  uint64_t skipped)
+static struct fast_skipping padding_for(const struct fast_hidden *hidden,
+					uint64_t skipped)
 {
-	return (struct padding){
-		.txn = snapshot->txn,
+	return (struct fast_skipping){
 		.hidden = hidden,
-		.left = hidden->count - FAST_MIN(skipped, hidden->count),
+		.count = skipped,
+		.limit = hidden->count,
+		.shown_max = UINT64_MAX,
 	};
 }
 
 void fast_mask_pad_keys(const struct fast_snapshot *snapshot,
 			const struct fast_hidden *hidden, uint64_t skipped)
 {
-	struct padding padding = padding_for(snapshot, hidden, skipped);
+	struct fast_skipping padding = padding_for(hidden, skipped);
 	struct fast_key buffer;
 	struct ldb_val all = fast_key(&buffer, FAST_TAG_ALL, fast_text(""));
 
 	if (hidden->count > 0) {
-		pad(&padding, all, all, fast_text(""));
+		pad(snapshot, &padding, all, all, fast_text(""));
 	}
 }
 
@@ -113,14 +118,14 @@ void fast_mask_pad_range(const struct fast_snapshot *snapshot,
 			 const struct fast_hidden *hidden, uint64_t skipped,
 			 struct ldb_val from, struct ldb_val to)
 {
-	struct padding padding = padding_for(snapshot, hidden, skipped);
+	struct fast_skipping padding = padding_for(hidden, skipped);
 	const struct ldb_val first =
 		fast_val(from.data, FAST_KEY_ATTRIBUTE_HEAD);
 	struct fast_key last = {.len = first.length};
 
 	if (hidden->count > 0) {
 		fast_put(last.bytes, first.data, first.length);
-		pad(&padding, first, from, from);
-		pad(&padding, to, fast_key_last(&last), to);
+		pad(snapshot, &padding, first, from, from);
+		pad(snapshot, &padding, to, fast_key_last(&last), to);
 	}
 }

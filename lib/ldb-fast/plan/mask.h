@@ -19,6 +19,7 @@
 
 #include "ldb-fast/access/hidden.h"
 #include "ldb-fast/request/search.h"
+#include "ldb-fast/store/postings.h"
 
 /* Which hidden entries a lookup is masked with. */
 struct fast_mask {
@@ -41,6 +42,18 @@ bool fast_mask_append(struct fast_search *search,
 		      const struct fast_hidden *hidden,
 		      const struct fast_id_run *run, struct fast_ids *ids,
 		      uint64_t *skipped);
+
+struct fast_skipping {
+	const struct fast_hidden *hidden;
+	uint64_t count;	       /* of postings skipped so far */
+	uint64_t limit;	       /* at which to stop */
+	uint64_t shown_max;    /* a run with more that aren't hidden ends it */
+	struct ldb_val except; /* a key that does not count */
+};
+
+/* Reads on to the next run that is not to be skipped. False if none is left. */
+bool fast_mask_skip(struct fast_scan *scan, struct fast_id_run *run,
+		    struct fast_skipping *skipping);
 
 /*
  * Call one of these after skipping postings, however the lookup ended. The

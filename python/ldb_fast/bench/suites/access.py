@@ -30,17 +30,21 @@ DESCRIPTOR_ROWS = ("list", "paged", "base", "login", "memberOf")
 
 _DENIED = {
     "mail": "bf967961-0de6-11d0-a285-00aa003049e2",
+    "employeeID": "bf967962-0de6-11d0-a285-00aa003049e2",
     "displayName": "bf967953-0de6-11d0-a285-00aa003049e2",
 }
+
+_SKIPPED = "a prefix that only they have"
 
 Guesses = Callable[[], tuple[Query, Query]]
 """Returns a wrong guess and a right one."""
 
 
 def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
-    """A user guesses at what they may not read: one person's mail, and a department's names."""
+    """A user guesses at what they may not read: one person's mail, and a department's details."""
     table = Table("timing", f"Guessing at a denied attribute, on {bed.title}", "wrong", "right")
     table.notes.append("The control guesses at values that the user may read, so it should differ.")
+    table.notes.append(f'"{_SKIPPED}" has no bound: it measures the exposure that padding leaves.')
     rng = random.Random(plan.seed)
     people = bed.directory.people
     department, base = department_dn(0), bed.dc.base_dn
@@ -64,10 +68,12 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
         Query(department, "(displayName=Q*)", NAME),
         Query(department, "(displayName=G*)", NAME),
     )
+    numbers = Query(base, "(employeeID=Y*)", NAME), Query(base, "(employeeID=X*)", NAME)
     trials: dict[str, Guesses] = {
         "one value, repeated": lambda: one_person,
         "a new value each try": guess_name,
         f"a prefix that {len(hidden):,} share": lambda: everyone,
+        _SKIPPED: lambda: numbers,
     }
     with bed.copy() as copy:
         plan.notify("denying access")
@@ -75,7 +81,9 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
         reader = db.search(READER_DN, BASE, attrs=["objectSid"])[0]["objectSid"][0]
         sid = ndr_unpack(security.dom_sid, reader)
         deny = {name: f"(OD;;RP;{guid};;{sid})" for name, guid in _DENIED.items()}
-        _prepend_aces(copy, ((person.dn, deny["displayName"]) for person in hidden))
+        _number_employees(copy, hidden)
+        aces = deny["displayName"] + deny["employeeID"]
+        _prepend_aces(copy, ((person.dn, aces) for person in hidden))
         _prepend_aces(copy, [(hidden[0].dn, deny["mail"])])
         copy.enable()
         system = LocalClient(db)
@@ -93,6 +101,8 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
                     failure = "wrong answer: a denied value matched"
                 elif counters()["scoped_searches"] - before < 2 * tries:
                     failure = "fell back: stock answered some guesses"
+                if name == _SKIPPED:
+                    row = dataclasses.replace(row, kind="cost")
                 if failure:
                     row = dataclasses.replace(row, timing=None, failure=failure)
                 table.comparisons.append(row)
@@ -124,6 +134,14 @@ def descriptors(bed: Testbed, plan: Plan) -> Table:
         copy.enable()
         found = list(compare_rows(copy, plan, rows, budget=5))
     return Table("descriptors", f"A descriptor for each of {bed.title}", comparisons=found)
+
+
+def _number_employees(bed: Testbed, people: Iterable[Person]) -> None:
+    change = "dn: {0.dn}\nchangetype: modify\nreplace: employeeID\nemployeeID: X{0.uid_number}\n\n"
+    db = bed.dc.open(["ldb_fast:mode=off", "batch_mode:1"])
+    db.transaction_start()
+    db.modify_ldif("".join(map(change.format, people)))
+    db.transaction_commit()
 
 
 def _prepend_aces(bed: Testbed, changes: Iterable[tuple[str, str]]) -> None:
