@@ -137,3 +137,20 @@ def test_sambas_root_process_opens_no_store_and_outlives_three_crashes(new_site)
         assert site.admin("status")["switched_off"] == "crashes"
         assert_served(site, server)
         assert server.pid in server.pids()
+
+
+def test_a_worker_that_dies_inside_as_samba_stops_is_not_counted(new_site):
+    """A prefork master ends its workers with SIGKILL, wherever they are."""
+    site = new_site("dc-tdb")
+    orders = crashes.Orders(site)
+    with site.dc.serve(env=orders.env, model="prefork", settings=crashes.PREFORK) as server:
+        assert_served(site, server)
+        # Or it would start another worker, which would notice while samba still ran.
+        for pid in server.pids():
+            if "master" in Path(f"/proc/{pid}/cmdline").read_text():
+                os.kill(pid, signal.SIGSTOP)
+        orders.give("fast_acl_memo", "segv")
+        assert crashes.ask(site, server) is None
+        os.killpg(server.pid, signal.SIGKILL)
+    assert crash_count(site) == 0
+    assert_fast(site.client())

@@ -192,18 +192,8 @@ class Host(Site):
         assert "(0 errors)" in self.tool("dbcheck", "--cross-ncs")
 
 
-def _runs_a_script(server):
-    """samba_kcc and its like have no handler, so a SIGTERM that finds one inside is a crash."""
-    for pid in process_group(server.pid):
-        with contextlib.suppress(OSError):
-            if "python" in os.readlink(f"/proc/{pid}/exe"):
-                return True
-    return False
-
-
 def stop(server):
     try:
-        wait_until(lambda: not _runs_a_script(server), "samba's scripts to end")
         with contextlib.suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGTERM)
         wait_until(lambda: not process_group(server.pid), "samba to exit")

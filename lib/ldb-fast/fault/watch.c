@@ -21,6 +21,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "ldb-fast/fault/daemon.h"
 #include "ldb-fast/shm/segment.h"
 #include "ldb-fast/shm/shared.h"
 #include "ldb-fast/util/registry.h"
@@ -37,6 +38,7 @@ struct table {
 	_Atomic uint64_t boot;
 	_Atomic uint64_t generation;
 	_Alignas(MARKS) union slot slots[SLOTS];
+	_Atomic uint64_t daemons[SLOTS]; /* see daemon.h */
 };
 
 struct fast_watch {
@@ -161,6 +163,7 @@ static int reopen(const struct fast_watch *watch, const char *path)
 static bool clear_slot(struct table *table, union slot *slot)
 {
 	const uint64_t generation = atomic_load(&table->generation);
+	const uint64_t daemon = table->daemons[slot - table->slots];
 	bool current = false;
 
 	for (size_t i = 0; i < MARKS; i++) {
@@ -168,7 +171,7 @@ static bool clear_slot(struct table *table, union slot *slot)
 
 		current |= mark == mark_of(generation);
 	}
-	return current &&
+	return current && !fast_daemon_has_stopped(daemon) &&
 	       fast_shared_swap(&table->generation, generation, generation + 1);
 }
 
@@ -213,6 +216,7 @@ static int take_slot(struct fast_watch *watch, int fd)
 		}
 		if (!is_marked(&watch->table->slots[index])) {
 			watch->own = &watch->table->slots[index];
+			watch->table->daemons[index] = fast_daemon_above();
 			return 0;
 		}
 		set_lock(fd, index, F_UNLCK);

@@ -9,7 +9,8 @@
  *
  * It does not tell a fault from SIGKILL. Deaths that come together, as when a
  * service is killed or several workers read one damaged page, are reported as
- * one. Those of an earlier boot, and a call of exit(), are not reported.
+ * one. Those of an earlier boot, a call of exit(), and those of a samba that
+ * has stopped are not reported.
  */
 #ifndef LDB_FAST_FAULT_WATCH_H
 #define LDB_FAST_FAULT_WATCH_H
