@@ -56,7 +56,9 @@ struct options {
 };
 
 static unsigned forks;
-static _Thread_local struct {
+
+/* Reached without a call: glibc keeps room for a few such bytes in dlopen(). */
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 	struct fast_frame frame;
 	unsigned number; /* 0 until its first mark */
 } thread;
@@ -105,7 +107,7 @@ struct fast_frame fast_watch_frame(void)
 	return thread.frame;
 }
 
-/* A search comes here some sixty times. */
+/* A search comes here some sixty times, and each entry six times more. */
 struct fast_frame fast_watch_switch(struct fast_frame frame)
 {
 	static atomic_uint threads;
