@@ -18,6 +18,7 @@ from faults.rig.waiting import wait_until
 from ldb_fast.lab.directory import READER
 
 PAGE_SIZE_FIELD = 40
+WRITERS_MUTEX = 64
 LOGGED = "a process crashed or was killed inside ldb-fast"
 
 
@@ -108,6 +109,22 @@ def test_damage_that_crashes_lmdb_does_so_once(new_site):
     assert crash_count(site) == 1
     site.admin("reindex", if_needed=True)
     assert_fast(site.client())
+
+
+def test_a_damaged_mutex_costs_one_crash_and_not_every_write(new_site):
+    site = new_site("plain-tdb")
+    victim = site.client(build="testing", env={"LDB_FAST_TEST_IMPATIENT": "1"})
+    assert_fast(victim)
+    (lock,) = damage.files(site, "store-lock")
+    with lock.open("r+b") as file:
+        file.seek(WRITERS_MUTEX)
+        file.write(b"\1")
+    with pytest.raises(DiedError) as died:
+        victim.write()
+    assert died.value.args[0] == -signal.SIGABRT
+    later = site.client()
+    assert later.write() == later.generation()
+    assert crash_count(site) == 1
 
 
 @pytest.mark.parametrize("model", ["single", "prefork"])

@@ -19,6 +19,8 @@
  * process to enter a place (see boundary.h) for which the folder holds a file
  * <place>.segv or <place>.talloc removes that file, and faults or makes talloc
  * abort.
+ *
+ * LDB_FAST_TEST_IMPATIENT=1 gives the watchdog a second in place of a minute.
  */
 #ifndef LDB_FAST_INJECT_INJECT_H
 #define LDB_FAST_INJECT_INJECT_H

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ldb-fast/fault/watchdog.h"
 #include "ldb-fast/inject/inject.h"
 #include "ldb-fast/shm/shared.h"
 #include "ldb-fast/store/block.h"
@@ -94,12 +95,23 @@ static int check_mark(const struct fast_env *env)
 	}
 }
 
+/* These two take one of LMDB's mutexes. */
+static int begin(const struct fast_env *env, unsigned flags, MDB_txn **txn)
+{
+	return FAST_WATCHED(mdb_txn_begin(env->env, NULL, flags, txn));
+}
+
+static void free_dead_readers(const struct fast_env *env)
+{
+	FAST_WATCHED(mdb_reader_check(env->env, NULL));
+}
+
 static int open_trees(struct fast_env *env, bool create)
 {
 	unsigned flags = create ? MDB_CREATE : 0;
 	MDB_dbi *trees = env->trees;
 	MDB_txn *txn = NULL;
-	int ret = mdb_txn_begin(env->env, NULL, create ? 0 : MDB_RDONLY, &txn);
+	int ret = begin(env, create ? 0 : MDB_RDONLY, &txn);
 
 	if (ret != 0) {
 		return ret;
@@ -167,7 +179,7 @@ static int open_lmdb(struct fast_env *env, const char *path, size_t map_size,
 		env->lock_size = st.st_size;
 	}
 	fcntl(env->fd, F_SETFD, FD_CLOEXEC);
-	mdb_reader_check(env->env, NULL);
+	free_dead_readers(env);
 	return open_trees(env, create);
 }
 
@@ -371,7 +383,7 @@ bool fast_env_reclaim(struct fast_env *env)
 	if (!is_usable(env) || read_mark(env) != MARK_RETIRED) {
 		return false;
 	}
-	mdb_reader_check(env->env, NULL);
+	free_dead_readers(env);
 	if (mdb_reader_list(env->env, stop_at_snapshot, NULL) == 0) {
 		fallocate(env->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 			  kept, (off_t)fast_env_size(env));
@@ -418,7 +430,7 @@ static int begin_reading(struct fast_env *env, struct fast_txn **out)
 			return ENOMEM;
 		}
 		txn->env = env;
-		ret = mdb_txn_begin(env->env, NULL, MDB_RDONLY, &txn->txn);
+		ret = begin(env, MDB_RDONLY, &txn->txn);
 	}
 	if (ret == 0) {
 		ret = open_cursors(txn);
@@ -448,9 +460,9 @@ static int begin_writing(struct fast_env *env, struct fast_txn **out)
 	txn->writable = true;
 	/* A killed reader's snapshot would keep free pages from reuse. */
 	if (env->writes++ % 32 == 0) {
-		mdb_reader_check(env->env, NULL);
+		free_dead_readers(env);
 	}
-	ret = mdb_txn_begin(env->env, NULL, 0, &txn->txn);
+	ret = begin(env, 0, &txn->txn);
 	if (ret == 0) {
 		ret = begin_reading(env, &txn->reader);
 	}
