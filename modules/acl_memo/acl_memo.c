@@ -31,25 +31,25 @@ static unsigned mark_unreadable(struct fast_access *access,
 	struct ldb_message_element *asked[FAST_QUESTION_MAX];
 	struct fast_question question;
 	uint64_t unreadable = 0;
+	unsigned count = 0;
 	unsigned next = first;
 
 	question.count = 0;
-	for (; next < msg->num_elements && question.count < FAST_QUESTION_MAX;
-	     next++) {
+	for (; next < msg->num_elements && count < FAST_QUESTION_MAX; next++) {
 		struct ldb_message_element *el = &msg->elements[next];
 
 		if (!fast_is_inaccessible(el) &&
 		    (el->flags & LDB_FLAG_INTERNAL_ACCESS_CHECKED) == 0) {
-			asked[question.count] = el;
+			asked[count++] = el;
 			fast_question_add(access, &question, el->name);
 		}
 	}
-	if (question.count > 0) {
+	if (count > 0) {
 		unreadable = fast_access_unreadable(
 			access, fast_access_profile(access, row), row,
 			&question);
 	}
-	for (unsigned i = 0; i < question.count; i++) {
+	for (unsigned i = 0; i < count; i++) {
 		if ((unreadable >> i & 1) != 0) {
 			fast_mark_inaccessible(asked[i]);
 		}

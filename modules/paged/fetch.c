@@ -77,17 +77,21 @@ static int fetch_one(const struct fetch *f)
 	struct ldb_request *req =
 		replies == NULL ? NULL
 				: request(f, replies, f->cursor->controls);
-	int ret = req == NULL ? fast_give_up(f->session, FAST_FALLBACK_MEMORY)
-			      : ldb_request(f->session->ldb, req);
+	int ret = LDB_SUCCESS;
 
 	f->cursor->position++;
+	if (req == NULL) {
+		talloc_free(replies);
+		return fast_give_up(f->session, FAST_FALLBACK_MEMORY);
+	}
+	ret = ldb_request(f->session->ldb, req);
 	if (ret == LDB_SUCCESS) {
 		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
 	}
 	if (ret == LDB_SUCCESS && !replies->incomplete) {
 		return send_entries(f, replies, NULL);
 	}
-	if (replies != NULL && replies->incomplete) {
+	if (replies->incomplete) {
 		ret = fast_give_up(f->session, FAST_FALLBACK_MEMORY);
 	}
 	talloc_free(replies);
