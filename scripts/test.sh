@@ -9,11 +9,28 @@ need_packages "${BUILD_PACKAGES[@]}" "${DC_PACKAGES[@]}" "${C_TEST_PACKAGES[@]}"
 build plugin python testing
 cd "$TOP" || exit
 
+comparisons() {
+	with_build "$PYTHON" -m pytest tests/compare -p no:cacheprovider >"$BUILD/compare.log" 2>&1
+}
+
+# The C tests, and pytest with these arguments.
+others() {
+	local status=0
+	scripts/unit.sh || status=1
+	scripts/fuzz.sh || status=1
+	with_build "$PYTHON" -m pytest tests --ignore=tests/torture --ignore=tests/packaging "$@" ||
+		status=1
+	return $status
+}
+
 failed=0
-if ! names_tests "$@"; then
-	scripts/unit.sh || failed=1
-	scripts/fuzz.sh || failed=1
-	set -- tests --ignore=tests/torture --ignore=tests/packaging "$@"
+if names_tests "$@"; then
+	with_build "$PYTHON" -m pytest "$@" || failed=1
+elif (($# > 0)); then
+	others "$@" || failed=1
+else
+	# Side by side. Unlike a background job, a pipeline stops on Ctrl-C.
+	comparisons | others --ignore=tests/compare </dev/null || failed=1
+	cat "$BUILD/compare.log"
 fi
-with_build "$PYTHON" -m pytest "$@" || failed=1
 ((failed == 0)) || die "some tests failed; see above"
