@@ -30,7 +30,7 @@ elif (($# > 0)); then
 	others "$@" || failed=1
 else
 	# Side by side. Unlike a background job, a pipeline stops on Ctrl-C.
-	comparisons | others --ignore=tests/compare </dev/null || failed=1
+	comparisons | others --ignore=tests/compare || failed=1
 	cat "$BUILD/compare.log"
 fi
 ((failed == 0)) || die "some tests failed; see above"
