@@ -7,9 +7,10 @@ BUILD_PACKAGES=(gcc make libc6-dev pkgconf libldb-dev libtalloc-dev libtdb-dev l
 DC_PACKAGES=(samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules
 	ldb-tools python3-ldap)
 C_TEST_PACKAGES=(libcmocka-dev clang libclang-rt-dev)
-BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4)
+BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4 krb5-user
+	libsasl2-modules-gssapi-mit smbclient winbind)
 TEST_PACKAGES=(python3-pytest tdb-tools lmdb-utils prometheus)
-TORTURE_PACKAGES=(samba-testsuite iproute2 krb5-user)
+TORTURE_PACKAGES=(samba-testsuite iproute2)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)
 
 # The services that a package would otherwise start at the next boot.

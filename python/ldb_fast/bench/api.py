@@ -34,6 +34,7 @@ from .suites import (
     access,
     company,
     costs,
+    day,
     load,
     openldap,
     replay,
@@ -74,6 +75,7 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
     "targets": shapes.targets,
     "clients": shapes.clients,
     "company": company.run,
+    "day": day.run,
     "costs": costs.run,
     "writes": writes.run,
     "slapd": openldap.run,
@@ -85,15 +87,16 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
 }
 ON_PLAIN_FILES: dict[str, Callable[[Plan], Table]] = {"plain": shapes.plain, "soak": soak.run}
 SCALE = "scale"
-ON_A_COMPANY = ("company",)
+ON_A_COMPANY = ("company", "day")
 """The suites that need a `Company`."""
-AGAINST_A_BUILD = ("targets", "clients", "company", "plain", "descriptors")
+AGAINST_A_BUILD = ("targets", "clients", "company", "day", "plain", "descriptors")
 """The suites that take `Plan.against`."""
 
 SUITE_ROWS: dict[str, Sequence[str]] = {
     "targets": [row.name for row in TARGETS],
     "clients": [row.name for row in CLIENTS],
     "company": company.NAMES,
+    "day": day.NAMES,
     "costs": costs.ROWS,
     "writes": writes.ROWS,
     "plain": list(PLAIN_GOALS),

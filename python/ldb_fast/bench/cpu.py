@@ -3,13 +3,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from ldb_fast.lab.dc import Server
+from ldb_fast.lab.process import Process, family
 
 from .clients import Client, Reply
 from .measure import Batch, run_batch
@@ -17,14 +18,14 @@ from .query import Answer, Query
 from .results import BenchError
 
 _PATIENCE = 10.0
+_LIBC = ctypes.CDLL(None)
 
 
 class ServerClock:
-    """The CPU time of the processes that a server has now."""
+    """The CPU time of all of a server's processes, those that have ended included."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._clocks = {pid: _clock_of(pid) for pid in server.pids()}
 
     def read(self) -> float:
         """Waits for the server to sleep, and returns its seconds so far.
@@ -33,12 +34,12 @@ class ServerClock:
         brings another process's clock up to date only at a tick, or when it stops running.
         """
         deadline = time.monotonic() + _PATIENCE
-        try:
-            while any(map(_is_running, self._clocks)) and time.monotonic() < deadline:
-                time.sleep(0.0002)
-            return sum(map(time.clock_gettime, self._clocks.values()))
-        except OSError as error:
-            raise BenchError(f"the server died; see {self._server.log}") from error
+        while (processes := family(self._server.pid)) and processes[0].state != "Z":
+            if all(each.state in "SZ" for each in processes) or time.monotonic() > deadline:
+                with contextlib.suppress(OSError):  # One has just ended.
+                    return sum(map(_seconds, processes))
+            time.sleep(0.0002)
+        raise BenchError(f"the server died; see {self._server.log}")
 
 
 class CpuTimed:
@@ -61,12 +62,8 @@ class CpuTimed:
         return Batch(spent / len(queries), batch.answers, wall=batch.seconds)
 
 
-def _clock_of(pid: int) -> int:
+def _seconds(process: Process) -> float:
     clock = ctypes.c_int()
-    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
-        raise BenchError(f"samba, process {pid}: {os.strerror(error)}; see its log")
-    return clock.value
-
-
-def _is_running(pid: int) -> bool:
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "S"
+    if error := _LIBC.clock_getcpuclockid(process.pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value) + process.reaped_ticks / os.sysconf("SC_CLK_TCK")

@@ -122,8 +122,8 @@ def clock(calls: Sequence[Callable[[], T]]) -> tuple[float, list[T]]:
 
 def in_turn(baseline: Callable[[], float], ours: Callable[[], float], effort: Effort) -> Timing:
     """Samples two functions that each return seconds, swapping which of them goes first."""
-    pairs = (_both(baseline, ours, turn) for turn in itertools.count())
-    return summarise(_within(effort, pairs))
+    pairs = (both(baseline, ours, turn) for turn in itertools.count())
+    return summarise(within(effort, pairs))
 
 
 def summarise(pairs: Iterable[tuple[float, float]]) -> Timing:
@@ -155,7 +155,7 @@ def compare(
     contest = _Contest(pair, queries, effort, before_ours)
     before = pair.counters()
     try:
-        samples = list(_within(effort, contest.samples()))
+        samples = list(within(effort, contest.samples()))
     except WrongAnswerError as error:
         return Comparison(name, pair.way, None, kind, goal, failure=f"wrong answer: {error}")
     counted = Counted.between(before, pair.counters())
@@ -191,14 +191,16 @@ def run_batch(
     return Batch(seconds, [client.answer(*each) for each in zip(queries, replies, strict=True)])
 
 
-def _both(baseline: Callable[[], T], ours: Callable[[], T], turn: int) -> tuple[T, T]:
+def both(baseline: Callable[[], T], ours: Callable[[], T], turn: int) -> tuple[T, T]:
+    """Returns the results in this order. On odd turns, ours runs first."""
     if turn % 2 == 0:
         return baseline(), ours()
     second = ours()
     return baseline(), second
 
 
-def _within(effort: Effort, samples: Iterator[T]) -> Iterator[T]:
+def within(effort: Effort, samples: Iterator[T]) -> Iterator[T]:
+    """Yields as many samples as the effort allows."""
     deadline = time.monotonic() + effort.budget
     for taken, sample in enumerate(samples, 1):
         yield sample
@@ -251,7 +253,7 @@ class _Contest:
         theirs = list(itertools.islice(self._queries, baseline_size))
         self._drawn += theirs
         mine = list(itertools.islice(itertools.cycle(self._drawn[-our_size:]), our_size))
-        baseline, ours = _both(
+        baseline, ours = both(
             lambda: run_batch(self._pair.baseline, theirs),
             lambda: run_batch(self._pair.ours, mine, self._before_ours),
             next(self._turns),

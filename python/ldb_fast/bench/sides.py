@@ -58,7 +58,7 @@ def servers(bed: Testbed, plan: Plan, users: Sequence[str] = (READER,)) -> Itera
             baseline = stack.enter_context(bed.dc.serve(fast=False))
         else:
             copy = stack.enter_context(bed.copy())
-            _, env = stack.enter_context(_other_build(copy, plan.against))
+            _, env = stack.enter_context(other_build(copy, plan.against))
             baseline = stack.enter_context(copy.dc.serve(env=env))
         yield Servers(baseline, ours, functools.partial(ldb_fast.counters, bed.connect(fast=True)))
 
@@ -129,14 +129,14 @@ def _workers(
 ) -> Iterator[Pair]:
     """Both sides run in workers, so that neither has the benchmark's own heap beside it."""
     with (
-        _other_build(copy, modules, user) as (baseline, _),
+        other_build(copy, modules, user) as (baseline, _),
         Worker.start(database, {}, user, plan.settings) as ours,
     ):
         yield Pair(LOCAL if user is None else LOCAL_USER, baseline, ours, ours.counters)
 
 
 @contextlib.contextmanager
-def _other_build(
+def other_build(
     copy: Database, modules: str, user: str | None = None
 ) -> Iterator[tuple[Worker, dict[str, str]]]:
     """Enables a copy with the other build. Yields a worker, and the variables that load it."""

@@ -138,12 +138,7 @@ class Dc:
         `fast=False` sets LDB_FAST=off. With `fast=True` the server uses ldb-fast if the
         database is enabled. `env` is applied last, and `settings` win over smb.conf.
         """
-        if len(os.fsencode(self.directory)) > _LONGEST_FOLDER:
-            raise LabError(f"{self.directory}: too long a path for a socket; use a shorter one")
-        environment = {name: value for name, value in os.environ.items() if name != "LDB_FAST"}
-        if not fast:
-            environment["LDB_FAST"] = "off"
-        environment.update(env or {})
+        command = self.command(model)
         with (
             loopback_address() as address,
             tempfile.TemporaryDirectory(prefix="", dir=self.directory / "run") as run,
@@ -155,15 +150,20 @@ class Dc:
                 "ncalrpc dir": f"{run}/ncalrpc",
                 **(settings or {}),
             }
-            command = [
-                shutil.which("samba") or "/usr/sbin/samba",
-                *("--interactive", "--no-process-group", f"--model={model}"),
-                f"--configfile={self.configfile}",
-                *(f"--option={name}={value}" for name, value in options.items()),
-            ]
+            command += (f"--option={name}={value}" for name, value in options.items())
             log = self.directory / "log" / f"samba-{address}.log"
-            with running(command, environment, log, (address, LDAP_PORT)) as process:
+            with running(command, environment(fast, env), log, (address, LDAP_PORT)) as process:
                 yield Server(address, process.pid, log)
+
+    def command(self, model: str) -> list[str]:
+        """Returns the command that serves this DC until its standard input closes."""
+        if len(os.fsencode(self.directory)) > _LONGEST_FOLDER:
+            raise LabError(f"{self.directory}: too long a path for a socket; use a shorter one")
+        return [
+            shutil.which("samba") or "/usr/sbin/samba",
+            *("--interactive", "--no-process-group", f"--model={model}"),
+            f"--configfile={self.configfile}",
+        ]
 
     def _make_folders(self) -> None:
         if self.directory.exists() and any(self.directory.iterdir()):
@@ -203,6 +203,12 @@ class Dc:
             + _section("netlogon", {"path": f"{sysvol}/{REALM.lower()}/scripts", "read only": "no"})
             + _section("global", {**common, **settings})
         )
+
+
+def environment(fast: bool, env: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Returns a server's variables: ours, LDB_FAST=off unless it is `fast`, and then `env`."""
+    ours = {name: value for name, value in os.environ.items() if name != "LDB_FAST"}
+    return {**ours, **({} if fast else {"LDB_FAST": "off"}), **(env or {})}
 
 
 def _section(name: str, settings: Mapping[str, str]) -> str:

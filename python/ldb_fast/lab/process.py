@@ -13,6 +13,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ldb_fast import Error
 
@@ -25,6 +26,15 @@ _CLAIM_PORT = 38900
 
 class LabError(Error):
     """A database or a server could not be set up. The message is one line."""
+
+
+class Process(NamedTuple):
+    pid: int
+    state: str
+    parent: int
+    group: int
+    reaped_ticks: int
+    """The CPU time of its children that have ended."""
 
 
 def last_line(text: str) -> str:
@@ -53,9 +63,9 @@ def loopback_address() -> Iterator[str]:
 
 @contextlib.contextmanager
 def running(
-    command: Sequence[str], env: Mapping[str, str], log: Path, listens: tuple[str, int]
+    command: Sequence[str], env: Mapping[str, str], log: Path, *listens: tuple[str, int]
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Starts a server, waits until it listens, and ends its process group on the way out.
+    """Starts a server, waits until it listens, and ends all its processes on the way out.
 
     Its standard input is a pipe: samba exits when that closes, even if we are killed.
     """
@@ -72,7 +82,8 @@ def running(
         except FileNotFoundError as error:
             raise LabError(f"{command[0]}: not found; install its package") from error
     try:
-        _wait_until_listening(process, Path(command[0]).name, log, listens)
+        for place in listens:
+            _wait_until_listening(process, Path(command[0]).name, log, place)
         yield process
     finally:
         _stop(process)
@@ -80,13 +91,24 @@ def running(
 
 def process_group(leader: int) -> list[int]:
     """Returns the ids of the live processes of a server started by `running`."""
-    members = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            state, _parent, group = stat.read_text().rpartition(")")[2].split()[:3]
-            if int(group) == leader and state != "Z":
-                members.append(int(stat.parent.name))
-    return sorted(members)
+    return sorted(each.pid for each in _processes() if each.group == leader and each.state != "Z")
+
+
+def family(root: int) -> list[Process]:
+    """Returns a process and its descendants. smbd and winbindd leave their parent's group."""
+    processes = list(_processes())
+    members = [each for each in processes if each.pid == root]
+    for parent in members:
+        members.extend(each for each in processes if each.parent == parent.pid)
+    return members
+
+
+def _processes() -> Iterator[Process]:
+    for name in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as stat:
+            state, parent, group, *rest = stat.read().rpartition(b")")[2].split()
+            ticks = int(rest[10]) + int(rest[11])  # cutime and cstime
+            yield Process(int(name), state.decode(), int(parent), int(group), ticks)
 
 
 def _wait_until_listening(
@@ -103,13 +125,18 @@ def _wait_until_listening(
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
+    groups = {process.pid, *(each.group for each in family(process.pid))}
     try:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
+        _signal(groups, signal.SIGTERM)
         deadline = time.monotonic() + STOP_SECONDS
-        while process_group(process.pid) and time.monotonic() < deadline:
+        while any(map(process_group, groups)) and time.monotonic() < deadline:
             time.sleep(0.02)
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        _signal(groups, signal.SIGKILL)
         process.communicate()
+
+
+def _signal(groups: set[int], number: int) -> None:
+    for group in groups:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, number)

@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""What a DC does all day: logins, tickets, DNS and small reads, by real clients.
+
+A Kerberos logon writes, and a write by stock would make the store stale. So each side
+serves a copy of its own, and both get the very same jobs.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import random
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import ldb_fast
+from ldb_fast.lab import kept, logons, services
+from ldb_fast.lab.company import BUSY_USER, DNS_DOMAIN, DNS_WILDCARD, Company
+
+from .. import sides
+from ..jobs import NO_SUCH_NAME, OK, Call, Clients
+from ..plan import Plan
+from ..query import BASE, Query
+from ..results import BenchError, Table
+from ..rows import CONTACT, LDAP
+from ..testbed import Testbed, scratch_folder
+from ..turns import Side, Work, compare_jobs, crowd
+from .company import company_of
+
+CLIENTS = 16
+KERBEROS, DNS, SMB = "kerberos", "dns", "smb"
+
+_VARIANT = "logons"
+_BUDGET = 5.0
+_CROWD_BUDGET = 8.0
+_USERS_WITH_TICKETS = 25
+_PACKAGES = {KERBEROS: ("kinit", "krb5-user"), SMB: ("smbclient", "smbclient")}
+
+Supply = Callable[[Company, random.Random], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    way: str
+    client: Callable[[Clients, Any], Call]
+    supply: Supply
+    batch: int
+    """Jobs in a sample."""
+    goal: float | None = None
+    status: str = OK
+
+    def work(self, company: Company, seed: int = 1) -> Work:
+        jobs = self.supply(company, random.Random(f"{self.name} {seed}"))
+        return Work(self.name, self.way, self.client, jobs, self.status)
+
+
+def _drawn(rng: random.Random, values: list[str]) -> Iterator[str]:
+    return (rng.choice(values) for _ in itertools.count())
+
+
+def _users(company: Company, rng: random.Random, most: int | None = None) -> Iterator[str]:
+    return _drawn(rng, [person.name for person in logons.people(company)[:most]])
+
+
+def _users_with_tickets(company: Company, rng: random.Random) -> Iterator[str]:
+    return _users(company, rng, _USERS_WITH_TICKETS)
+
+
+def _busy_user(company: Company, rng: random.Random) -> Iterator[str]:
+    return itertools.repeat(BUSY_USER)
+
+
+def _services(company: Company, rng: random.Random) -> Iterator[tuple[str, str]]:
+    """As on Windows, a computer has no name for cifs, and the KDC maps that to HOST."""
+    names = [
+        f"{service}/{computer}.{DNS_DOMAIN}"
+        for computer in logons.computers(company)
+        for service in ("host", "cifs")
+    ]
+    return zip(_users_with_tickets(company, rng), _drawn(rng, names), strict=True)
+
+
+def _known_names(company: Company, rng: random.Random) -> Iterator[str]:
+    return _drawn(rng, [f"{n}.{DNS_DOMAIN}" for n in company.dns_names if n != DNS_WILDCARD])
+
+
+def _names_like(pattern: str) -> Supply:
+    name = f"{pattern}.{DNS_DOMAIN}"
+    return lambda company, rng: (
+        name.replace("*", f"web{rng.randrange(100_000)}") for _ in itertools.count()
+    )
+
+
+def _entries(page_size: int) -> Supply:
+    return lambda company, rng: (
+        Query(dn, attrs=CONTACT, scope=BASE, page_size=page_size)
+        for dn in _drawn(rng, [person.dn for person in company.people])
+    )
+
+
+WEB_LOGIN = Row("web-login", LDAP, Clients.web_login, _users, 6, 2)
+KINIT = Row("kinit", KERBEROS, Clients.kinit, _users, 3, 1.8)
+TLS_BIND = Row("tls-bind", LDAP, Clients.tls_bind, _users, 3)
+GSSAPI_BIND = Row("gssapi-bind", KERBEROS, Clients.gssapi_bind, _users_with_tickets, 4)
+ROWS = (
+    WEB_LOGIN,
+    Row("web-login-busy", LDAP, Clients.web_login, _busy_user, 3, 6),
+    KINIT,
+    Row("kinit-busy", KERBEROS, Clients.kinit, _busy_user, 2, 5),
+    Row("ticket", KERBEROS, Clients.service_ticket, _services, 6, 2.2),
+    Row("dns-known", DNS, Clients.resolve, _known_names, 100, 3),
+    Row("dns-wildcard", DNS, Clients.resolve, _names_like(DNS_WILDCARD), 100, 3),
+    Row("dns-missing", DNS, Clients.resolve, _names_like("*"), 100, 3, NO_SUCH_NAME),
+    Row("entry", LDAP, Clients.read, _entries(0), 100, 3.5),
+    Row("entry-paged", LDAP, Clients.read, _entries(1000), 100, 4),
+    # Linux counts an ended process's time in ticks of 10 ms, which takes a long batch to hide.
+    Row("ntlm", SMB, Clients.ntlm_logon, _users, 8),
+    TLS_BIND,
+    GSSAPI_BIND,
+)
+CROWDS = {"many-web-logins": WEB_LOGIN, "many-kinits": KINIT}
+"""Rows that many clients do at once."""
+BY_NAME = {row.name: row for row in ROWS} | CROWDS
+NAMES = list(BY_NAME)
+
+
+def run(bed: Testbed, plan: Plan, clients: int = CLIENTS) -> Table:
+    company = company_of(bed, "day")
+    table = Table("day", f"What a DC does all day: {bed.title}, on {bed.dc.backend}")
+    with served(bed, plan) as (baseline, ours):
+        for row in ROWS:
+            if plan.wants(row.name):
+                plan.notify(row.name)
+                work, effort = row.work(company, plan.seed), plan.effort(_BUDGET)
+                found = compare_jobs(work, baseline, ours, effort, row.batch, row.goal)
+                table.comparisons.append(found)
+        for name, row in CROWDS.items():
+            if plan.wants(name):
+                plan.notify(name)
+                work, seconds = row.work(company, plan.seed), plan.effort(_CROWD_BUDGET).budget
+                crowd(table, work, baseline, ours, clients, seconds)
+    table.notes.append("Against a prefork DC, judged by the CPU time of all its processes.")
+    if company.users != Company.users:
+        table.notes.append(f"The targets are for {Company.users:,} users.")
+    return table
+
+
+@contextlib.contextmanager
+def served(bed: Testbed, plan: Plan) -> Iterator[tuple[Side, Side]]:
+    """Yields the baseline and ours, with the services that the plan's rows need."""
+    company = company_of(bed, "day")
+    rows = [row for name, row in BY_NAME.items() if plan.wants(name)]
+    for program, package in (_PACKAGES[row.way] for row in rows if row.way in _PACKAGES):
+        if shutil.which(program) is None:
+            raise BenchError(f"{program}: not found, and the day suite needs it; install {package}")
+    plan.notify(f"preparing the {_VARIANT} variant")
+    dc = kept.variant(bed.dc, company, _VARIANT, lambda copy: logons.add_passwords(copy, company))
+    serve = functools.partial(
+        services.serve, tls=TLS_BIND in rows, smbd=any(row.way == SMB for row in rows)
+    )
+    with contextlib.ExitStack() as stack:
+
+        def side(copy: Testbed, fast: bool, env: dict[str, str] | None = None) -> Side:
+            server = stack.enter_context(serve(copy.dc, fast, env))
+            return Side(server, Clients(server, stack.enter_context(scratch_folder())))
+
+        plan.notify("starting two copies")
+        stack.enter_context(services.private_network())
+        mine = stack.enter_context(Testbed(dc, company).copy())
+        logons.mark_logged_on(mine.dc, company)
+        theirs = stack.enter_context(mine.copy())
+        mine.dc.configure(plan.settings)
+        mine.enable()
+        if plan.against is None:
+            baseline = side(theirs, False)
+        else:
+            _, env = stack.enter_context(sides.other_build(theirs, plan.against))
+            baseline = side(theirs, True, env)
+        ours = side(mine, True)
+        ours.counters = functools.partial(ldb_fast.counters, mine.connect(fast=True))
+        yield baseline, ours
