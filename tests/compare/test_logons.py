@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Tokens, PACs, refusals and DNS answers of a running DC. tests/torture has the rarer cases."""
+
+import pytest
+
+from support import accounts, zone
+from support.accounts import ACCOUNTS
+from support.logon_changes import assert_applies_at_once, logon_template
+from support.twins import WORKERS, running_twins
+
+
+@pytest.fixture(scope="module")
+def twins(copy_dc_for_module, templates, company_template):
+    with running_twins(copy_dc_for_module, logon_template(templates, company_template)) as both:
+        yield both
+
+
+@pytest.mark.parametrize("name", ACCOUNTS)
+def test_accounts(twins, name):
+    twins.log_on_each_way(name, ACCOUNTS[name][1], worker=list(ACCOUNTS).index(name) % WORKERS)
+
+
+def test_a_wrong_password_and_a_wrong_name(twins):
+    twins.log_on_each_way("plain", accounts.WRONG_PASSWORD, password="wrong")
+    twins.log_on_each_way("nobody", accounts.UNKNOWN)
+
+
+def test_groups_of_foreign_principals(twins):
+    # Samba follows a well-known SID into the built-in groups alone.
+    outcome = accounts.member_of(
+        "Event Log Readers", "Performance Log Users", outside=("Print Operators", "signed-in")
+    )
+    twins.log_on_each_way("plain", outcome)
+
+
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [
+        *(("disable", "ldap"), ("new-password", "files"), ("lock", "files")),
+        *(("unnest", "ldap"), ("pso-age", "ldap"), ("domain-age", "files")),
+    ],
+)
+def test_a_change_applies_to_the_next_logon(twins, name, way):
+    assert_applies_at_once(twins, name, way)
+
+
+def test_dns_names(twins):
+    assert zone.query(twins, "pc0") == zone.query(twins, "PC0") == zone.found("198.18.0.1")
+    assert zone.query(twins, "pc0", "AAAA") == zone.found()
+    assert zone.query(twins, "missing") == zone.query(twins, "below.pc0") == zone.MISSING
+    _, (wildcard,) = zone.query(twins, "any.apps")
+    assert zone.query(twins, "far.below.apps") == zone.found(wildcard)
+    for name, kind in (
+        ("", "SOA"),
+        ("", "NS"),
+        ("_ldap._tcp", "SRV"),
+        ("_ldap._tcp.dc._msdcs", "SRV"),
+    ):
+        assert zone.query(twins, name, kind)[1]
+
+
+@pytest.mark.parametrize("way", ["files", "ldap"])
+@pytest.mark.parametrize(
+    ("pattern", "asked"), [("{}", "{}"), ("{}.apps", "{}.apps"), ("*.{}-all", "any.{}-all")]
+)
+def test_a_change_applies_to_the_next_dns_query(twins, way, pattern, asked):
+    name, asked = pattern.format(way), asked.format(way)
+    without = zone.query(twins, asked)
+    twins.change(way, zone.add_node, name, "198.19.0.1")
+    assert zone.query(twins, asked) == zone.found("198.19.0.1") != without
+    twins.change(way, zone.tombstone, name)
+    assert zone.query(twins, asked) == without
+    twins.change(way, zone.set_addresses, name, "198.19.0.3", "198.19.0.2")
+    assert zone.query(twins, asked) == zone.found("198.19.0.3", "198.19.0.2")
+    twins.change(way, lambda db: db.delete(zone.node_dn(name)))
+    assert zone.query(twins, asked) == without
