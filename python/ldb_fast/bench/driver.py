@@ -22,6 +22,7 @@ from . import api, report
 from .plan import Plan
 from .results import BenchError, Run, Table
 from .rows import BY_NAME, LDAP, LOCAL, LOCAL_USER
+from .suites import day
 from .suites.shapes import MODULE_ROWS
 from .testbed import Testbed
 
@@ -142,6 +143,9 @@ def _default_suites(kind: type[Directory], plan: Plan) -> list[str]:
     # slapd would show the people whom a company hides.
     unsuited = ("slapd",) if kind is Company else api.ON_A_COMPANY
     names = [suite for suite in _DEFAULT_SUITES if suite not in unsuited]
+    if "day" in names and (missing := day.missing_packages(plan)):
+        print(f"ldb-fast: the day suite is left out; install {' '.join(missing)}", file=sys.stderr)
+        names.remove("day")
     if plan.against is not None:
         return [suite for suite in names if suite in api.AGAINST_A_BUILD]
     if "slapd" in names and slapd.program() is None:

@@ -76,6 +76,7 @@ class Clients:
         self._config = folder / "krb5.conf"
         self._config.write_text(_KRB5_CONF.replace("{address}", server.address))
         self._tickets: dict[str, Path] = {}
+        self._known_to_smbd: set[str] = set()
         self._tokens: dict[tuple[str, str], list[bytes]] = {}
 
     def web_login(self, user: str) -> Call:
@@ -161,12 +162,18 @@ class Clients:
         return call
 
     def ntlm_logon(self, user: str) -> Call:
-        """Opens a session with smbd, connects to IPC$ and leaves."""
+        """Opens a session with smbd, connects to IPC$ and leaves.
+
+        A user's first logon is off the clock, since winbindd then allocates Unix ids.
+        """
         command = (
             *("smbclient", f"//{self._server.address}/IPC$", "--command=exit"),
             *(f"--configfile={os.devnull}", "--use-kerberos=off"),
             f"--user={DOMAIN}/{user}%{USER_PASSWORD}",
         )
+        if user not in self._known_to_smbd:
+            self._run(*command)
+            self._known_to_smbd.add(user)
 
         def call() -> Callable[[], Outcome]:
             said = self._run(*command)

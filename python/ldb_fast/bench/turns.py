@@ -42,18 +42,21 @@ class Work:
 
 @dataclass
 class Side:
+    name: str
     server: Server
     clients: Clients
     counters: Callable[[], Mapping[str, int]] = dict
 
 
 @dataclass
-class _Shift:
+class _Turn:
     """What one side made of some jobs."""
 
     outcomes: list[Outcome] = field(default_factory=list)
     cpu: float = 0.0
     wall: float = 0.0
+    done: float = 0.0
+    """How many jobs were done within `wall`."""
     latencies: list[float] = field(default_factory=list)
     counted: Counter[str] = field(default_factory=Counter)
 
@@ -63,11 +66,11 @@ def compare_jobs(
 ) -> Comparison:
     """Judges by the servers' CPU time. A sample is the mean of `batch` jobs."""
 
-    def sample(turn: int, size: int = batch) -> tuple[_Shift, _Shift]:
+    def sample(number: int, size: int = batch) -> tuple[_Turn, _Turn]:
         jobs = list(itertools.islice(work.jobs, size))
-        shifts = both(lambda: _alone(work, baseline, jobs), lambda: _alone(work, ours, jobs), turn)
-        _check(work, jobs, *shifts)
-        return shifts
+        turns = both(lambda: _alone(work, baseline, jobs), lambda: _alone(work, ours, jobs), number)
+        _check(work, jobs, *turns)
+        return turns
 
     try:
         sample(0, min(max(batch, _WARM_UP_JOBS), batch * effort.samples // 2))
@@ -93,78 +96,87 @@ def crowd(
     name = f"{work.name}, {clients} clients"
     theirs, mine = [], []
     try:
-        for turn, length in enumerate([0, *[seconds / 2 / _CROWD_ROUNDS] * _CROWD_ROUNDS]):
+        for number, length in enumerate([0, *[seconds / 2 / _CROWD_ROUNDS] * _CROWD_ROUNDS]):
             jobs, *supplies = itertools.tee(work.jobs, 3)
             first, second = (
                 functools.partial(_together, work, side, supply, clients, length)
                 for side, supply in zip((baseline, ours), supplies, strict=True)
             )
-            shifts = both(first, second, turn)
-            done = max(len(shift.outcomes) for shift in shifts)
-            _check(work, list(itertools.islice(jobs, done)), *shifts)
-            if turn > 0:  # The first warms up.
-                theirs.append(shifts[0])
-                mine.append(shifts[1])
+            turns = both(first, second, number)
+            done = max(len(turn.outcomes) for turn in turns)
+            _check(work, list(itertools.islice(jobs, done)), *turns)
+            if number > 0:  # The first warms up.
+                theirs.append(turns[0])
+                mine.append(turns[1])
         _path(mine)
     except (WrongAnswerError, JobError) as error:
         table.comparisons.append(Comparison(name, work.way, None, failure=str(error)))
         return
 
-    def rate(shifts: list[_Shift]) -> float:
-        return sum(len(each.latencies) for each in shifts) / sum(each.wall for each in shifts)
+    def rate(turns: list[_Turn]) -> float:
+        return sum(each.done for each in turns) / sum(each.wall for each in turns)
 
-    def latency(shifts: list[_Shift], percent: int) -> float:
-        return percentile([t for each in shifts for t in each.latencies], percent) * 1000
+    def latency(turns: list[_Turn], percent: int) -> float:
+        return percentile([t for each in turns for t in each.latencies], percent) * 1000
 
-    table.figures.append(Figure(name, rate(mine), "a second", rate(theirs)))
+    counts = " / ".join(f"{sum(len(t.latencies) for t in side):,}" for side in (theirs, mine))
+    table.figures.append(Figure(name, rate(mine), "a second", rate(theirs), note=f"{counts} done"))
     for p in (50, 99):
         table.figures.append(Figure(f"{name}, p{p}", latency(mine, p), "ms", latency(theirs, p)))
 
 
-def _alone(work: Work, side: Side, jobs: Sequence[Any]) -> _Shift:
+def _alone(work: Work, side: Side, jobs: Sequence[Any]) -> _Turn:
     with _blaming(side):
         calls = [work.client(side.clients, job) for job in jobs]
-        with _measured(side) as shift:
+        with _measured(side) as turn:
             mean, endings = clock(calls)
-        shift.wall = mean * len(calls)
-        shift.outcomes = [ending() for ending in endings]
-    return shift
+        turn.wall = mean * len(calls)
+        turn.outcomes = [ending() for ending in endings]
+    return turn
 
 
-def _together(work: Work, side: Side, jobs: Iterator[Any], clients: int, seconds: float) -> _Shift:
-    """Each client takes the next job as soon as it has done one."""
+def _together(work: Work, side: Side, jobs: Iterator[Any], clients: int, seconds: float) -> _Turn:
+    """Each client takes the next job as soon as it has done one.
+
+    The rate is taken when the first client stops, since the server is not busy after that.
+    A job that is under way then counts in part.
+    """
     numbered, lock = enumerate(jobs), threading.Lock()
     endings: dict[int, Callable[[], Outcome]] = {}
+    spans: list[tuple[float, float]] = []
 
-    def client() -> None:
+    def client() -> float:
         while True:
             with lock:
                 number, job = next(numbered)
             call = work.client(side.clients, job)
             sent = time.monotonic()
             endings[number] = call()
-            shift.latencies.append(time.monotonic() - sent)
-            if time.monotonic() > began + seconds:
-                return
+            ended = time.monotonic()
+            spans.append((sent, ended))
+            if ended > began + seconds:
+                return ended
 
     with _blaming(side):
-        with _measured(side) as shift, ThreadPoolExecutor(clients) as pool:
+        with _measured(side) as turn, ThreadPoolExecutor(clients) as pool:
             began = time.monotonic()
-            for future in [pool.submit(client) for _ in range(clients)]:
-                future.result()
-            shift.wall = time.monotonic() - began
-        shift.outcomes = [endings[number]() for number in sorted(endings)]
-    return shift
+            futures = [pool.submit(client) for _ in range(clients)]
+            stop = min(future.result() for future in futures)
+        turn.wall = stop - began
+        turn.done = sum(min(1, max(0, stop - sent) / (ended - sent)) for sent, ended in spans)
+        turn.latencies = [ended - sent for sent, ended in spans]
+        turn.outcomes = [endings[number]() for number in sorted(endings)]
+    return turn
 
 
 @contextlib.contextmanager
-def _measured(side: Side) -> Iterator[_Shift]:
-    shift, cpu = _Shift(), ServerClock(side.server)
+def _measured(side: Side) -> Iterator[_Turn]:
+    turn, cpu = _Turn(), ServerClock(side.server)
     started, before = cpu.read(), side.counters()
-    yield shift
-    shift.cpu = cpu.read() - started
-    shift.counted.update(side.counters())
-    shift.counted.subtract(before)
+    yield turn
+    turn.cpu = cpu.read() - started
+    turn.counted.update(side.counters())
+    turn.counted.subtract(before)
 
 
 @contextlib.contextmanager
@@ -172,24 +184,23 @@ def _blaming(side: Side) -> Iterator[None]:
     try:
         yield
     except (JobError, ldap.LDAPError, OSError) as error:
-        who = "the baseline" if side.counters is dict else "ldb-fast"
-        raise JobError(f"{who} failed a client: {error}") from error
+        raise JobError(f"a client of {side.name} failed: {error}") from error
 
 
-def _check(work: Work, jobs: Sequence[Any], theirs: _Shift, mine: _Shift) -> None:
+def _check(work: Work, jobs: Sequence[Any], theirs: _Turn, mine: _Turn) -> None:
     for job, expected, outcome in zip(jobs, theirs.outcomes, mine.outcomes, strict=False):
         if outcome != expected:
             raise WrongAnswerError(f"wrong answer: {job}: {outcome}, not {expected}"[:600])
     for job, outcome in itertools.chain(
-        *(zip(jobs, shift.outcomes, strict=False) for shift in (theirs, mine))
+        *(zip(jobs, turn.outcomes, strict=False) for turn in (theirs, mine))
     ):
         if outcome.status != work.status:
             raise JobError(f"{job} ended in {outcome.status}, not {work.status}")
 
 
-def _path(shifts: Sequence[_Shift]) -> Counted:
+def _path(turns: Sequence[_Turn]) -> Counted:
     """A logon's own write searches inside its transaction, so a fallback alone is no failure."""
-    counted = Counted.between(Counter(), sum((shift.counted for shift in shifts), Counter()))
+    counted = Counted.between(Counter(), sum((turn.counted for turn in turns), Counter()))
     if not counted.fast or counted.fallbacks.keys() & {"off", "store"}:
         raise JobError(f"fell back: {counted.note or 'ldb-fast counted no search'}")
     return counted

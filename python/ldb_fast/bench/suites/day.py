@@ -36,7 +36,8 @@ KERBEROS, DNS, SMB = "kerberos", "dns", "smb"
 _VARIANT = "logons"
 _BUDGET = 5.0
 _CROWD_BUDGET = 8.0
-_USERS_WITH_TICKETS = 25
+# A ticket, a GSSAPI bind and smbd each need an earlier logon, so they draw on fewer users.
+_REGULARS = 25
 _PACKAGES = {KERBEROS: ("kinit", "krb5-user"), SMB: ("smbclient", "smbclient")}
 
 Supply = Callable[[Company, random.Random], Iterator[Any]]
@@ -66,8 +67,8 @@ def _users(company: Company, rng: random.Random, most: int | None = None) -> Ite
     return _drawn(rng, [person.name for person in logons.people(company)[:most]])
 
 
-def _users_with_tickets(company: Company, rng: random.Random) -> Iterator[str]:
-    return _users(company, rng, _USERS_WITH_TICKETS)
+def _regulars(company: Company, rng: random.Random) -> Iterator[str]:
+    return _users(company, rng, _REGULARS)
 
 
 def _busy_user(company: Company, rng: random.Random) -> Iterator[str]:
@@ -81,7 +82,7 @@ def _services(company: Company, rng: random.Random) -> Iterator[tuple[str, str]]
         for computer in logons.computers(company)
         for service in ("host", "cifs")
     ]
-    return zip(_users_with_tickets(company, rng), _drawn(rng, names), strict=True)
+    return zip(_regulars(company, rng), _drawn(rng, names), strict=True)
 
 
 def _known_names(company: Company, rng: random.Random) -> Iterator[str]:
@@ -105,7 +106,7 @@ def _entries(page_size: int) -> Supply:
 WEB_LOGIN = Row("web-login", LDAP, Clients.web_login, _users, 6, 2)
 KINIT = Row("kinit", KERBEROS, Clients.kinit, _users, 3, 1.8)
 TLS_BIND = Row("tls-bind", LDAP, Clients.tls_bind, _users, 3)
-GSSAPI_BIND = Row("gssapi-bind", KERBEROS, Clients.gssapi_bind, _users_with_tickets, 4)
+GSSAPI_BIND = Row("gssapi-bind", KERBEROS, Clients.gssapi_bind, _regulars, 4)
 ROWS = (
     WEB_LOGIN,
     Row("web-login-busy", LDAP, Clients.web_login, _busy_user, 3, 6),
@@ -118,7 +119,7 @@ ROWS = (
     Row("entry", LDAP, Clients.read, _entries(0), 100, 3.5),
     Row("entry-paged", LDAP, Clients.read, _entries(1000), 100, 4),
     # Linux counts an ended process's time in ticks of 10 ms, which takes a long batch to hide.
-    Row("ntlm", SMB, Clients.ntlm_logon, _users, 8),
+    Row("ntlm", SMB, Clients.ntlm_logon, _regulars, 8),
     TLS_BIND,
     GSSAPI_BIND,
 )
@@ -149,14 +150,22 @@ def run(bed: Testbed, plan: Plan, clients: int = CLIENTS) -> Table:
     return table
 
 
+def missing_packages(plan: Plan) -> list[str]:
+    needed = dict(_PACKAGES[row.way] for row in _wanted(plan) if row.way in _PACKAGES)
+    return [package for program, package in needed.items() if shutil.which(program) is None]
+
+
+def _wanted(plan: Plan) -> list[Row]:
+    return [row for name, row in BY_NAME.items() if plan.wants(name)]
+
+
 @contextlib.contextmanager
 def served(bed: Testbed, plan: Plan) -> Iterator[tuple[Side, Side]]:
     """Yields the baseline and ours, with the services that the plan's rows need."""
     company = company_of(bed, "day")
-    rows = [row for name, row in BY_NAME.items() if plan.wants(name)]
-    for program, package in (_PACKAGES[row.way] for row in rows if row.way in _PACKAGES):
-        if shutil.which(program) is None:
-            raise BenchError(f"{program}: not found, and the day suite needs it; install {package}")
+    rows = _wanted(plan)
+    if missing := missing_packages(plan):
+        raise BenchError(f"day: some of its clients are missing; install {' '.join(missing)}")
     plan.notify(f"preparing the {_VARIANT} variant")
     dc = kept.variant(bed.dc, company, _VARIANT, lambda copy: logons.add_passwords(copy, company))
     serve = functools.partial(
@@ -164,9 +173,9 @@ def served(bed: Testbed, plan: Plan) -> Iterator[tuple[Side, Side]]:
     )
     with contextlib.ExitStack() as stack:
 
-        def side(copy: Testbed, fast: bool, env: dict[str, str] | None = None) -> Side:
+        def side(name: str, copy: Testbed, fast: bool, env: dict[str, str] | None = None) -> Side:
             server = stack.enter_context(serve(copy.dc, fast, env))
-            return Side(server, Clients(server, stack.enter_context(scratch_folder())))
+            return Side(name, server, Clients(server, stack.enter_context(scratch_folder())))
 
         plan.notify("starting two copies")
         stack.enter_context(services.private_network())
@@ -176,10 +185,10 @@ def served(bed: Testbed, plan: Plan) -> Iterator[tuple[Side, Side]]:
         mine.dc.configure(plan.settings)
         mine.enable()
         if plan.against is None:
-            baseline = side(theirs, False)
+            baseline = side("stock", theirs, False)
         else:
             _, env = stack.enter_context(sides.other_build(theirs, plan.against))
-            baseline = side(theirs, True, env)
-        ours = side(mine, True)
+            baseline = side("the other build", theirs, True, env)
+        ours = side("ldb-fast", mine, True)
         ours.counters = functools.partial(ldb_fast.counters, mine.connect(fast=True))
         yield baseline, ours
