@@ -9,11 +9,12 @@ import ldb
 
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import USER_PASSWORD
+from ldb_fast.lab.services import HOST_NAME
 
 from . import accounts as a
 from .accounts import DOMAIN_YEARS, YEAR, Outcome, dn_of, member_of, modify, settings_dn
 from .logons import METHODS
-from .twins import HOST, WORKERS
+from .twins import WORKERS
 
 NEW_PASSWORD = "Another.Passw0rd"
 _BUILTIN = "Performance Monitor Users"
@@ -200,7 +201,7 @@ def logon_template(templates, company_template, backend="tdb"):
         db.transaction_start()
         # samba_spnupdate would, on a DC that ran all of its services.
         controller = f"CN=DC,OU=Domain Controllers,{BASE_DN}"
-        modify(db, controller, ldb.FLAG_MOD_ADD, servicePrincipalName=f"ldap/{HOST}")
+        modify(db, controller, ldb.FLAG_MOD_ADD, servicePrincipalName=f"ldap/{HOST_NAME}")
         a.add_all(db)
         for name in CHANGES:
             add_account_for(db, name)

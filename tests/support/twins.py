@@ -5,8 +5,8 @@ A logon writes, and stock's write would make the store stale. So they cannot sha
 """
 
 import contextlib
-import dataclasses
-import socket
+import difflib
+import pprint
 from collections import Counter
 from functools import cached_property
 
@@ -17,17 +17,16 @@ from samba.ndr import ndr_unpack
 from samba.samdb import SamDB
 
 import ldb_fast
-from faults.rig.waiting import wait_until
-from ldb_fast.lab.dc import ADMIN_PASSWORD, BASE_DN, REALM
+from ldb_fast.lab.dc import ADMIN_PASSWORD, BASE_DN
 from ldb_fast.lab.directory import USER_PASSWORD
+from ldb_fast.lab.services import HOST_NAME, private_network, serve
 
 from .accounts import YEAR
 from .logons import METHODS, Workstation, client_settings, ntlm_credentials
-from .pair import enabled, fallbacks
+from .pair import DifferentAnswer, enabled, fallbacks
 from .tickets import NEVER
 from .workers import Workers
 
-HOST = f"dc.{REALM.lower()}"
 WORKERS = 2
 SETTINGS = {
     "prefork children": str(WORKERS),
@@ -68,8 +67,8 @@ def observe_logon(workstation, stock, method, name, password):
     return logon
 
 
-def account_names(stock):
-    """Maps SIDs to names, those of deleted accounts too."""
+def group_names(stock):
+    """Maps the SIDs of groups, deleted ones too, to their names."""
     attrs = ["objectSid", "sAMAccountName"]
     found = stock.search(
         BASE_DN, ldb.SCOPE_SUBTREE, "(objectClass=group)", attrs, ["show_recycled:1"]
@@ -87,12 +86,10 @@ class Twin:
         self.dc = dc
         self.address = server.address
         self.workers = Workers(server.pid, WORKERS)
-        self.workstation = Workstation(server.address, HOST)
+        self.workstation = Workstation(server.address, HOST_NAME)
         self.stock = dc.open()
         self.files = dc.open(options=())
         """Has ldb-fast if the DC does, in a process other than the server's."""
-        for port in (53, 88):
-            wait_until(lambda port=port: _listens(server.address, port), f"port {port}")
 
     @cached_property
     def ldap(self):
@@ -107,7 +104,7 @@ class Twin:
         return Counter(ldb_fast.counters(self.files))
 
     def names(self):
-        return account_names(self.stock)
+        return group_names(self.stock)
 
     def log_on(self, *arguments):
         return observe_logon(self.workstation, self.stock, *arguments)
@@ -129,7 +126,8 @@ class Twins:
         before = self.fast.counters()
         got = ask(self.fast)
         grown = self.fast.counters() - before
-        assert _plain(got) == _plain(expected)
+        if got != expected:
+            raise DifferentAnswer(_difference(expected, got))
         judge(grown)
         return expected
 
@@ -175,15 +173,14 @@ def running_twins(copy_dc, template, settings=None):
     """Serves LDAP, Kerberos and DNS from two copies of the template."""
     stock, fast = (copy_dc(template, SETTINGS | (settings or {})) for _ in range(2))
     enabled(fast)
-    how = {"model": "prefork", "services": ("ldap", "kdc", "dns")}
-    with stock.serve(fast=False, **how) as stock_server, fast.serve(**how) as fast_server:
+    with (
+        private_network(),
+        serve(stock, fast=False) as stock_server,
+        serve(fast) as fast_server,
+    ):
         yield Twins(Twin(stock, stock_server), Twin(fast, fast_server))
 
 
-def _listens(address, port):
-    with socket.socket() as probe:
-        return probe.connect_ex((address, port)) == 0
-
-
-def _plain(answer):
-    return dataclasses.asdict(answer) if dataclasses.is_dataclass(answer) else answer
+def _difference(expected, got):
+    lines = (pprint.pformat(answer).splitlines() for answer in (expected, got))
+    return "\n".join(difflib.unified_diff(*lines, "stock", "ldb-fast", lineterm=""))

@@ -38,12 +38,9 @@ class Workers:
 
 def _stop_if_idle(pid):
     """Anywhere but in its wait for events, a worker may hold a lock that the others need."""
-    before = _switches(pid)
     os.kill(pid, 0)
-    if "poll" not in _read(pid, "wchan"):
-        return False
     call = _read(pid, "syscall")
-    if _switches(pid) != before:
+    if "poll" not in _read(pid, "wchan") or _read(pid, "syscall") != call:
         return False
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: "T (stopped)" in _read(pid, "status"), "a worker to stop", pause=0.0005)
@@ -51,10 +48,6 @@ def _stop_if_idle(pid):
         return True
     os.kill(pid, signal.SIGCONT)
     return False
-
-
-def _switches(pid):
-    return [line for line in _read(pid, "status").splitlines() if "ctxt_switches" in line]
 
 
 def _read(pid, name):

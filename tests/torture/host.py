@@ -121,9 +121,9 @@ class Host(Site):
         # Samba would add these some moments after it starts to listen.
         self.run("samba_spnupdate")
 
-    def join(self, other, backend):
+    def join(self, other, backend, role="DC"):
         self.tool(
-            *("domain", "join", DNS_DOMAIN, "DC", f"--server={other.name}.{DNS_DOMAIN}", ADMIN),
+            *("domain", "join", DNS_DOMAIN, role, f"--server={other.name}.{DNS_DOMAIN}", ADMIN),
             *(f"--backend-store={backend}", *self._options()),
         )
         self._finish_config()
