@@ -111,7 +111,7 @@ def test_a_slow_case_can_be_run_again(bed):
 def test_guesses_at_a_denied_attribute_match_nothing(bed):
     table = access.timing(bed, TINY, tries=10)
     assert failures(table) == []
-    assert [row.hits for row in table.comparisons] == [0, 0, 0, 1]
+    assert [row.hits for row in table.comparisons] == [0, 0, 0, 0, 1]
 
 
 def test_load_counts_searches_and_writes(bed):
