@@ -9,10 +9,12 @@
 #include "ldb-fast/session/file.h"
 
 extern const struct ldb_module_ops fast_gate_ops;
+extern const struct ldb_module_ops fast_direct_ops;
 extern const struct ldb_module_ops fast_paged_ops;
 extern const struct ldb_module_ops fast_acl_memo_ops;
 extern const struct ldb_module_ops fast_acl_tap_ops;
 extern const struct ldb_module_ops fast_operational_ops;
+extern const struct ldb_module_ops fast_route_ops;
 extern const struct ldb_module_ops fast_lazy_lock_ops;
 
 extern const struct ldb_module_ops fast_attr_prune_ops;

@@ -93,13 +93,18 @@ static int send_all(struct delivery *d, const bool *freed)
 {
 	struct fast_search *search = d->search;
 	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+	const bool is_listed = plan->listing != NULL &&
+			       plan->hit_count >= plan->listing->send_below;
 
+	if (plan->listing != NULL) {
+		plan->listing->sent = !is_listed;
+	}
 	for (const struct fast_hit *hit = plan->hits; hit; hit = hit->next) {
 		struct ldb_message *msg = NULL;
 		int ret = LDB_SUCCESS;
 
 		if (search->snapshot->serial != d->serial ||
-		    search->snapshot->backend->writing) {
+		    fast_search_is_overtaken(search)) {
 			return UNREADABLE;
 		}
 		if (fast_search_is_late_at(search, search->returned)) {
@@ -108,9 +113,9 @@ static int send_all(struct delivery *d, const bool *freed)
 		if (is_wrong(plan, "missing") && hit->row.id % 2 == 1) {
 			continue;
 		}
-		if (plan->found != NULL &&
-		    (hit->row.flags & FAST_ROW_HAS_GUID) != 0) {
-			if (!fast_guids_add(plan->found, hit->row.guid)) {
+		if (is_listed && (hit->row.flags & FAST_ROW_HAS_GUID) != 0) {
+			if (!fast_guids_add(plan->listing->found,
+					    hit->row.guid)) {
 				return fast_give_up(search->session,
 						    FAST_FALLBACK_MEMORY);
 			}

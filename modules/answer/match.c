@@ -10,6 +10,13 @@
 #include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/store/postings.h"
 
+/*
+ * Inside a transaction, a caller may write between two replies, and a failure
+ * after the first would fail its write. So only an answer of at most one entry
+ * is given there, and little work is spent on finding that out.
+ */
+#define TRANSACTION_CANDIDATES_MAX 32
+
 struct matcher {
 	struct fast_plan *plan;
 	struct fast_search *search;
@@ -45,6 +52,10 @@ static bool ask_stock(struct matcher *m, const struct fast_node *node)
 	}
 	if ((node->bits & m->hidden) != 0) {
 		fast_mark_inaccessible(&el);
+	} else if (node->matches_same_bytes && !m->is_odd && node->bits == 0 &&
+		   ldb_msg_find_val(&el, (struct ldb_val *)&node->tree->u
+						 .equality.value) != NULL) {
+		return true;
 	}
 	if (ldb_match_msg_error(ldb, &msg, node->tree, NULL, LDB_SCOPE_BASE,
 				&matched) != LDB_SUCCESS) {
@@ -343,12 +354,19 @@ bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
 	struct fast_search *search = plan->search;
 	struct matcher m = {.plan = plan, .search = search, .entry = entry};
 
+	if (search->in_transaction &&
+	    plan->candidates.count > TRANSACTION_CANDIDATES_MAX) {
+		return fail(&m, FAST_FALLBACK_TRANSACTION);
+	}
 	if (plan->scope->is_missing) {
 		plan->result = LDB_ERR_NO_SUCH_OBJECT;
 	} else if (plan->bypasses_aclread) {
 		match_in_place_of_aclread(&m);
 	} else {
 		find_hits(&m);
+	}
+	if (search->in_transaction && plan->hit_count > 1) {
+		fail(&m, FAST_FALLBACK_TRANSACTION);
 	}
 	fast_search_check_store(search);
 	if (plan->access != NULL && plan->access->failed) {

@@ -2,6 +2,7 @@
 #include "modules/answer/outcome.h"
 
 #include "ldb-fast/check/budget.h"
+#include "ldb-fast/request/forward.h"
 #include "ldb-fast/snapshot/entry.h"
 #include "modules/answer/trace.h"
 
@@ -67,7 +68,7 @@ int fast_hand_to_stock(struct ldb_module *module, struct ldb_request *req,
 		fast_search_free(search);
 	}
 	if (!fast_budget_admits(file, req)) {
-		return fast_budget_refuse(req);
+		return fast_fail_later(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
 	}
 	/* Its answer is thrown away, so stock must not scan the file for it. */
 	if (fast_request_discards(file->session, req)) {

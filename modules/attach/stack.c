@@ -5,8 +5,9 @@
 #include "ldb-fast/session/connect.h"
 #include "modules/modules.h"
 
-#define NEED_KNOWN_STACK \
-	(FAST_PAGED | FAST_ACL_MEMO | FAST_OPERATIONAL | FAST_LAZY_LOCK)
+#define NEED_KNOWN_STACK                                                  \
+	(FAST_PAGED | FAST_ACL_MEMO | FAST_OPERATIONAL | FAST_LAZY_LOCK | \
+	 FAST_DIRECT)
 
 /* The gate's operations, with one that arranges the stack once Samba's is up.
  */
@@ -115,6 +116,15 @@ static void insert(struct ldb_module *upper, struct ldb_module *module)
 	ldb_module_set_next(upper, module);
 }
 
+static bool is_accepted(const struct fast_session *session,
+			struct ldb_module *samba)
+{
+	struct fast_code code;
+
+	return fast_code_of(samba, &code) &&
+	       fast_session_accepts(session, &code);
+}
+
 /*
  * Puts a bypass above Samba's module, unless the settings skip it. Returns
  * Samba's module, or NULL, with nothing added, if its code is not accepted.
@@ -128,10 +138,8 @@ static struct ldb_module *add_above(struct fast_session *session,
 	struct ldb_module *samba = ldb_module_next(upper);
 	unsigned wanted = part & ~session->settings->skipped;
 	struct ldb_module *module = NULL;
-	struct fast_code code;
 
-	if (!fast_code_of(samba, &code) ||
-	    !fast_session_accepts(session, &code)) {
+	if (!is_accepted(session, samba)) {
 		session->stack.out_for_code |= wanted;
 		return NULL;
 	}
@@ -144,11 +152,45 @@ static struct ldb_module *add_above(struct fast_session *session,
 	return samba;
 }
 
+static struct ldb_module *named(const struct fast_session *session,
+				const char *name)
+{
+	return ldb_module_next(above(session, name));
+}
+
+static void add_direct_path(struct fast_session *session)
+{
+	struct fast_stack *stack = &session->stack;
+	struct ldb_module *rootdse = named(session, "rootdse");
+	struct ldb_module *direct = NULL;
+	struct ldb_module *route = NULL;
+
+	if ((session->settings->skipped & FAST_DIRECT) != 0) {
+		return;
+	}
+	if (stack->tap == NULL || !is_accepted(session, rootdse)) {
+		stack->out_for_code |= FAST_DIRECT;
+		return;
+	}
+	direct = make(stack->gate, session, &fast_direct_ops);
+	route = make(stack->gate, session, &fast_route_ops);
+	if (direct != NULL && route != NULL) {
+		stack->rootdse = rootdse;
+		stack->extended_dn_in = named(session, "extended_dn_in");
+		stack->encrypted_secrets = named(session, "encrypted_secrets");
+		stack->extended_dn_out = named(session, "extended_dn_out_ldb");
+		stack->partition = named(session, "partition");
+		insert(rootdse, direct);
+		insert(above(session, "extended_dn_out_ldb"), route);
+	}
+}
+
 static void add_upper_modules(struct fast_session *session)
 {
 	struct fast_stack *stack = &session->stack;
 
 	add_above(session, "dsdb_paged_results", &fast_paged_ops, FAST_PAGED);
+	stack->has_paged = above(session, fast_paged_ops.name) != NULL;
 	stack->operational = add_above(session, "operational",
 				       &fast_operational_ops, FAST_OPERATIONAL);
 	stack->aclread = add_above(session, "aclread", &fast_acl_memo_ops,
@@ -160,6 +202,7 @@ static void add_upper_modules(struct fast_session *session)
 	if (stack->tap != NULL) {
 		insert(stack->aclread, stack->tap);
 	}
+	add_direct_path(session);
 }
 
 /*
@@ -173,6 +216,16 @@ static bool is_first_start(const struct fast_session *session)
 
 	return !atomic_exchange(&started, true) &&
 	       fast_lock_depth(session->lock) == 1;
+}
+
+static bool is_all_locked(const struct fast_session *session)
+{
+	const struct fast_file *file = session->files;
+
+	while (file != NULL && file->read_locks > 0) {
+		file = file->next;
+	}
+	return file == NULL && fast_lock_state(session->lock) == FAST_LOCK_HELD;
 }
 
 /*
@@ -189,6 +242,9 @@ static void lift(struct fast_session *session,
 	insert(over_partition, lock);
 	insert(*session->stack.head, session->stack.gate);
 	fast_lock_forget_counts(session->lock);
+	if (is_all_locked(session)) {
+		fast_lock_recount(session->lock);
+	}
 	session->stack.is_dc = true;
 	session->stack.starting = is_first_start(session);
 }

@@ -40,17 +40,6 @@ bool fast_check_is_due(struct fast_session *session, struct ldb_request *req)
 	       session->folder.map->control->sampled++ % one_in == 0;
 }
 
-static bool has_our_paging(const struct fast_session *session)
-{
-	for (struct ldb_module *at = session->stack.gate; at != NULL;
-	     at = ldb_module_next(at)) {
-		if (strcmp(ldb_module_get_name(at), "fast_paged") == 0) {
-			return true;
-		}
-	}
-	return false;
-}
-
 /* False for a request that only Samba's paging module can take. */
 static bool read_paging(struct fast_check *check)
 {
@@ -69,7 +58,7 @@ static bool read_paging(struct fast_check *check)
 	    check->session->mode == FAST_MODE_SHADOW) {
 		return false;
 	}
-	if (!has_our_paging(check->session)) {
+	if (!check->session->stack.has_paged) {
 		return paged->cookie_len == 0;
 	}
 	check->paging =
@@ -86,17 +75,12 @@ sort_key(const struct fast_check *check)
 {
 	const struct ldb_control *control = ldb_request_get_control(
 		check->req, LDB_CONTROL_SERVER_SORT_OID);
-	const char *const *attrs = check->search.attrs;
 	struct ldb_server_sort_control *const *keys = NULL;
 
 	if (control == NULL || check->session->stack.aclread == NULL ||
-	    check->paging == FAST_LATER_PAGE) {
+	    check->paging == FAST_LATER_PAGE ||
+	    fast_asks_for_range(check->search.attrs)) {
 		return NULL;
-	}
-	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
-		if (strchr(attrs[i], ';') != NULL) {
-			return NULL;
-		}
 	}
 	keys = talloc_get_type(control->data, struct ldb_server_sort_control *);
 	if (keys == NULL || keys[0] == NULL || keys[1] != NULL ||

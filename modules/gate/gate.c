@@ -18,6 +18,7 @@
 #include "modules/modules.h"
 
 #include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/request/controls.h"
 #include "ldb-fast/request/forward.h"
 #include "ldb-fast/request/replies.h"
 #include "ldb-fast/util/assert.h"
@@ -234,6 +235,7 @@ static int run_tries(struct passage *p)
 			}
 		}
 		if (request->try != FAST_TRY_STOCK) {
+			fast_request_hold_schema(request);
 			fast_upkeep_before_search(p->session);
 		}
 		if (request->try != FAST_TRY_UNLOCKED) {
@@ -245,16 +247,39 @@ static int run_tries(struct passage *p)
 	}
 }
 
-/* ldb's own callback and the LDAP server's only keep what they are given. */
-static bool may_go_unlocked(struct ldb_request *req)
+/* Our module keeps a new cursor only once its try is sure to stand. */
+static bool can_be_taken_back(const struct fast_session *session,
+			      const struct ldb_control *paging)
+{
+	const struct ldb_paged_control *paged =
+		talloc_get_type(paging->data, struct ldb_paged_control);
+
+	return session->stack.has_paged && paged != NULL &&
+	       paged->cookie_len == 0;
+}
+
+/*
+ * ldb's own callback and the LDAP server's only keep what they are given. So
+ * does that of dsdb_find_nc_root(), the one caller to ask for the partition.
+ */
+static bool may_go_unlocked(const struct fast_session *session,
+			    struct ldb_request *req)
 {
 	const struct ldb_request *caller =
 		talloc_get_type(talloc_parent(req), struct ldb_request);
+	struct fast_controls controls;
 
-	return caller != NULL &&
-	       (caller->callback == ldb_search_default_callback ||
-		ldb_req_is_untrusted(req)) &&
-	       fast_controls_are_plain(req->controls);
+	if (caller == NULL || !fast_controls_read(req->controls, &controls)) {
+		return false;
+	}
+	if (controls.of[FAST_CONTROL_PAGED] != NULL &&
+	    !can_be_taken_back(session, controls.of[FAST_CONTROL_PAGED])) {
+		return false;
+	}
+	return caller->callback == ldb_search_default_callback ||
+	       ldb_req_is_untrusted(req) ||
+	       (controls.of[FAST_CONTROL_CURRENT_PARTITION] != NULL &&
+		req->op.search.scope == LDB_SCOPE_BASE);
 }
 
 static enum fast_try first_try(const struct fast_session *session,
@@ -264,7 +289,7 @@ static enum fast_try first_try(const struct fast_session *session,
 		return FAST_TRY_STOCK;
 	}
 	if (fast_lock_state(session->lock) == FAST_LOCK_DEFERRED &&
-	    may_go_unlocked(req)) {
+	    may_go_unlocked(session, req)) {
 		return FAST_TRY_UNLOCKED;
 	}
 	return FAST_TRY_LOCKED;

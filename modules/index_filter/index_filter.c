@@ -205,7 +205,7 @@ static void make_plan(struct fast_search *search)
 	plan->scope = scope;
 	FAST_INHERIT(page, search->pb, page);
 	if (page != NULL) {
-		plan->found = page->found;
+		plan->listing = page->found == NULL ? NULL : page;
 		plan->page = page->found == NULL ? page : NULL;
 	}
 	if (!scope->is_missing && fast_plan_compile(plan) &&

@@ -81,6 +81,7 @@ static bool plan_equality(struct fast_term *t)
 	}
 	/* No index lists links by SID. */
 	if (t->indexed == NULL || (canonical.extended && !canonical.has_guid)) {
+		t->node->matches_same_bytes = fast_kind_is_string(t->kind);
 		return fast_term_use_every_value(t);
 	}
 	if (!canonical.has_guid) {
@@ -222,6 +223,15 @@ static bool plan_dn_term(struct fast_term *t)
 	return plan_dn(t);
 }
 
+/* One entry is tested sooner than looked up, unless it is a large group. */
+static bool is_worth_an_index(const struct fast_plan *plan,
+			      const struct fast_term *t)
+{
+	return plan->scope->narrows &&
+	       (plan->scope->lookup != NULL || plan->page != NULL ||
+		t->kind == FAST_KIND_LINK);
+}
+
 bool fast_plan_term(struct fast_plan *plan, struct fast_node *node)
 {
 	const struct fast_snapshot *snapshot = plan->search->snapshot;
@@ -230,8 +240,7 @@ bool fast_plan_term(struct fast_plan *plan, struct fast_node *node)
 		.plan = plan,
 		.search = plan->search,
 		.node = node,
-		.handler = ldb_schema_attribute_by_name(
-			plan->search->session->ldb, name),
+		.handler = fast_session_handler(plan->search->session, name),
 		.attr = fast_catalogue_find(snapshot->catalogue, node->name),
 	};
 	bool ok = false;
@@ -256,7 +265,7 @@ bool fast_plan_term(struct fast_plan *plan, struct fast_node *node)
 		return fast_search_refuse(t.search, FAST_FALLBACK_ODD_VALUES,
 					  name);
 	}
-	t.indexed = plan->scope->narrows ? t.attr : NULL;
+	t.indexed = is_worth_an_index(plan, &t) ? t.attr : NULL;
 	node->has_odd_values = fast_attrs_has(&snapshot->malformed, node->name);
 	if (node->has_odd_values &&
 	    !fast_term_add_odd_entries(&t, FAST_TAG_MALFORMED)) {

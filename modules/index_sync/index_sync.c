@@ -3,6 +3,7 @@
 #include "modules/modules.h"
 
 #include "ldb-fast/maintain/sync.h"
+#include "ldb-fast/maintain/upkeep.h"
 
 /* A caller may write from a reply, under a deferred lock. */
 static struct fast_file *acquire(struct ldb_module *module)
@@ -37,15 +38,20 @@ static int on_start(struct ldb_module *module)
 
 	if (ret == LDB_SUCCESS) {
 		file->backend.writing = true;
-		file->stamped_count = FAST_NO_CHANGE_COUNT;
+		file->changes = (struct fast_changes){
+			.count = fast_backend_count_at_start(&file->backend),
+			.unknown = fast_lock_depth(file->session->lock) > 0,
+		};
 	}
 	return ret;
 }
 
 static int finish(struct fast_file *file, int ret, bool committed)
 {
+	fast_upkeep_before_commit(file);
 	file->backend.writing = false;
 	fast_sync_finish(file, committed);
+	file->changes = (struct fast_changes){0};
 	return ret;
 }
 
@@ -55,6 +61,7 @@ static int on_prepare(struct ldb_module *module)
 	struct fast_file *file = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
+	fast_upkeep_before_commit(file);
 	fast_sync_prepare(file);
 	ret = ldb_next_prepare_commit(module);
 	return ret == LDB_SUCCESS ? ret : finish(file, ret, false);
@@ -65,6 +72,7 @@ static int on_commit(struct ldb_module *module)
 	struct fast_file *file = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
+	fast_upkeep_before_commit(file);
 	fast_sync_prepare(file);
 	ret = ldb_next_end_trans(module);
 	return finish(file, ret, ret == LDB_SUCCESS);

@@ -101,6 +101,33 @@ static bool parent_guid(const struct fast_recipe *attribute,
 	       LDB_SUCCESS;
 }
 
+static bool key_version(const struct fast_recipe *attribute,
+			const struct fast_subject *subject)
+{
+	return fast_add_key_version(subject->msg, attribute->name);
+}
+
+/* There is none, or the request would have gone to Samba. */
+static bool resultant_pso(const struct fast_recipe *attribute,
+			  const struct fast_subject *subject)
+{
+	return true;
+}
+
+static bool account_control(const struct fast_recipe *attribute,
+			    const struct fast_subject *subject)
+{
+	return fast_add_account_control(subject->session, subject->policy,
+					subject->msg, attribute->name);
+}
+
+static bool password_expiry(const struct fast_recipe *attribute,
+			    const struct fast_subject *subject)
+{
+	return fast_add_password_expiry(subject->session, subject->policy,
+					subject->msg, attribute->name);
+}
+
 static bool (*const makers[FAST_RECIPES])(
 	const struct fast_recipe *attribute,
 	const struct fast_subject *subject) = {
@@ -113,6 +140,10 @@ static bool (*const makers[FAST_RECIPES])(
 	[FAST_TOKEN_GROUPS] = all_groups,
 	[FAST_TOKEN_GROUPS_GLOBAL_AND_UNIVERSAL] = wide_groups,
 	[FAST_TOKEN_GROUPS_NO_GC_ACCEPTABLE] = all_groups,
+	[FAST_KEY_VERSION_NUMBER] = key_version,
+	[FAST_RESULTANT_PSO] = resultant_pso,
+	[FAST_ACCOUNT_CONTROL_COMPUTED] = account_control,
+	[FAST_PASSWORD_EXPIRY_COMPUTED] = password_expiry,
 };
 
 bool fast_construct(const struct fast_recipe *attribute,

@@ -3,11 +3,12 @@
 #ifndef LDB_FAST_MODULES_OPERATIONAL_CONSTRUCT_H
 #define LDB_FAST_MODULES_OPERATIONAL_CONSTRUCT_H
 
-#include "ldb-fast/session/file.h"
+#include "modules/operational/account.h"
 #include "ldb-fast/samba/attributes.h"
 
 struct fast_subject {
 	struct fast_session *session;
+	const struct fast_policy *policy; /* read if a logon's is wanted */
 	struct ldb_message *msg;
 	const struct fast_row *row; /* NULL if stock sent the entry */
 };

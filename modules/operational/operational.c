@@ -10,6 +10,8 @@
 #include "ldb-fast/request/forward.h"
 #include "modules/operational/construct.h"
 
+#define FOR_LOGON (~0U << FAST_KEY_VERSION_NUMBER)
+
 struct plan {
 	struct ldb_module *module;
 	struct ldb_request *req;
@@ -18,6 +20,7 @@ struct plan {
 	struct fast_attrs inputs;  /* read only to construct from */
 	const struct fast_recipe **steps;
 	size_t count;
+	struct fast_policy policy;
 };
 
 static bool copy_values(struct ldb_message *to, const struct ldb_message *from,
@@ -82,6 +85,7 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 {
 	const struct fast_subject subject = {
 		.session = ldb_module_get_private(plan->module),
+		.policy = &plan->policy,
 		.msg = msg,
 		.row = fast_carrier_row(plan->carrier, msg),
 	};
@@ -164,12 +168,19 @@ static bool has_step(const struct plan *plan, const struct fast_recipe *step)
 	return false;
 }
 
+static bool note_inputs(struct plan *plan, const struct fast_recipe *step)
+{
+	return add_unless_asked(plan, &plan->inputs, step->source) &&
+	       add_unless_asked(plan, &plan->inputs, step->extras[0]) &&
+	       add_unless_asked(plan, &plan->inputs, step->extras[1]);
+}
+
 /* Returns the list to ask the backend for, or NULL on failure. */
 static const char **plan_steps(struct plan *plan, size_t count, bool all)
 {
 	const char *const *asked = plan->req->op.search.attrs;
 	const char **attrs =
-		talloc_zero_array(plan, const char *, (unsigned)count * 2 + 1);
+		talloc_zero_array(plan, const char *, (unsigned)count * 3 + 1);
 	size_t end = count;
 
 	plan->steps =
@@ -188,12 +199,11 @@ static const char **plan_steps(struct plan *plan, size_t count, bool all)
 		}
 		repeated = has_step(plan, step);
 		plan->steps[plan->count++] = step;
-		if (step->extra != NULL) {
-			attrs[end++] = step->extra;
+		for (size_t n = 0; n < FAST_ARRAY_SIZE(step->extras); n++) {
+			attrs[end] = step->extras[n];
+			end += step->extras[n] != NULL;
 		}
-		if (!all && !repeated &&
-		    !(add_unless_asked(plan, &plan->inputs, step->source) &&
-		      add_unless_asked(plan, &plan->inputs, step->extra))) {
+		if (!all && !repeated && !note_inputs(plan, step)) {
 			return NULL;
 		}
 	}
@@ -203,7 +213,8 @@ static const char **plan_steps(struct plan *plan, size_t count, bool all)
 struct survey {
 	size_t count; /* of the attributes asked for */
 	bool all;
-	bool constructs;
+	unsigned constructs; /* a bit for each recipe */
+	bool repeats;
 	bool renames;
 	bool for_samba;
 };
@@ -228,13 +239,23 @@ static struct survey survey(struct ldb_request *req)
 			fast_recipe_find(asked->attrs[s.count]);
 
 		s.all |= strcmp(asked->attrs[s.count], "*") == 0;
-		s.constructs |= step != NULL;
-		s.for_samba |= step != NULL && step->base_only &&
-			       asked->scope != LDB_SCOPE_BASE;
+		if (step != NULL) {
+			const unsigned bit = 1U << (step - fast_recipes);
+
+			s.repeats |= (s.constructs & bit) != 0;
+			s.constructs |= bit;
+			s.for_samba |= step->base_only &&
+				       asked->scope != LDB_SCOPE_BASE;
+		} else {
+			s.for_samba |= fast_only_samba_constructs(
+				asked->attrs[s.count]);
+		}
 	}
-	s.for_samba |= fast_asks_samba_to_construct(asked->attrs) ||
-		       ldb_request_get_control(
-			       req, LDB_CONTROL_BYPASS_OPERATIONAL_OID);
+	/* aclread's additions to a client's list reach Samba's constructors. */
+	s.for_samba |= (s.constructs & FOR_LOGON) != 0 &&
+		       (s.all || s.repeats || ldb_req_is_untrusted(req));
+	s.for_samba |= ldb_request_get_control(
+			       req, LDB_CONTROL_BYPASS_OPERATIONAL_OID) != NULL;
 	ldb_parse_tree_walk(asked->tree, note_renamed, &s);
 	return s;
 }
@@ -258,6 +279,11 @@ static struct ldb_request *prepare(struct plan *plan, const struct survey *s)
 	struct ldb_request *req = plan->req;
 	struct ldb_request *down = NULL;
 
+	if ((s->constructs & FOR_LOGON) != 0 &&
+	    !fast_policy_read(ldb_module_get_private(plan->module),
+			      &plan->policy)) {
+		return NULL;
+	}
 	plan->carrier = fast_carrier_new(plan, req, req->controls, false);
 	if (plan->carrier == NULL || (s->all && !plan_removals(plan))) {
 		return NULL;
@@ -280,11 +306,14 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	struct plan *plan = NULL;
 	struct survey s;
 
-	if (!fast_may_take_over(session) ||
+	if (!fast_may_shorten(session) ||
 	    ldb_dn_is_special(req->op.search.base)) {
 		return ldb_next_request(module, req);
 	}
 	s = survey(req);
+	/* The others read entries that the transaction may have changed. */
+	s.for_samba |= fast_session_is_writing(session) &&
+		       (s.constructs & ~FOR_LOGON) != 0;
 	if (!s.for_samba && (s.all || s.constructs || s.renames)) {
 		plan = talloc_zero(req, struct plan);
 		down = NULL;

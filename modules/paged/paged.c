@@ -2,6 +2,7 @@
 /*
  * Paged results, in place of Samba's module and with all of its behaviour. The
  * first request lists the GUIDs of what matches, and each page then reads them.
+ * An answer that does not fill the first page is sent at once, with no list.
  *
  * While ldb-fast is off or in shadow mode, Samba's module takes new searches.
  * Each module finishes the cursors that it opened, known by their cookies.
@@ -12,12 +13,19 @@
 #include "ldb-fast/request/forward.h"
 #include "modules/paged/fetch.h"
 
+#define AT_ONCE_MAX 1000U
+
+/* Beside ldb's results, for a request that is still to be completed. */
+#define NOT_STARTED (-1)
+
 struct paging {
 	struct fast_session *session;
 	struct ldb_module *samba; /* Samba's own module, which we pass */
 	struct ldb_request *req;
 	struct fast_cursor *cursor;
 	size_t size;
+	struct ldb_control *control;
+	struct fast_options options;
 	struct fast_page listing;
 	bool incomplete; /* a reply could not be listed */
 };
@@ -62,7 +70,8 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	}
 	if (ret != LDB_SUCCESS) {
 		TALLOC_FREE(controls);
-	} else if (!fast_is_checking(p->session)) {
+	} else if (!fast_is_checking(p->session) &&
+		   fast_lock_is_valid(p->session->lock)) {
 		fast_cursor_keep(cursor);
 	}
 	if (ret != LDB_SUCCESS && fast_has_given_up(p->session)) {
@@ -72,6 +81,8 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	return ldb_module_done(p->req, controls, response, ret);
 }
 
+static int list(struct paging *p);
+
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct paging *p = down->context;
@@ -79,7 +90,20 @@ static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 	const struct ldb_val *guid = NULL;
 	bool ok = false;
 
-	if (ares == NULL || ares->error != LDB_SUCCESS) {
+	/* Stock has refused the carrier. */
+	if (ares != NULL && p->listing.send_below != 0 &&
+	    ares->error == LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION) {
+		int ret = LDB_SUCCESS;
+
+		p->listing = (struct fast_page){0};
+		fast_options_restore(&p->options);
+		ldb_reset_err_string(p->session->ldb);
+		ret = list(p);
+		return ret == NOT_STARTED ? fast_forward_reply(p->req, NULL)
+					  : LDB_SUCCESS;
+	}
+	if (ares == NULL || ares->error != LDB_SUCCESS ||
+	    (ares->type == LDB_REPLY_ENTRY && p->listing.sent)) {
 		return fast_forward_reply(p->req, ares);
 	}
 	if (ares->type == LDB_REPLY_DONE && p->incomplete) {
@@ -120,40 +144,89 @@ static bool ask_for_guids(struct ldb_request *down)
 }
 
 /* With no sort or ASQ below, the backend can list the GUIDs itself. */
-static void offer_list(struct paging *p, struct ldb_request *down)
+static bool offer_list(struct paging *p, struct ldb_request *down,
+		       bool ours_only)
 {
 	struct fast_carrier *carrier = NULL;
 
 	if (fast_may_take_over(p->session) &&
 	    fast_controls_stay_home(down->controls)) {
-		carrier = fast_carrier_new(p, p->req, down->controls, false);
+		carrier =
+			fast_carrier_new(p, p->req, down->controls, ours_only);
 	}
 	p->listing.found = &p->cursor->guids;
-	if (carrier != NULL && fast_pblock_set_page(carrier->pb, &p->listing)) {
-		down->controls = carrier->controls;
+	if (carrier == NULL ||
+	    !fast_pblock_set_page(carrier->pb, &p->listing)) {
+		return false;
 	}
+	down->controls = carrier->controls;
+	return true;
 }
 
-static int begin(struct paging *p, struct ldb_control *control)
+/* NULL when out of memory. */
+static struct ldb_request *unpaged(struct paging *p)
+{
+	struct ldb_request *down = fast_copy_search(
+		p, p->session->ldb, p->req, p->req->controls, p, on_listed);
+
+	return down != NULL && fast_copy_filter(down) &&
+			       ldb_save_controls(p->control, down, NULL)
+		       ? down
+		       : NULL;
+}
+
+static int list(struct paging *p)
 {
 	static const char *const no_attrs[] = {NULL};
+	struct ldb_request *down = unpaged(p);
+
+	if (down == NULL || !ask_for_guids(down)) {
+		fast_give_up(p->session, FAST_FALLBACK_MEMORY);
+		return NOT_STARTED;
+	}
+	down->op.search.attrs = no_attrs;
+	offer_list(p, down, false);
+	return ldb_next_request(p->samba, down);
+}
+
+/* A page reads each entry by a base search, and an empty page reads none. */
+static bool reads_alike_at_once(const char *const *attrs)
+{
+	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
+		const struct fast_recipe *recipe = fast_recipe_find(attrs[i]);
+
+		if (recipe != NULL && recipe->base_only) {
+			return false;
+		}
+	}
+	return !fast_asks_for_range(attrs) &&
+	       !fast_asks_samba_to_construct(attrs);
+}
+
+static int begin(struct paging *p)
+{
+	struct ldb_module *rootdse = p->session->stack.rootdse;
 	struct ldb_request *down = NULL;
+	int ret = LDB_SUCCESS;
 
 	if (p->size == 0) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
 	p->cursor = fast_cursor_open(p, p->session->cursors, p->req);
-	if (p->cursor != NULL) {
-		down = fast_copy_search(p, p->session->ldb, p->req,
-					p->req->controls, p, on_listed);
-	}
-	if (down == NULL || !fast_copy_filter(down) ||
-	    !ldb_save_controls(control, down, NULL) || !ask_for_guids(down)) {
+	if (p->cursor == NULL) {
 		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
-	down->op.search.attrs = no_attrs;
-	offer_list(p, down);
-	return ldb_next_request(p->samba, down);
+	if (rootdse != NULL && !ldb_dn_is_special(p->req->op.search.base) &&
+	    reads_alike_at_once(p->req->op.search.attrs)) {
+		down = unpaged(p);
+	}
+	if (down != NULL && offer_list(p, down, true)) {
+		p->listing.send_below = FAST_MIN(p->size, AT_ONCE_MAX);
+		p->options = fast_options_save(p->req);
+		return ldb_next_request(rootdse, down);
+	}
+	ret = list(p);
+	return ret == NOT_STARTED ? LDB_ERR_OPERATIONS_ERROR : ret;
 }
 
 static int resume(struct paging *p, const struct ldb_paged_control *paged)
@@ -220,8 +293,9 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	p->session = session;
 	p->samba = ldb_module_next(module);
 	p->req = req;
+	p->control = control;
 	p->size = paged->size < 0 ? INT32_MAX : (size_t)paged->size;
-	return paged->cookie_len == 0 ? begin(p, control) : resume(p, paged);
+	return paged->cookie_len == 0 ? begin(p) : resume(p, paged);
 }
 
 const struct ldb_module_ops fast_paged_ops = {

@@ -109,7 +109,7 @@ static bool find_base(struct fast_search *search, struct fast_scope *scope,
 	const struct ldb_val *guid = NULL;
 	struct ldb_val fold = {0};
 
-	if (buffer != NULL && ldb_dn_validate(base)) {
+	if (buffer != NULL) {
 		fold = fast_dn_fold(search->snapshot->syntaxes, base, buffer,
 				    FOLD_BUFFER);
 	}
@@ -117,6 +117,10 @@ static bool find_base(struct fast_search *search, struct fast_scope *scope,
 	if (fold.length == 0 ||
 	    memmem(fold.data, fold.length, "\\00", 3) != NULL) {
 		return fast_search_refuse(search, FAST_FALLBACK_BASE, NULL);
+	}
+	if (fast_search_has_touched(search, fold)) {
+		return fast_search_refuse(search, FAST_FALLBACK_TRANSACTION,
+					  NULL);
 	}
 	scope->fold = fold;
 	scope->has_row = fast_snapshot_find(snapshot, fold, &scope->row);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/check/budget.h"
 
-#include <tevent.h>
-
 #include "ldb-fast/check/cost.h"
 #include "ldb-fast/session/request.h"
 
@@ -38,19 +36,4 @@ bool fast_budget_admits(struct fast_file *file, struct ldb_request *req)
 	}
 	request->deadline = FAST_DEADLINE_REFUSED;
 	return false;
-}
-
-static void time_out(struct tevent_context *ev, struct tevent_timer *timer,
-		     struct timeval now, void *data)
-{
-	ldb_module_done(data, NULL, NULL, LDB_ERR_TIME_LIMIT_EXCEEDED);
-}
-
-int fast_budget_refuse(struct ldb_request *req)
-{
-	struct tevent_context *ev = ldb_handle_get_event_context(req->handle);
-	const struct tevent_timer *timer =
-		tevent_add_timer(ev, req, (struct timeval){0}, time_out, req);
-
-	return timer != NULL ? LDB_SUCCESS : LDB_ERR_OPERATIONS_ERROR;
 }

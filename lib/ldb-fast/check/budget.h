@@ -20,7 +20,4 @@
  */
 bool fast_budget_admits(struct fast_file *file, struct ldb_request *req);
 
-/* Ends req with a time limit error, from a timer as stock would. */
-int fast_budget_refuse(struct ldb_request *req);
-
 #endif

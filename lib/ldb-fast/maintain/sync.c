@@ -167,7 +167,7 @@ static bool note_both(struct fast_file *file, struct ldb_dn *dn)
 	return ok;
 }
 
-void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn)
+static void touch(struct fast_file *file, struct ldb_dn *dn)
 {
 	struct fast_sync *sync = get_sync(file);
 
@@ -189,6 +189,23 @@ void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn)
 	sync->rebuild |= sync->memory > MEMORY_LIMIT;
 	if (sync->rebuild) {
 		forget_entries(sync);
+	}
+}
+
+void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn)
+{
+	struct fast_changes *changes = &file->changes;
+	const struct fast_sync *sync = NULL;
+
+	touch(file, dn);
+	sync = file->sync;
+	changes->writes++;
+	changes->unknown |= sync == NULL || sync->failed || sync->rebuild ||
+			    sync->state != FAST_STATE_CURRENT ||
+			    ldb_dn_is_special(dn);
+	if (!changes->unknown) {
+		changes->before = &sync->stamp;
+		changes->entries = &sync->touched;
 	}
 }
 

@@ -35,7 +35,8 @@ struct fast_node {
 	struct ldb_val fold; /* the casefolded DN, for FAST_OP_DN */
 	uint64_t bits; /* of the checked attributes at or below this node */
 	bool has_no_verdict; /* it would be checked, but the schema lacks it */
-	bool has_odd_values; /* some entry has one, in its attribute */
+	bool matches_same_bytes; /* an equality, on a good value */
+	bool has_odd_values;	 /* some entry has one, in its attribute */
 
 	/* Lists every entry that matches; if exact, no other. May be NULL. */
 	struct fast_lookup *lookup;
@@ -78,8 +79,8 @@ struct fast_plan {
 	uint32_t terms;
 	const char *unindexed;
 
-	struct fast_page *page; /* if it names the candidates */
-	struct fast_guids *found;
+	struct fast_page *page;	   /* if it names the candidates */
+	struct fast_page *listing; /* if the hits are to be listed in it */
 
 	/* What matching found. */
 	struct fast_hit *hits;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/request/forward.h"
 
+#include <tevent.h>
+
 #include "ldb-fast/session/file.h"
 #include "ldb-fast/request/carrier.h"
 
@@ -27,16 +29,6 @@ static bool is_plain(const struct ldb_control *control)
 	return strcmp(control->oid, LDB_CONTROL_SD_FLAGS_OID) == 0 &&
 	       talloc_get_type(control->data, struct ldb_sd_flags_control) !=
 		       NULL;
-}
-
-bool fast_controls_are_plain(struct ldb_control *const *controls)
-{
-	for (size_t i = 0; controls != NULL && controls[i] != NULL; i++) {
-		if (!is_plain(controls[i])) {
-			return false;
-		}
-	}
-	return true;
 }
 
 static bool stays_home(const struct ldb_control *control)
@@ -88,6 +80,15 @@ bool fast_may_take_over(struct fast_session *session)
 	       fast_session_serves(session) &&
 	       fast_lock_is_valid(session->lock) &&
 	       fast_lock_depth(session->lock) > 0;
+}
+
+bool fast_may_shorten(struct fast_session *session)
+{
+	if (!fast_session_is_writing(session)) {
+		return fast_may_take_over(session);
+	}
+	return session->stack.partition != NULL &&
+	       fast_session_serves(session) && !session->files->changes.unknown;
 }
 
 struct fast_options fast_options_save(struct ldb_request *req)
@@ -144,6 +145,33 @@ int fast_forward_reply(struct ldb_request *req, struct ldb_reply *ares)
 				       ares->error);
 	}
 	return FAST_OUTSIDE(req->callback(req, ares));
+}
+
+struct failure {
+	struct ldb_request *req;
+	int error;
+};
+
+static void fail(struct tevent_context *ev, struct tevent_timer *timer,
+		 struct timeval now, void *data)
+{
+	const struct failure *failure = data;
+
+	ldb_module_done(failure->req, NULL, NULL, failure->error);
+}
+
+int fast_fail_later(struct ldb_request *req, int error)
+{
+	struct tevent_context *ev = ldb_handle_get_event_context(req->handle);
+	struct failure *failure = talloc(req, struct failure);
+
+	if (failure == NULL ||
+	    tevent_add_timer(ev, failure, (struct timeval){0}, fail, failure) ==
+		    NULL) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	*failure = (struct failure){req, error};
+	return LDB_SUCCESS;
 }
 
 const char *fast_tree_attribute(const struct ldb_parse_tree *tree)

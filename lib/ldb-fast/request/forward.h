@@ -11,9 +11,6 @@
  * Whether the controls only shape the answer: they keep no state between
  * requests, and leave access and the choice of partition alone.
  */
-bool fast_controls_are_plain(struct ldb_control *const *controls);
-
-/* The same, but with any search options that keep to the base's partition. */
 bool fast_controls_stay_home(struct ldb_control *const *controls);
 
 /*
@@ -24,6 +21,12 @@ bool fast_is_repeatable(struct ldb_request *req, bool page_failed);
 
 /* Whether the fast path is on, and no transaction is open. */
 bool fast_may_take_over(struct fast_session *session);
+
+/*
+ * The same for a shorter way to the backend, which is also open to a DC's own
+ * transaction, until that writes to sam.ldb itself or begins to commit.
+ */
+bool fast_may_shorten(struct fast_session *session);
 
 /* The partition module clears a request's options, which a second try needs. */
 struct fast_options {
@@ -48,6 +51,9 @@ fast_copy_search(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 
 /* Hands a reply of any kind, or NULL for a failure, to req's caller. */
 int fast_forward_reply(struct ldb_request *req, struct ldb_reply *ares);
+
+/* Completes req with this error from a timer, as stock does. */
+int fast_fail_later(struct ldb_request *req, int error);
 
 static inline bool fast_reply_is_last(const struct ldb_reply *ares)
 {

@@ -16,9 +16,14 @@ struct fast_page {
 	/* If set, the backend may add matches to it and not send them. */
 	struct fast_guids *found;
 
+	/* If not 0, it must. But it sends fewer than this, and says so. */
+	size_t send_below;
+	bool sent;
+
 	/*
-	 * Otherwise these entries, in this order, take the place of the scope.
-	 * The backend stops at one that it lacks, and says how many it took.
+	 * Without found, these entries, in this order, take the place of the
+	 * scope. The backend stops at one that it lacks, and says how many it
+	 * took.
 	 */
 	const uint8_t *guids;
 	size_t count;

@@ -2,6 +2,7 @@
 #include "ldb-fast/request/search.h"
 
 #include "ldb-fast/request/carrier.h"
+#include "ldb-fast/samba/oids.h"
 #include "ldb-fast/session/pin.h"
 #include "ldb-fast/snapshot/entry.h"
 
@@ -60,7 +61,7 @@ static enum fast_fallback why_not_served(const struct fast_session *session)
 
 static enum fast_fallback admit(const struct fast_search *search)
 {
-	const struct ldb_request *req = search->pb->req;
+	struct ldb_request *req = search->pb->req;
 
 	/* What stock makes of these depends on its own plan. */
 	if (req->starttime == 0 || req->timeout <= 0 ||
@@ -70,7 +71,14 @@ static enum fast_fallback admit(const struct fast_search *search)
 	if (!fast_session_serves(search->session)) {
 		return why_not_served(search->session);
 	}
-	return fast_pin(search->file);
+	/* No verdict, and no list that is partly of two states, comes of it. */
+	if (search->file->backend.writing &&
+	    (ldb_request_get_control(req, FAST_OID_ACL_READ) != NULL ||
+	     (search->file->changes.writes > 0 &&
+	      req->op.search.scope != LDB_SCOPE_BASE))) {
+		return FAST_FALLBACK_TRANSACTION;
+	}
+	return fast_pin_committed(search->file);
 }
 
 static bool attach(struct fast_search *search, size_t count)
@@ -113,6 +121,8 @@ static struct fast_search *start(struct fast_file *file,
 		.session = session,
 		.snapshot = &file->snapshot,
 		.file = file,
+		.in_transaction = file->backend.writing,
+		.writes = file->changes.writes,
 	};
 	if (search->pb == NULL) {
 		fast_search_free(search);
@@ -177,4 +187,18 @@ void fast_search_check_store(struct fast_search *search)
 	if (reason != FAST_ANSWERED) {
 		search->reason = reason;
 	}
+}
+
+bool fast_search_is_overtaken(const struct fast_search *search)
+{
+	const struct fast_file *file = search->file;
+
+	return file->backend.writing != search->in_transaction ||
+	       file->changes.writes != search->writes;
+}
+
+bool fast_search_has_touched(const struct fast_search *search,
+			     struct ldb_val fold)
+{
+	return fast_file_has_touched(search->file, fold);
 }

@@ -19,8 +19,9 @@ struct fast_search {
 	struct fast_arena arena;
 
 	enum fast_fallback reason;
-	const char *detail; /* the attribute or control behind the reason */
-	bool ours_only;	    /* stock can't answer: see carrier.h */
+	const char *detail;  /* the attribute or control behind the reason */
+	bool in_transaction; /* see fast_pin_committed() */
+	bool ours_only;	     /* stock can't answer: see carrier.h */
 
 	uint64_t budget;	 /* of postings that planning may still read */
 	uint64_t alternative;	 /* to a lookup: testing this many candidates */
@@ -31,6 +32,7 @@ struct fast_search {
 
 	/* Private. */
 	struct fast_file *file;
+	uint64_t writes;
 	struct ldb_control control;
 	struct ldb_control **given_controls;
 };
@@ -80,5 +82,12 @@ static inline bool fast_search_is_late_at(const struct fast_search *search,
 /* An error in the snapshot replaces any other reason, as it may be its cause.
  */
 void fast_search_check_store(struct fast_search *search);
+
+/* Whether a transaction has begun, written or ended since the search began. */
+bool fast_search_is_overtaken(const struct fast_search *search);
+
+/* Whether the open transaction may have changed the entry. */
+bool fast_search_has_touched(const struct fast_search *search,
+			     struct ldb_val fold);
 
 #endif

@@ -36,24 +36,44 @@ const char *const fast_renamed_in_filters[] = {"createTimeStamp",
 					       "modifyTimeStamp", NULL};
 
 const struct fast_recipe fast_recipes[FAST_RECIPES] = {
-	[FAST_CANONICAL_NAME] = {"canonicalName", NULL, NULL, false},
-	[FAST_CREATE_TIME_STAMP] = {"createTimeStamp", "whenCreated", NULL,
-				    false},
-	[FAST_MODIFY_TIME_STAMP] = {"modifyTimeStamp", "whenChanged", NULL,
-				    false},
-	[FAST_PARENT_GUID] = {"parentGUID", "objectGUID", NULL, false},
-	[FAST_PRIMARY_GROUP_TOKEN] = {"primaryGroupToken", "objectClass",
-				      "objectSid", false},
-	[FAST_STRUCTURAL_OBJECT_CLASS] = {"structuralObjectClass",
-					  "objectClass", NULL, false},
-	[FAST_TOKEN_GROUPS] = {"tokenGroups", "primaryGroupID", "objectSid",
+	[FAST_CANONICAL_NAME] = {.name = "canonicalName"},
+	[FAST_CREATE_TIME_STAMP] = {.name = "createTimeStamp",
+				    .source = "whenCreated"},
+	[FAST_MODIFY_TIME_STAMP] = {.name = "modifyTimeStamp",
+				    .source = "whenChanged"},
+	[FAST_PARENT_GUID] = {.name = "parentGUID", .source = "objectGUID"},
+	[FAST_PRIMARY_GROUP_TOKEN] = {"primaryGroupToken",
+				      "objectClass",
+				      {"objectSid"},
+				      false},
+	[FAST_STRUCTURAL_OBJECT_CLASS] = {.name = "structuralObjectClass",
+					  .source = "objectClass"},
+	[FAST_TOKEN_GROUPS] = {"tokenGroups",
+			       "primaryGroupID",
+			       {"objectSid"},
 			       true},
 	[FAST_TOKEN_GROUPS_GLOBAL_AND_UNIVERSAL] =
-		{"tokenGroupsGlobalAndUniversal", "primaryGroupID", "objectSid",
+		{"tokenGroupsGlobalAndUniversal",
+		 "primaryGroupID",
+		 {"objectSid"},
 		 true},
 	[FAST_TOKEN_GROUPS_NO_GC_ACCEPTABLE] = {"tokenGroupsNoGCAcceptable",
-						"primaryGroupID", "objectSid",
+						"primaryGroupID",
+						{"objectSid"},
 						true},
+	[FAST_KEY_VERSION_NUMBER] = {.name = "msDS-KeyVersionNumber",
+				     .source = "replPropertyMetaData"},
+	[FAST_RESULTANT_PSO] = {.name = "msDS-ResultantPSO",
+				.source = "objectClass"},
+	[FAST_ACCOUNT_CONTROL_COMPUTED] = {"msDS-User-Account-Control-Computed",
+					   "userAccountControl",
+					   {"pwdLastSet", "lockoutTime"},
+					   false},
+	[FAST_PASSWORD_EXPIRY_COMPUTED] =
+		{"msDS-UserPasswordExpiryTimeComputed",
+		 "userAccountControl",
+		 {"pwdLastSet"},
+		 false},
 };
 
 /* Samba gives libldb its secrets' names, to keep their values out of logs. */
@@ -80,6 +100,30 @@ bool fast_secrets_each(struct ldb_context *ldb, fast_attribute_fn fn,
 		}
 	}
 	return true;
+}
+
+static bool is_among(const char *const *names, const char *name)
+{
+	for (; *names != NULL; names++) {
+		if (((name[0] ^ **names) & ~0x20) == 0 &&
+		    strcasecmp(name, *names) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fast_asks_for_secrets(struct ldb_context *ldb, const char *const *attrs)
+{
+	const char *const *running = NULL;
+
+	for (; attrs != NULL && *attrs != NULL; attrs++) {
+		running = running != NULL ? running : running_secrets(ldb);
+		if (is_among(running, *attrs)) {
+			return true;
+		}
+	}
+	return false;
 }
 
 uint64_t fast_new_secrets_hash(struct ldb_context *ldb)
@@ -123,22 +167,44 @@ const struct fast_recipe *fast_recipe_find(const char *name)
 	return NULL;
 }
 
+bool fast_only_samba_constructs(const char *name)
+{
+	static const char *const names[] = {"msDS-isRODC",
+					    "msDS-ManagedPassword",
+					    "subSchemaSubEntry", NULL};
+
+	return is_among(names, name);
+}
+
 bool fast_asks_samba_to_construct(const char *const *attrs)
 {
-	static const char *const names[] = {
-		"msDS-isRODC",
-		"msDS-KeyVersionNumber",
-		"msDS-ManagedPassword",
-		"msDS-ResultantPSO",
-		"msDS-User-Account-Control-Computed",
-		"msDS-UserPasswordExpiryTimeComputed",
-		NULL,
-	};
+	for (; attrs != NULL && *attrs != NULL; attrs++) {
+		const struct fast_recipe *recipe = fast_recipe_find(*attrs);
 
-	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
-		if (strncasecmp(attrs[i], "msDS-", 5) == 0
-			    ? ldb_attr_in_list(names, attrs[i]) != 0
-			    : strcasecmp(attrs[i], "subSchemaSubEntry") == 0) {
+		if (recipe != NULL ? fast_recipe_is_for_logon(recipe)
+				   : fast_only_samba_constructs(*attrs)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fast_asks_about_rights(const char *const *attrs)
+{
+	for (; attrs != NULL && *attrs != NULL; attrs++) {
+		if (strncasecmp(*attrs, "allowed", strlen("allowed")) == 0 ||
+		    strcasecmp(*attrs, "sDRightsEffective") == 0 ||
+		    strcasecmp(*attrs, "nTSecurityDescriptor") == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fast_asks_for_range(const char *const *attrs)
+{
+	for (; attrs != NULL && *attrs != NULL; attrs++) {
+		if (strchr(*attrs, ';') != NULL) {
 			return true;
 		}
 	}

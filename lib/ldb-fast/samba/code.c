@@ -7,12 +7,10 @@
 #include "ldb-fast/samba/fingerprint.h"
 #include "ldb-fast/samba/release.h"
 
-static const char *const bypassed[] = {"dsdb_paged_results", "aclread",
-				       "operational"};
-
 /* Debian's builds for amd64. `ldb-fast status --json` gives a build's names. */
 static const char *const known[] = {
 	/* 4.17.12, bookworm */
+	"direct:8e5dd8ecf7ffc4bb",
 	"dsdb_paged_results:523f7d5f95610551",
 	"aclread:75fa1ea8956e4070",
 	"operational:f635e6f1178a4b56",
@@ -30,25 +28,68 @@ static const char *const known[] = {
 	"operational:db899bc2adb20aab",
 };
 
+static uint64_t fingerprint_of(struct ldb_module *module)
+{
+	return fast_fingerprint(ldb_module_get_ops(module),
+				fast_release.ldb_version);
+}
+
+/* Of every module of Samba's below this one that takes a search. */
+static uint64_t fingerprint_below(struct ldb_module *module)
+{
+	uint64_t all = 0;
+
+	for (struct ldb_module *at = ldb_module_next(module); at != NULL;
+	     at = ldb_module_next(at)) {
+		const struct ldb_module_ops *ops = ldb_module_get_ops(at);
+		uint64_t one = 0;
+
+		if (ops->search == NULL ||
+		    strncmp(ops->name, "fast_", 5) == 0) {
+			continue;
+		}
+		one = fingerprint_of(at);
+		if (one == 0) {
+			return 0;
+		}
+		all = fast_hash(&one, sizeof(one), all);
+		if (strcmp(ops->name, "partition") == 0) {
+			return all;
+		}
+	}
+	return 0;
+}
+
+/* The direct path begins below rootdse. */
+static const struct {
+	const char *module;
+	const char *name;
+	uint64_t (*fingerprint)(struct ldb_module *module);
+} bypassed[] = {
+	{"rootdse", "direct", fingerprint_below},
+	{"dsdb_paged_results", "dsdb_paged_results", fingerprint_of},
+	{"aclread", "aclread", fingerprint_of},
+	{"operational", "operational", fingerprint_of},
+};
+
 bool fast_code_of(struct ldb_module *module, struct fast_code *code)
 {
 	/* libldb registers a name once, and never unloads a module. */
 	static _Atomic uint64_t fingerprints[FAST_ARRAY_SIZE(bypassed)];
-	const struct ldb_module_ops *ops = ldb_module_get_ops(module);
 
 	for (size_t i = 0; i < FAST_ARRAY_SIZE(bypassed); i++) {
 		uint64_t fingerprint = fingerprints[i];
 
-		if (strcmp(ops->name, bypassed[i]) != 0) {
+		if (strcmp(ldb_module_get_name(module), bypassed[i].module) !=
+		    0) {
 			continue;
 		}
 		if (fingerprint == 0) {
-			fingerprint =
-				fast_fingerprint(ops, fast_release.ldb_version);
+			fingerprint = bypassed[i].fingerprint(module);
 			fingerprints[i] = fingerprint;
 		}
 		(void)snprintf(code->name, sizeof(code->name), "%s:%016" PRIx64,
-			       bypassed[i], fingerprint);
+			       bypassed[i].name, fingerprint);
 		return fingerprint != 0;
 	}
 	return false;

@@ -8,6 +8,7 @@ struct loadparm {
 	const char *(*parm_string)(void *context, void *service,
 				   const char *type, const char *option);
 	const char *(*cache_directory)(void *context);
+	const char *(*dns_domain)(void *context);
 };
 
 /*
@@ -18,6 +19,7 @@ static bool find(struct ldb_context *ldb, struct loadparm *lp)
 {
 	static void *_Atomic parm_string;
 	static void *_Atomic cache_directory;
+	static void *_Atomic dns_domain;
 	struct fast_image image;
 
 	lp->context = talloc_check_name(ldb_get_opaque(ldb, "loadparm"),
@@ -27,12 +29,14 @@ static bool find(struct ldb_context *ldb, struct loadparm *lp)
 	}
 	if ((parm_string == NULL || cache_directory == NULL) &&
 	    fast_image_of(talloc_get_name(lp->context), &image)) {
+		dns_domain = fast_image_symbol(&image, "lpcfg_dnsdomain");
 		parm_string = fast_image_symbol(&image, "lpcfg_parm_string");
 		cache_directory =
 			fast_image_symbol(&image, "lpcfg_cache_directory");
 	}
 	*(void **)&lp->parm_string = parm_string;
 	*(void **)&lp->cache_directory = cache_directory;
+	*(void **)&lp->dns_domain = dns_domain;
 	return lp->parm_string != NULL && lp->cache_directory != NULL;
 }
 
@@ -58,4 +62,13 @@ const char *fast_stock_cache_directory(struct ldb_context *ldb)
 	struct loadparm lp = {0};
 
 	return find(ldb, &lp) ? lp.cache_directory(lp.context) : NULL;
+}
+
+const char *fast_stock_dns_domain(struct ldb_context *ldb)
+{
+	struct loadparm lp = {0};
+
+	return find(ldb, &lp) && lp.dns_domain != NULL
+		       ? lp.dns_domain(lp.context)
+		       : NULL;
 }

@@ -11,5 +11,6 @@ bool fast_loadparm_is_unreadable(struct ldb_context *ldb);
 /* These belong to the context. NULL when unset, or when it has no smb.conf. */
 const char *fast_stock_setting(struct ldb_context *ldb, const char *name);
 const char *fast_stock_cache_directory(struct ldb_context *ldb);
+const char *fast_stock_dns_domain(struct ldb_context *ldb);
 
 #endif

@@ -41,16 +41,21 @@ const struct fast_stock_mdb *fast_stock_mdb_of(struct ldb_module *backend)
 	return mdb;
 }
 
-int64_t fast_stock_mdb_commit(const struct fast_stock_mdb *mdb)
+int64_t fast_stock_mdb_last_commit(const struct fast_stock_mdb *mdb)
 {
 	MDB_envinfo info;
 
+	return mdb_env_info(mdb->env, &info) == 0 ? (int64_t)info.me_last_txnid
+						  : -1;
+}
+
+int64_t fast_stock_mdb_commit(const struct fast_stock_mdb *mdb)
+{
 	if (mdb->write_transactions != NULL) {
 		return -1;
 	}
 	if (mdb->read_transaction != NULL) {
 		return (int64_t)mdb_txn_id(mdb->read_transaction);
 	}
-	return mdb_env_info(mdb->env, &info) == 0 ? (int64_t)info.me_last_txnid
-						  : -1;
+	return fast_stock_mdb_last_commit(mdb);
 }

@@ -13,6 +13,7 @@ static uint64_t last_serial;
 static struct dsdb_schema *(*_Atomic get_schema)(struct ldb_context *ldb,
 						 TALLOC_CTX *reference_ctx);
 static _Atomic ldb_attribute_handler_override_fn_t get_handler;
+static void *_Atomic library;
 
 /* The refresh function is schema_load's, which links the library with both. */
 static bool find_functions(struct ldb_context *ldb)
@@ -32,9 +33,15 @@ static bool find_functions(struct ldb_context *ldb)
 	if (module == NULL) {
 		return false;
 	}
+	library = module;
 	get_handler = dlsym(module, "dsdb_attribute_handler_override");
 	get_schema = dlsym(module, "dsdb_get_schema");
 	return get_schema != NULL && get_handler != NULL;
+}
+
+void *fast_dsdb_symbol(const char *name)
+{
+	return library == NULL ? NULL : dlsym(library, name);
 }
 
 struct dsdb_schema *fast_dsdb_schema(struct ldb_context *ldb)

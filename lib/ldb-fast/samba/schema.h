@@ -20,14 +20,20 @@ struct dsdb_schema;
  */
 struct dsdb_schema *fast_dsdb_schema(struct ldb_context *ldb);
 
+/* One of the library that has the schema, once there has been one. Or NULL. */
+void *fast_dsdb_symbol(const char *name);
+
+#define FAST_RECENT_ATTRIBUTES 1024
+
 /* Our own data on a schema. It is that schema's talloc child. */
 struct fast_schema_tag {
 	uint64_t serial; /* that no other schema of this process has had */
 	struct fast_verdicts *verdicts; /* the set used last */
+	struct dsdb_schema *schema;
 
 	/* Private. */
 	struct fast_schema_tag *next;
-	const struct dsdb_schema *schema;
+	const struct fast_dsdb_attribute *recent[FAST_RECENT_ATTRIBUTES];
 };
 
 /* NULL if schema is, or when out of memory. */

@@ -81,3 +81,14 @@ size_t fast_stock_token_sid(const struct fast_token *token, size_t n,
 	}
 	return len;
 }
+
+bool fast_stock_is_system(struct ldb_context *ldb)
+{
+	static const uint8_t system[] = {1, 1, 0, 0, 0, 0, 0, 5, 18, 0, 0, 0};
+	uint8_t sid[FAST_SID_MAX];
+	struct fast_token token;
+
+	return fast_stock_token(ldb, &token) &&
+	       fast_stock_token_sid(&token, 0, sid) == sizeof(system) &&
+	       memcmp(sid, system, sizeof(system)) == 0;
+}

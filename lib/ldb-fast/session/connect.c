@@ -160,6 +160,7 @@ static int destroy_file(struct fast_file *file)
 	struct fast_file **at = NULL;
 
 	fast_snapshot_free(&file->snapshot);
+	fast_table_free(&file->absent);
 	if (session == NULL) {
 		return 0;
 	}
@@ -170,6 +171,7 @@ static int destroy_file(struct fast_file *file)
 		at = &(*at)->next;
 	}
 	*at = file->next;
+	session->partitions = NULL;
 	if (session->schema_file == file) {
 		session->schema_file = NULL;
 	}
@@ -191,9 +193,11 @@ static bool names_configuration(const char *name)
 	       strncasecmp(name, "CN%3DCONFIGURATION,", 19) == 0;
 }
 
-static bool acquire(void *lock)
+static int read_record(void *lock, TALLOC_CTX *mem_ctx,
+		       const struct fast_backend *backend, struct ldb_val key,
+		       struct ldb_message **msg)
 {
-	return fast_lock_acquire(lock);
+	return fast_lock_read(lock, mem_ctx, backend, key, msg);
 }
 
 static void add_file(struct fast_session *session, struct fast_file *file)
@@ -209,13 +213,14 @@ static void add_file(struct fast_session *session, struct fast_file *file)
 	file->snapshot = (struct fast_snapshot){
 		.backend = &file->backend,
 		.syntaxes = &session->syntaxes,
-		.acquire = acquire,
+		.read = read_record,
 		.lock = session->lock,
 	};
 	while (*end != NULL) {
 		end = &(*end)->next;
 	}
 	*end = file;
+	TALLOC_FREE(session->partitions);
 	if (session->schema_file == NULL && names_schema(name)) {
 		session->schema_file = file;
 	}

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/file.h"
 
+#include "ldb-fast/session/remembered.h"
+
 static const struct {
 	const char *name;
 	const char *cause;
@@ -72,7 +74,7 @@ enum fast_state fast_state_of_error(int error)
 					 : FAST_STATE_UNKNOWN;
 }
 
-bool fast_session_is_ready(const struct fast_session *session)
+bool fast_session_is_ready(struct fast_session *session)
 {
 	if (session->stack.incomplete || session->stack.starting) {
 		return false;
@@ -82,10 +84,13 @@ bool fast_session_is_ready(const struct fast_session *session)
 		return session->files != NULL && session->files->next == NULL;
 	}
 	/* Only the schema gives a link a handler of its own. */
-	return session->schema_file != NULL &&
-	       ldb_get_schema_basedn(session->ldb) != NULL &&
-	       ldb_schema_attribute_by_name(session->ldb, "member")->name !=
-		       NULL;
+	if (!session->stack.has_schema) {
+		session->stack.has_schema =
+			ldb_get_schema_basedn(session->ldb) != NULL &&
+			ldb_schema_attribute_by_name(session->ldb, "member")
+					->name != NULL;
+	}
+	return session->schema_file != NULL && session->stack.has_schema;
 }
 
 struct fast_slot *fast_file_slot(const struct fast_file *file)
@@ -95,22 +100,51 @@ struct fast_slot *fast_file_slot(const struct fast_file *file)
 	return map == NULL ? NULL : fast_control_slot(map->control, file->name);
 }
 
+static bool read_stamp(struct fast_file *file, int64_t count)
+{
+	const struct fast_backend *backend = &file->backend;
+
+	if (fast_recall_stamp(backend, count, &file->stamp)) {
+		return fast_stock.load_options(backend->module) == 0;
+	}
+	if (fast_backend_stamp(backend, &file->stamp) != LDB_SUCCESS) {
+		return false;
+	}
+	fast_remember_stamp(backend, count, &file->stamp);
+	return true;
+}
+
+/* A transaction sees the last committed state, until its first write. */
+static int64_t committed_count(const struct fast_file *file)
+{
+	if (!file->backend.writing) {
+		return fast_backend_change_count(&file->backend);
+	}
+	return file->changes.writes == 0 && !file->changes.unknown
+		       ? file->changes.count
+		       : FAST_NO_CHANGE_COUNT;
+}
+
 const struct fast_stamp *fast_file_stamp(struct fast_file *file)
 {
 	struct fast_lock *lock = file->session->lock;
+	int64_t count = FAST_NO_CHANGE_COUNT;
 
 	if (file->stamped_count != FAST_NO_CHANGE_COUNT &&
-	    file->stamped_count == fast_backend_change_count(&file->backend)) {
+	    file->stamped_count == committed_count(file)) {
 		return &file->stamp;
 	}
 	file->stamped_count = FAST_NO_CHANGE_COUNT;
-	if (!fast_lock_acquire(lock) ||
-	    fast_backend_stamp(&file->backend, &file->stamp) != LDB_SUCCESS) {
+	if (!fast_lock_acquire(lock)) {
 		return NULL;
 	}
 	/* Under any other lock, a commit may come before the count is read. */
-	if (fast_lock_state(lock) == FAST_LOCK_HELD) {
-		file->stamped_count = fast_backend_change_count(&file->backend);
+	if (fast_lock_state(lock) == FAST_LOCK_HELD || file->backend.writing) {
+		count = committed_count(file);
 	}
+	if (!read_stamp(file, count)) {
+		return NULL;
+	}
+	file->stamped_count = count;
 	return &file->stamp;
 }

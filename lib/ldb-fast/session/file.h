@@ -24,6 +24,20 @@ enum fast_state {
 	FAST_STATE_OVERSIZED
 };
 
+/* What this context's open transaction has asked of a file. */
+struct fast_changes {
+	int64_t count; /* the file's change count when it began */
+	uint64_t writes;
+	bool unknown; /* so the store can't be read until it ends */
+
+	/* Once there are writes, and unless they are unknown. */
+	const struct fast_stamp *before;
+	const struct fast_table *entries; /* by casefolded DN */
+
+	/* Of the schema under which it pinned a snapshot; 0 if it has none. */
+	uint64_t schema_serial;
+};
+
 struct fast_file {
 	struct fast_file *next;
 	struct fast_session *session;
@@ -51,12 +65,17 @@ struct fast_file {
 	uint64_t schema_fingerprint;
 	uint64_t fingerprinted_stamp;
 
+	/* GUIDs and SIDs that no entry had, in the state with this stamp. */
+	struct fast_table absent;
+	struct fast_stamp absent_stamp;
+
 	/* For one read lock: see pin.h. */
 	unsigned read_locks;
 	enum fast_state state;
 	struct fast_snapshot snapshot;
 
 	/* For one transaction: see maintain/sync.h. */
+	struct fast_changes changes;
 	struct fast_sync *sync;
 	bool unsynced; /* it is not being followed */
 };
@@ -78,8 +97,19 @@ static inline bool fast_session_is_writing(const struct fast_session *session)
 	return session->files->backend.writing;
 }
 
+/* Whether the open transaction may have changed the entry. */
+static inline bool fast_file_has_touched(const struct fast_file *file,
+					 struct ldb_val fold)
+{
+	const struct fast_changes *changes = &file->changes;
+
+	return changes->writes > 0 &&
+	       (changes->unknown || fast_table_find(changes->entries, fold.data,
+						    fold.length) != NULL);
+}
+
 /* False while a DC is still starting, and has no schema to match with. */
-bool fast_session_is_ready(const struct fast_session *session);
+bool fast_session_is_ready(struct fast_session *session);
 
 /* NULL while the database is not enabled. */
 struct fast_slot *fast_file_slot(const struct fast_file *file);

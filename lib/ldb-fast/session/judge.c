@@ -2,6 +2,7 @@
 #include "ldb-fast/session/judge.h"
 
 #include "ldb-fast/samba/schema.h"
+#include "ldb-fast/session/request.h"
 #include "ldb-fast/session/schema.h"
 
 /*
@@ -36,11 +37,11 @@ static bool handlers_fit(struct fast_file *file, const struct fast_stamp *stamp)
 	static _Atomic uint64_t last_matched;
 	const struct fast_catalogue *catalogue = file->store.catalogue;
 	struct fast_session *session = file->session;
+	const struct fast_schema_tag *schema =
+		session->stack.is_dc ? fast_session_schema(session) : NULL;
 	const uint64_t names[] = {
-		(uintptr_t)ldb_schema_attribute_by_name(session->ldb, "cn"),
-		session->stack.is_dc ? fast_dsdb_schema_serial(
-					       fast_dsdb_schema(session->ldb))
-				     : 0,
+		(uintptr_t)fast_session_handler(session, "cn"),
+		schema != NULL ? schema->serial : 0,
 		fast_hash(session->stack.is_dc ? &session->schema_file->stamp
 					       : stamp,
 			  sizeof(*stamp), 0),

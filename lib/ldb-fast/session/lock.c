@@ -5,6 +5,9 @@
 #include "ldb-fast/inject/inject.h"
 #include "ldb-fast/util/assert.h"
 
+/* Locking one file costs about a seventh of locking them all. */
+#define SINGLE_READS_MAX 4
+
 struct locked_file {
 	const struct fast_backend *backend;
 	int64_t count; /* of its changes, as of the last real lock */
@@ -14,6 +17,7 @@ struct fast_lock {
 	struct ldb_module *module;
 	enum fast_lock_state state;
 	unsigned depth;
+	unsigned single_reads; /* under this deferred lock */
 	struct locked_file *files;
 	unsigned file_count;
 };
@@ -90,6 +94,25 @@ static enum fast_lock_state note_counts(struct fast_lock *lock)
 	return state;
 }
 
+void fast_lock_recount(struct fast_lock *lock)
+{
+	note_counts(lock);
+}
+
+int64_t fast_lock_change_count(const struct fast_lock *lock,
+			       const struct fast_backend *backend)
+{
+	if (lock->state != FAST_LOCK_DEFERRED) {
+		return fast_backend_change_count(backend);
+	}
+	for (unsigned i = 0; i < lock->file_count; i++) {
+		if (lock->files[i].backend == backend) {
+			return lock->files[i].count;
+		}
+	}
+	return FAST_NO_CHANGE_COUNT;
+}
+
 void fast_lock_allow_deferral(struct fast_lock *lock)
 {
 	if (lock->state == FAST_LOCK_FREE) {
@@ -108,6 +131,7 @@ int fast_lock_take(struct fast_lock *lock)
 	if (lock->state == FAST_LOCK_DEFERRABLE && is_unchanged(lock)) {
 		lock->state = FAST_LOCK_DEFERRED;
 		lock->depth = 1;
+		lock->single_reads = 0;
 		return LDB_SUCCESS;
 	}
 	lock->state = FAST_LOCK_FREE;
@@ -157,6 +181,32 @@ bool fast_lock_acquire(struct fast_lock *lock)
 		note_counts(lock);
 	}
 	return lock->state == FAST_LOCK_HELD;
+}
+
+int fast_lock_read(struct fast_lock *lock, TALLOC_CTX *mem_ctx,
+		   const struct fast_backend *backend, struct ldb_val key,
+		   struct ldb_message **msg)
+{
+	if (lock->state == FAST_LOCK_DEFERRED &&
+	    lock->single_reads++ < SINGLE_READS_MAX) {
+		int ret = LDB_ERR_BUSY;
+
+		fast_inject(FAST_INJECT_STALL);
+		if (fast_backend_lock(backend)) {
+			if (fast_backend_change_count(backend) ==
+			    fast_lock_change_count(lock, backend)) {
+				ret = fast_backend_read_key(mem_ctx, backend,
+							    key, msg);
+			}
+			fast_backend_unlock(backend);
+		}
+		if (ret != LDB_ERR_BUSY) {
+			return ret;
+		}
+	}
+	return fast_lock_acquire(lock)
+		       ? fast_backend_read_key(mem_ctx, backend, key, msg)
+		       : LDB_ERR_BUSY;
 }
 
 bool fast_lock_is_valid(const struct fast_lock *lock)

@@ -23,6 +23,10 @@
  * lock. Only a search that can be run twice, and whose caller does nothing
  * between replies, is let through without acquiring.
  *
+ * To read a few records of one file, such as a logon's secrets, it is enough to
+ * lock that file alone and find its count the same. No other lock is held or
+ * asked for meanwhile, so that can't deadlock, and the lock stays deferred.
+ *
  * On mdb the count is LMDB's transaction id. A read lock there does not keep
  * writers out, so what we note is the id of the lock's own snapshot. A commit
  * puts its id in the file before any reader can see it, so an equal id again
@@ -65,6 +69,13 @@ void fast_lock_remove_file(struct fast_lock *lock,
 /* Makes the next lock a real one. */
 void fast_lock_forget_counts(struct fast_lock *lock);
 
+/* For a held lock that did not cover every file when it was taken. */
+void fast_lock_recount(struct fast_lock *lock);
+
+/* Of the file's state that is read under the lock, or else of its latest. */
+int64_t fast_lock_change_count(const struct fast_lock *lock,
+			       const struct fast_backend *backend);
+
 /* Lets the next fast_lock_take() defer, if the lock is free. */
 void fast_lock_allow_deferral(struct fast_lock *lock);
 
@@ -74,6 +85,12 @@ int fast_lock_release(struct fast_lock *lock);
 
 /* Makes a deferred lock real. Returns fast_lock_is_valid(). */
 bool fast_lock_acquire(struct fast_lock *lock);
+
+/* As fast_backend_read_key(), with as little locking as keeps the lock valid.
+ */
+int fast_lock_read(struct fast_lock *lock, TALLOC_CTX *mem_ctx,
+		   const struct fast_backend *backend, struct ldb_val key,
+		   struct ldb_message **msg);
 
 /* False if what has been read under it may be of two states. */
 bool fast_lock_is_valid(const struct fast_lock *lock);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/pin.h"
 
+#include "ldb-fast/samba/schema.h"
 #include "ldb-fast/session/judge.h"
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/session/stores.h"
@@ -16,7 +17,8 @@ static enum fast_state pin(struct fast_file *file)
 	if (state != FAST_STATE_CURRENT) {
 		return state;
 	}
-	stamp = fast_file_stamp(file);
+	stamp = file->changes.writes > 0 ? file->changes.before
+					 : fast_file_stamp(file);
 	if (stamp == NULL) {
 		return FAST_STATE_UNKNOWN;
 	}
@@ -57,7 +59,7 @@ enum fast_state fast_pin_afresh(struct fast_file *file)
 
 enum fast_fallback fast_pin_obstacle(const struct fast_file *file)
 {
-	const struct fast_session *session = file->session;
+	struct fast_session *session = file->session;
 	const enum fast_lock_state lock = fast_lock_state(session->lock);
 
 	if (!fast_lock_is_valid(session->lock)) {
@@ -97,6 +99,44 @@ enum fast_fallback fast_pin(struct fast_file *file)
 		fast_pin_afresh(file);
 	}
 	return fast_pin_check(file);
+}
+
+/* A write to sam.ldb itself or to the schema can change any answer. */
+static bool may_read_committed(struct fast_file *file)
+{
+	struct fast_session *session = file->session;
+
+	return session->stack.partition != NULL && !file->changes.unknown &&
+	       fast_file_has_store(file) && fast_session_is_ready(session) &&
+	       session->files->changes.writes == 0 &&
+	       session->schema_file->changes.writes == 0 &&
+	       !session->schema_file->changes.unknown;
+}
+
+enum fast_fallback fast_pin_committed(struct fast_file *file)
+{
+	struct fast_changes *changes = &file->changes;
+	const struct fast_schema_tag *schema = NULL;
+
+	if (!file->backend.writing) {
+		return fast_pin(file);
+	}
+	if (may_read_committed(file)) {
+		schema = fast_session_schema(file->session);
+	}
+	if (schema == NULL) {
+		return FAST_FALLBACK_TRANSACTION;
+	}
+	/* What is wrong with the store is for the commit to report. */
+	if (changes->schema_serial == 0) {
+		changes->schema_serial = schema->serial;
+		pin(file);
+	}
+	return changes->schema_serial == schema->serial &&
+			       fast_snapshot_check(&file->snapshot) ==
+				       FAST_ANSWERED
+		       ? FAST_ANSWERED
+		       : FAST_FALLBACK_TRANSACTION;
 }
 
 enum fast_fallback fast_pin_check(const struct fast_file *file)

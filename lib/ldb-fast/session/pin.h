@@ -17,6 +17,14 @@
  */
 enum fast_fallback fast_pin(struct fast_file *file);
 
+/*
+ * The same, but inside a DC's own transaction too. The snapshot is then of the
+ * last commit, and lasts until the next begins. It says nothing of an entry
+ * that the transaction has touched, and such an entry must not be read by its
+ * row: the cache would keep what may never be committed.
+ */
+enum fast_fallback fast_pin_committed(struct fast_file *file);
+
 /* FAST_ANSWERED unless reading the snapshot has failed, or proves nothing. */
 enum fast_fallback fast_pin_check(const struct fast_file *file);
 

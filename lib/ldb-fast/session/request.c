@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/request.h"
 
+#include "ldb-fast/samba/dn_syntax.h"
 #include "ldb-fast/util/assert.h"
 
 bool fast_request_begin(struct fast_request *request,
@@ -20,6 +21,66 @@ bool fast_request_begin(struct fast_request *request,
 	return true;
 }
 
+static void release_schema(struct fast_request *request)
+{
+	if (request->schema != NULL) {
+		talloc_unlink(request->session, request->schema->schema);
+		request->schema = NULL;
+	}
+}
+
+/* A context gets other handlers only with a new schema, and so a new serial. */
+static void compare_handlers(struct fast_session *session,
+			     struct fast_schema_tag *tag)
+{
+	if (session->handlers_serial != tag->serial &&
+	    fast_dn_syntaxes_are_known(tag) &&
+	    ldb_schema_attribute_by_name(session->ldb, "cn") ==
+		    fast_dsdb_handler(tag, "cn")) {
+		session->handlers_serial = tag->serial;
+	}
+}
+
+void fast_request_hold_schema(struct fast_request *request)
+{
+	struct fast_session *session = request->session;
+	struct fast_schema_tag *tag = NULL;
+
+	release_schema(request);
+	if (session->stack.partition != NULL) {
+		tag = fast_session_schema(session);
+	}
+	if (tag != NULL && talloc_reference(session, tag->schema) != NULL) {
+		request->schema = tag;
+		compare_handlers(session, tag);
+	}
+}
+
+const struct ldb_schema_attribute *
+fast_session_handler(const struct fast_session *session, const char *name)
+{
+	const struct fast_request *request = fast_request_of(session);
+	const struct ldb_schema_attribute *handler = NULL;
+
+	if (request != NULL && request->schema != NULL &&
+	    request->schema->serial == session->handlers_serial) {
+		handler = fast_dsdb_handler(request->schema, name);
+	}
+	return handler != NULL
+		       ? handler
+		       : ldb_schema_attribute_by_name(session->ldb, name);
+}
+
+struct fast_schema_tag *fast_session_schema(const struct fast_session *session)
+{
+	const struct fast_request *request = fast_request_of(session);
+
+	if (request != NULL && request->schema != NULL) {
+		return request->schema;
+	}
+	return fast_dsdb_schema_tag(fast_dsdb_schema(session->ldb));
+}
+
 void fast_request_end(struct fast_request *request)
 {
 	struct fast_session *session = request->session;
@@ -28,6 +89,7 @@ void fast_request_end(struct fast_request *request)
 		return;
 	}
 	FAST_ASSERT(session->pblock == request->pblock);
+	release_schema(request);
 	session->pblock = NULL;
 	fast_pblock_free(request->pblock);
 	request->pblock = NULL;

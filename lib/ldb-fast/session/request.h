@@ -39,6 +39,7 @@ struct fast_request {
 	uint64_t deadline; /* of a check, in the thread's CPU time; or 0 */
 
 	struct fast_pblock *pblock;
+	struct fast_schema_tag *schema; /* see fast_request_hold_schema() */
 };
 
 /* Starts a request in a session that has none. False when out of memory. */
@@ -47,6 +48,20 @@ bool fast_request_begin(struct fast_request *request,
 
 /* Does nothing to one that is not running. */
 void fast_request_end(struct fast_request *request);
+
+/*
+ * Looks up the schema once for a try on the direct path, and keeps it alive
+ * until the next call or the request's end. Samba reloads it only while it
+ * takes the read lock.
+ */
+void fast_request_hold_schema(struct fast_request *request);
+
+/* The one that is held, or else the present one. NULL on failure. */
+struct fast_schema_tag *fast_session_schema(const struct fast_session *session);
+
+/* As ldb_schema_attribute_by_name(), and quicker during a DC's request. */
+const struct ldb_schema_attribute *
+fast_session_handler(const struct fast_session *session, const char *name);
 
 /* NULL for a search that has not come through the gate. */
 static inline struct fast_request *

@@ -27,15 +27,14 @@ bool fast_schema_each(const struct fast_file *file, const char *dn,
 		      fast_entry_fn fn, void *data)
 {
 	const struct fast_backend *backend = &file->backend;
-	const struct ldb_module_ops *ops = ldb_module_get_ops(backend->module);
 	bool ok = false;
 
-	if (ops->read_lock(backend->module) != LDB_SUCCESS) {
+	if (!fast_backend_lock(backend)) {
 		return false;
 	}
 	ok = fast_stock.load_options(backend->module) == 0 &&
 	     visit(backend, dn, fn, data) == LDB_SUCCESS;
-	ops->read_unlock(backend->module);
+	fast_backend_unlock(backend);
 	return ok;
 }
 

@@ -28,7 +28,9 @@ struct fast_stack {
 	bool is_dc;
 	bool incomplete; /* one of its files is on bare stock */
 	bool starting;	 /* see is_first_start() in modules/attach/stack.c */
-	bool may_defer;	 /* the gate is above every module that searches */
+	bool has_schema;
+	bool has_paged; /* our module, above Samba's */
+	bool may_defer; /* the gate is above every module that searches */
 	uint64_t opened_state; /* see access/caller.h; 0 if not known */
 
 	/*
@@ -38,6 +40,13 @@ struct fast_stack {
 	struct ldb_module *aclread;
 	struct ldb_module *tap; /* ours, just below aclread */
 	struct ldb_module *operational;
+
+	/* The same for the direct path, and NULL if that is skipped. */
+	struct ldb_module *rootdse;
+	struct ldb_module *extended_dn_in;
+	struct ldb_module *encrypted_secrets;
+	struct ldb_module *extended_dn_out;
+	struct ldb_module *partition;
 
 	/* Of enum fast_part: left out, though the settings do not skip it. */
 	unsigned out_for_code;	/* Samba's code is not accepted */
@@ -71,10 +80,13 @@ struct fast_session {
 	struct fast_folder folder;
 	struct fast_lock *lock;
 	struct fast_syntaxes syntaxes;
+	uint64_t handlers_serial; /* of a schema whose handlers the context has
+				   */
 
 	struct fast_file *files; /* the one opened by name comes first */
 	struct fast_file *schema_file;
 	struct fast_file *config_file;
+	struct fast_partitions *partitions; /* see partitions.h */
 
 	struct fast_caller *caller;
 	struct fast_cursors *cursors;

@@ -41,9 +41,10 @@ void fast_entry_select(struct fast_entry *entry, const struct fast_row *row)
 static bool read_stock(TALLOC_CTX *mem_ctx, const struct fast_row *row,
 		       struct ldb_message **msg)
 {
-	return row->snapshot->acquire(row->snapshot->lock) &&
-	       fast_backend_read_key(mem_ctx, row->snapshot->backend, row->key,
-				     msg) == LDB_SUCCESS;
+	const struct fast_snapshot *snapshot = row->snapshot;
+
+	return snapshot->read(snapshot->lock, mem_ctx, snapshot->backend,
+			      row->key, msg) == LDB_SUCCESS;
 }
 
 static bool load_whole(struct fast_entry *entry)

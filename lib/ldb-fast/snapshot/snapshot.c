@@ -23,6 +23,7 @@ void fast_snapshot_end(struct fast_snapshot *snapshot)
 {
 	fast_txn_end(snapshot->txn);
 	snapshot->txn = NULL;
+	snapshot->located.id = 0;
 	snapshot->serial++;
 }
 
@@ -107,6 +108,11 @@ bool fast_snapshot_find(const struct fast_snapshot *snapshot,
 	struct fast_cache *cache = snapshot->cache;
 	uint32_t id = 0;
 
+	if (snapshot->located.id != 0 &&
+	    fast_same(snapshot->located.fold, fold)) {
+		*row = snapshot->located;
+		return true;
+	}
 	/* A hint may be from a later snapshot, or an earlier name. */
 	if (fast_cache_find_name(cache, name, fold.length, &id) &&
 	    fast_row_peek(snapshot->txn, id, row) &&
@@ -155,4 +161,26 @@ uint32_t fast_snapshot_guid_id(const struct fast_snapshot *snapshot,
 				       fast_val(guid, FAST_GUID_SIZE), &buffer);
 
 	return key.length == 0 ? 0 : fast_postings_first(snapshot->txn, key);
+}
+
+bool fast_snapshot_find_guid(const struct fast_snapshot *snapshot,
+			     const uint8_t *guid, struct fast_row *row)
+{
+	struct fast_cache *cache = snapshot->cache;
+	const char *name = (const char *)guid;
+	uint32_t id = 0;
+
+	if (fast_cache_find_name(cache, name, FAST_GUID_SIZE, &id) &&
+	    fast_row_peek(snapshot->txn, id, row) &&
+	    (row->flags & FAST_ROW_HAS_GUID) != 0 &&
+	    memcmp(row->guid, guid, FAST_GUID_SIZE) == 0) {
+		row->snapshot = snapshot;
+		return true;
+	}
+	id = fast_snapshot_guid_id(snapshot, guid);
+	if (id == 0) {
+		return false;
+	}
+	fast_cache_put_name(cache, name, FAST_GUID_SIZE, id);
+	return fast_snapshot_row(snapshot, id, row);
 }

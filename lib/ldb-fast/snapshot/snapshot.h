@@ -16,8 +16,10 @@ struct fast_snapshot {
 	/* Set once, by its owner. */
 	const struct fast_backend *backend;
 	struct fast_syntaxes *syntaxes;
-	/* Called before the file is read. False if it is in another state. */
-	bool (*acquire)(void *lock);
+	/* Reads a record of the file. It fails if that is in another state. */
+	int (*read)(void *lock, TALLOC_CTX *mem_ctx,
+		    const struct fast_backend *backend, struct ldb_val key,
+		    struct ldb_message **msg);
 	void *lock;
 
 	struct fast_txn *txn; /* NULL once it has ended */
@@ -25,6 +27,8 @@ struct fast_snapshot {
 	struct fast_meta meta;
 	const struct fast_catalogue *catalogue;
 	struct fast_cache *cache; /* may be NULL */
+	struct fast_row
+		located; /* likely to be wanted next, unless its id is 0 */
 
 	/* Kept from one snapshot to the next, until the store changes. */
 	uint64_t odd_epoch;
@@ -52,6 +56,8 @@ bool fast_snapshot_row(const struct fast_snapshot *snapshot, uint32_t id,
 		       struct fast_row *row);
 bool fast_snapshot_find(const struct fast_snapshot *snapshot,
 			struct ldb_val fold, struct fast_row *row);
+bool fast_snapshot_find_guid(const struct fast_snapshot *snapshot,
+			     const uint8_t *guid, struct fast_row *row);
 
 /* Appends the entries that have this canonical value of an indexed attribute.
  */

@@ -44,6 +44,9 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_CRASHES] = "crashes",
 	[FAST_REPAIRS_STARTED] = "repairs_started",
 	[FAST_PARTIAL_CHECKS] = "partial_checks",
+	[FAST_DIRECT_SEARCHES] = "direct_searches",
+	[FAST_ROUTED_SEARCHES] = "routed_searches",
+	[FAST_REMEMBERED_SEARCHES] = "remembered_searches",
 };
 
 static const struct {

@@ -4,6 +4,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+static uint64_t time_of(const struct stat *st)
+{
+	return (uint64_t)st->st_mtim.tv_sec * 1000000000U +
+	       (uint64_t)st->st_mtim.tv_nsec;
+}
+
 bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 		       struct ldb_module *module, const char *path, bool is_tdb)
 {
@@ -18,6 +24,7 @@ bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 		.path = path,
 		.device = st.st_dev,
 		.inode = st.st_ino,
+		.modified_when_opened = time_of(&st),
 	};
 	if (!is_tdb) {
 		backend->mdb = fast_stock_mdb_of(module);
@@ -41,6 +48,16 @@ int64_t fast_backend_change_count(const struct fast_backend *backend)
 	return (uint32_t)tdb_get_seqnum(backend->tdb);
 }
 
+int64_t fast_backend_count_at_start(const struct fast_backend *backend)
+{
+	if (backend->mdb != NULL) {
+		return fast_stock_mdb_last_commit(backend->mdb);
+	}
+	return backend->tdb == NULL
+		       ? FAST_NO_CHANGE_COUNT
+		       : (int64_t)(uint32_t)tdb_get_seqnum(backend->tdb);
+}
+
 uint64_t fast_backend_modified(const struct fast_backend *backend)
 {
 	struct stat st;
@@ -48,11 +65,18 @@ uint64_t fast_backend_modified(const struct fast_backend *backend)
 	int ret = backend->tdb != NULL ? fstat(tdb_fd(backend->tdb), &st)
 				       : stat(backend->path, &st);
 
-	if (ret != 0) {
-		return 0;
-	}
-	return (uint64_t)st.st_mtim.tv_sec * 1000000000U +
-	       (uint64_t)st.st_mtim.tv_nsec;
+	return ret != 0 ? 0 : time_of(&st);
+}
+
+bool fast_backend_lock(const struct fast_backend *backend)
+{
+	return ldb_module_get_ops(backend->module)
+		       ->read_lock(backend->module) == LDB_SUCCESS;
+}
+
+void fast_backend_unlock(const struct fast_backend *backend)
+{
+	ldb_module_get_ops(backend->module)->read_unlock(backend->module);
 }
 
 int fast_backend_hold(const struct fast_backend *backend, bool unmapped)

@@ -31,6 +31,7 @@ struct fast_backend {
 	const char *path;
 	uint64_t device;
 	uint64_t inode;
+	uint64_t modified_when_opened;
 	bool writing; /* this context has a transaction open on it */
 };
 
@@ -38,6 +39,10 @@ struct fast_backend {
 bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 		       struct ldb_module *module, const char *path,
 		       bool is_tdb);
+
+/* The file's own read lock, which nests. False if it can't be had. */
+bool fast_backend_lock(const struct fast_backend *backend);
+void fast_backend_unlock(const struct fast_backend *backend);
 
 /*
  * An empty transaction: it keeps writers out, and leaves the file alone. The
@@ -69,6 +74,9 @@ fast_backend_in_transaction(const struct fast_backend *backend)
  * transaction has none.
  */
 int64_t fast_backend_change_count(const struct fast_backend *backend);
+
+/* The same, for a transaction that has begun and has written nothing. */
+int64_t fast_backend_count_at_start(const struct fast_backend *backend);
 
 /* The file's time alone, or 0. Needs no lock. */
 uint64_t fast_backend_modified(const struct fast_backend *backend);

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#define GUID_TEXT 36
-
 struct ldb_val fast_dn_parent(struct ldb_val fold)
 {
 	for (size_t i = 0; i < fold.length; i++) {
@@ -48,39 +46,56 @@ bool fast_dn_within(struct ldb_val fold, struct ldb_val base)
 
 static bool needs_no_escape(uint8_t c)
 {
-	return (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
-	       c == '.' || c == '_' || c == '@' || c == '$' || c == '(' ||
-	       c == ')' || c == '{' || c == '}' || c == '\'';
+	static const bool plain[UINT8_MAX + 1] = {
+		['A' ... 'Z'] = true, ['a' ... 'z'] = true,
+		['0' ... '9'] = true, ['-'] = true,
+		['.'] = true,	      ['_'] = true,
+		['@'] = true,	      ['$'] = true,
+		['('] = true,	      [')'] = true,
+		['{'] = true,	      ['}'] = true,
+		['\''] = true,	      ['*'] = true,
+	};
+
+	return plain[c];
 }
 
-/*
- * Folds a DN of ordinary CN, OU and DC components, in a tenth of the time that
- * parsing it takes. Returns false for any other.
- */
-static bool fold_ordinary(struct ldb_val text, uint8_t *out)
+static bool starts_usual_component(const uint8_t *at)
 {
+	const uint8_t name[] = {fast_upper(at[0]), fast_upper(at[1])};
+
+	return at[2] == '=' && fast_dn_is_usual_name(fast_val(name, 2));
+}
+
+bool fast_dn_is_ordinary(struct ldb_val text)
+{
+	const uint8_t *dn = text.data;
 	size_t i = 0;
 
-	fast_put_upper(out, text);
-	while (i + 3 < text.length && out[i + 2] == '=' &&
-	       fast_dn_is_usual_name(fast_val(out + i, 2))) {
+	while (i + 3 < text.length && starts_usual_component(dn + i)) {
 		i += 3;
 		do {
-			if (i == text.length || !needs_no_escape(out[i])) {
+			if (i == text.length || !needs_no_escape(dn[i])) {
 				return false;
 			}
-			while (i < text.length && needs_no_escape(out[i])) {
+			while (i < text.length && needs_no_escape(dn[i])) {
 				i++;
 			}
 			if (i == text.length) {
 				return true;
 			}
-		} while (out[i++] == ' ');
-		if (out[i - 1] != ',') {
+		} while (dn[i++] == ' ');
+		if (dn[i - 1] != ',') {
 			return false;
 		}
 	}
 	return false;
+}
+
+/* It takes a tenth of the time that parsing the DN does. */
+static bool fold_ordinary(struct ldb_val text, uint8_t *out)
+{
+	fast_put_upper(out, text);
+	return fast_dn_is_ordinary(text);
 }
 
 struct ldb_val fast_dn_fold(const struct fast_syntaxes *syntaxes,
@@ -90,70 +105,16 @@ struct ldb_val fast_dn_fold(const struct fast_syntaxes *syntaxes,
 	size_t len = text == NULL ? 0 : strlen(text);
 
 	/* After a "<name>" with no "=", ldb keeps the text but parses none. */
-	if (text == NULL || ldb_dn_get_comp_num(dn) <= 0) {
+	if (text == NULL ||
+	    (ldb_dn_has_extended(dn) && ldb_dn_get_comp_num(dn) <= 0)) {
 		return fast_val(NULL, 0);
 	}
 	if (syntaxes->ascii_dns && len <= size &&
 	    fold_ordinary(fast_val(text, len), buffer)) {
 		return fast_val(buffer, len);
 	}
-	text = ldb_dn_get_casefold(dn);
+	text = ldb_dn_get_comp_num(dn) <= 0 ? NULL : ldb_dn_get_casefold(dn);
 	return text == NULL ? fast_val(NULL, 0) : fast_text(text);
-}
-
-bool fast_link_is_removed(struct ldb_val value)
-{
-	static const char name[] = "<RMD_FLAGS=";
-	const uint8_t *end = value.data + value.length;
-	const uint8_t *at =
-		memmem(value.data, value.length, name, strlen(name));
-	bool odd = false;
-
-	if (at == NULL) {
-		return false;
-	}
-	for (at += strlen(name); at < end && *at >= '0' && *at <= '9'; at++) {
-		odd = (*at - '0') % 2 != 0;
-	}
-	return odd && at < end && *at == '>';
-}
-
-static int hex_digit(uint8_t c)
-{
-	if (c >= '0' && c <= '9') {
-		return c - '0';
-	}
-	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
-
-static bool parse_guid(const uint8_t text[GUID_TEXT], uint8_t guid[16])
-{
-	/* Where each byte's digits are: three fields are little-endian. */
-	static const uint8_t places[16] = {6,  4,  2,  0,  11, 9,  16, 14,
-					   19, 21, 24, 26, 28, 30, 32, 34};
-
-	for (size_t i = 0; i < 16; i++) {
-		int high = hex_digit(text[places[i]]);
-		int low = hex_digit(text[places[i] + 1]);
-
-		if (high < 0 || low < 0) {
-			return false;
-		}
-		guid[i] = (uint8_t)(high * 16 + low);
-	}
-	return text[8] == '-' && text[13] == '-' && text[18] == '-' &&
-	       text[23] == '-';
-}
-
-bool fast_link_guid(struct ldb_val value, uint8_t guid[16])
-{
-	static const char name[] = "<GUID=";
-	const size_t head = strlen(name);
-
-	return value.length > head + GUID_TEXT &&
-	       memcmp(value.data, name, head) == 0 &&
-	       value.data[head + GUID_TEXT] == '>' &&
-	       parse_guid(value.data + head, guid);
 }
 
 /* Reads <GUID=...>;<...>;DN as Samba writes it, for an ordinary DN. */

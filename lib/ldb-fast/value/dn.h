@@ -13,6 +13,7 @@
 #ifndef LDB_FAST_VALUE_DN_H
 #define LDB_FAST_VALUE_DN_H
 
+#include "ldb-fast/value/link.h"
 #include "ldb-fast/value/syntax.h"
 
 /* The name under which DNs with a bare '=' are listed. */
@@ -29,6 +30,9 @@ bool fast_dn_is_usual_name(struct ldb_val name);
 /* Whether fold is base, or lies below it. Both are casefolded. */
 bool fast_dn_within(struct ldb_val fold, struct ldb_val base);
 
+/* Whether it has only CN, OU and DC components, of text with no escapes. */
+bool fast_dn_is_ordinary(struct ldb_val text);
+
 /*
  * The casefolded text of dn, in buffer if that is quicker. Its data is NULL
  * if dn is invalid or has no components.
@@ -43,11 +47,5 @@ struct ldb_val fast_dn_fold(const struct fast_syntaxes *syntaxes,
 enum fast_value_state fast_link_canonicalise(
 	TALLOC_CTX *mem_ctx, const struct fast_syntaxes *syntaxes,
 	struct ldb_val value, bool stored, struct fast_canonical *canonical);
-
-/* Whether a stored link is flagged as removed. */
-bool fast_link_is_removed(struct ldb_val value);
-
-/* The GUID of a stored link. False unless it is spelt as Samba writes it. */
-bool fast_link_guid(struct ldb_val value, uint8_t guid[16]);
 
 #endif

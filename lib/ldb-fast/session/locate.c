@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/session/locate.h"
+
+#include "ldb-fast/samba/token.h"
+#include "ldb-fast/session/pin.h"
+
+#define ABSENT_MAX 2048
+
+struct query {
+	enum fast_identifier by;
+	struct ldb_val value;
+	bool with_deleted;
+	uint8_t key[1 + FAST_SID_MAX]; /* by, and then value */
+	struct fast_row *found;
+	int count;
+};
+
+static void take(struct query *q, struct fast_file *file,
+		 const struct fast_row *row)
+{
+	if (q->with_deleted || (row->flags & FAST_ROW_DELETED) == 0) {
+		file->snapshot.located = *row;
+		*q->found = *row;
+		q->count++;
+	}
+}
+
+/* These return how many the file has, deleted or not, or -1. */
+static int take_by_guid(struct query *q, struct fast_file *file)
+{
+	struct fast_row row;
+
+	/* Stock files a DC's entries by GUID, so no file has one twice. */
+	if (!fast_snapshot_find_guid(&file->snapshot, q->value.data, &row)) {
+		return 0;
+	}
+	take(q, file, &row);
+	return 1;
+}
+
+static int take_by_sid(struct query *q, struct fast_file *file)
+{
+	struct fast_arena arena = {0};
+	struct fast_ids ids = {0};
+	struct fast_row row;
+	bool ok = fast_snapshot_ids(&file->snapshot, "objectSid", q->value,
+				    &arena, &ids);
+
+	for (uint32_t i = 0; ok && i < ids.count; i++) {
+		ok = fast_snapshot_row(&file->snapshot, ids.ids[i], &row);
+		if (ok) {
+			take(q, file, &row);
+		}
+	}
+	fast_arena_free(&arena);
+	return ok ? (int)ids.count : -1;
+}
+
+static bool is_well_indexed(const struct fast_snapshot *snapshot,
+			    enum fast_identifier by)
+{
+	const struct fast_name name =
+		fast_name(by == FAST_BY_GUID ? "objectGUID" : "objectSid");
+	const struct fast_attr *attr =
+		fast_catalogue_find(snapshot->catalogue, name);
+
+	return attr != NULL && (attr->flags & FAST_ATTR_INDEXED) != 0 &&
+	       !fast_attrs_has(&snapshot->malformed, name);
+}
+
+/* The table, emptied if the file has changed. NULL if its state is unknown. */
+static struct fast_table *absent_from(struct fast_file *file)
+{
+	const struct fast_stamp *stamp = NULL;
+
+	if (file->backend.writing ? !file->changes.unknown
+				  : fast_pin_obstacle(file) == FAST_ANSWERED) {
+		stamp = fast_file_stamp(file);
+	}
+	if (stamp == NULL) {
+		return NULL;
+	}
+	if (file->absent.count == ABSENT_MAX ||
+	    memcmp(stamp, &file->absent_stamp, sizeof(*stamp)) != 0) {
+		fast_table_free(&file->absent);
+		file->absent_stamp = *stamp;
+	}
+	return &file->absent;
+}
+
+/* Returns how many the file's last commit has, or -1. */
+static int take_from(struct query *q, struct fast_file *file)
+{
+	int count = 0;
+
+	if (fast_pin_committed(file) != FAST_ANSWERED ||
+	    !is_well_indexed(&file->snapshot, q->by)) {
+		return -1;
+	}
+	count = q->by == FAST_BY_GUID ? take_by_guid(q, file)
+				      : take_by_sid(q, file);
+	return fast_pin_check(file) == FAST_ANSWERED ? count : -1;
+}
+
+/* Any entry that was touched may have it now, unless another still does. */
+static bool look_in_changed(struct query *q, struct fast_file *file)
+{
+	const int before = q->count;
+
+	return q->by == FAST_BY_GUID && take_from(q, file) == 1 &&
+	       q->count > before &&
+	       !fast_file_has_touched(file, q->found->fold);
+}
+
+/* Four files in five lack it and seldom change, so those need no snapshot. */
+static bool look_in(struct query *q, struct fast_file *file)
+{
+	const size_t len = 1 + q->value.length;
+	struct fast_table *absent = NULL;
+	int count = 0;
+
+	if (file->changes.writes > 0) {
+		return look_in_changed(q, file);
+	}
+	absent = absent_from(file);
+	if (absent == NULL) {
+		return false;
+	}
+	if (fast_table_find(absent, q->key, len) != NULL) {
+		return true;
+	}
+	count = take_from(q, file);
+	if (count == 0) {
+		fast_table_add(absent, q->key, len, 0);
+	}
+	return count >= 0;
+}
+
+int fast_locate(struct fast_session *session, enum fast_identifier by,
+		struct ldb_val value, bool with_deleted, struct fast_row *row)
+{
+	struct query q = {
+		.by = by,
+		.value = value,
+		.with_deleted = with_deleted,
+		.key = {(uint8_t)by},
+		.found = row,
+	};
+
+	fast_put(q.key + 1, value.data, value.length);
+	for (struct fast_file *file = fast_files_with_stores(session);
+	     file != NULL; file = file->next) {
+		if (!look_in(&q, file)) {
+			return -1;
+		}
+	}
+	return q.count;
+}

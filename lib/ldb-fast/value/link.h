@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/* The text of a stored link: <GUID=...>;<RMD_...=...>;<SID=...>;DN */
+#ifndef LDB_FAST_VALUE_LINK_H
+#define LDB_FAST_VALUE_LINK_H
+
+#include "ldb-fast/samba/dn_syntax.h"
+#include "ldb-fast/util/bytes.h"
+
+/* The length of "<GUID=...>;". */
+#define FAST_LINK_GUID_PART 44U
+
+/* The parts point into the value. */
+struct fast_link {
+	uint8_t guid[16];
+	uint32_t flags;
+	struct ldb_val sid_part; /* "<SID=...>;", or empty */
+	struct ldb_val dn;
+};
+
+/* False unless the value is spelt as Samba writes it. */
+bool fast_link_split(struct ldb_val value, struct fast_link *link);
+
+/* The GUID alone. False unless that much is spelt as Samba writes it. */
+bool fast_link_guid(struct ldb_val value, uint8_t guid[16]);
+
+/* Its RMD_FLAGS, in any spelling. */
+uint32_t fast_link_flags(struct ldb_val value);
+
+static inline bool fast_link_is_removed(struct ldb_val value)
+{
+	return (fast_link_flags(value) & FAST_LINK_REMOVED) != 0;
+}
+
+#endif

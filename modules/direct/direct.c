@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Takes a plain search past the modules that have nothing to do for it, and
+ * finds a base that is named by GUID or SID in one lookup.
+ *
+ * It lies below rootdse, which has refused anonymous callers and vetted the
+ * controls. Any caller but system goes on through descriptor, acl and aclread.
+ */
+#include "modules/modules.h"
+
+#include "ldb-fast/request/controls.h"
+#include "ldb-fast/request/forward.h"
+#include "ldb-fast/samba/dn_syntax.h"
+#include "ldb-fast/samba/token.h"
+#include "modules/direct/base.h"
+
+/* Whether anr or extended_dn_in may rewrite the term. */
+static int find_rewritten(struct ldb_parse_tree *tree, void *schema)
+{
+	const char *name = fast_tree_attribute(tree);
+	const struct ldb_val *value = &tree->u.equality.value;
+	struct fast_dn_syntax syntax;
+
+	if (name == NULL) {
+		return tree->operation == LDB_OP_EXTENDED;
+	}
+	if (strcasecmp(name, "anr") == 0) {
+		return true;
+	}
+	if (tree->operation == LDB_OP_EXTENDED) {
+		value = &tree->u.extended.value;
+	} else if (tree->operation != LDB_OP_EQUALITY) {
+		return false;
+	}
+	return fast_dn_syntax_of(schema, name, &syntax) &&
+	       (syntax.is_one_way ||
+		(value->length > 0 && memchr(value->data, '<', value->length)));
+}
+
+static bool is_plain(struct fast_session *session, struct ldb_request *req,
+		     struct fast_controls *controls)
+{
+	const struct ldb_search *search = &req->op.search;
+	struct fast_schema_tag *schema = NULL;
+
+	if (search->base == NULL || search->tree == NULL ||
+	    ldb_dn_is_special(search->base) || !fast_may_shorten(session) ||
+	    !fast_controls_read(req->controls, controls) ||
+	    controls->of[FAST_CONTROL_PAGED] != NULL ||
+	    fast_asks_for_range(search->attrs)) {
+		return false;
+	}
+	schema = fast_session_schema(session);
+	return schema != NULL && fast_dn_syntaxes_are_known(schema) &&
+	       ldb_parse_tree_walk(search->tree, find_rewritten, schema) == 0;
+}
+
+/* rdn_name refuses a base whose first value is empty. */
+static bool has_first_value(struct ldb_dn *base)
+{
+	const char *text = ldb_dn_get_linearized(base);
+	const char *equals = text == NULL ? NULL : strchr(text, '=');
+
+	return equals != NULL && strchr(" \",+;", equals[1]) == NULL;
+}
+
+/* The last module that has nothing to do. */
+static struct ldb_module *last_idle(const struct fast_session *session,
+				    struct ldb_request *req,
+				    const struct fast_controls *controls)
+{
+	const char *const *attrs = req->op.search.attrs;
+
+	if (controls->of[FAST_CONTROL_SD_FLAGS] != NULL ||
+	    !fast_stock_is_system(session->ldb) ||
+	    fast_asks_about_rights(attrs)) {
+		return session->stack.extended_dn_in;
+	}
+	if (!has_first_value(req->op.search.base) ||
+	    fast_asks_for_secrets(session->ldb, attrs) ||
+	    fast_asks_samba_to_construct(attrs)) {
+		return session->stack.tap;
+	}
+	return session->stack.encrypted_secrets;
+}
+
+static int on_search(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_session *session = ldb_module_get_private(module);
+	struct fast_controls controls;
+	int ret = LDB_SUCCESS;
+
+	if (!is_plain(session, req, &controls)) {
+		return ldb_next_request(module, req);
+	}
+	if (ldb_dn_has_extended(req->op.search.base)) {
+		ret = fast_base_resolve(session, req, &controls);
+	}
+	if (ret == FAST_BASE_UNDECIDED) {
+		return ldb_next_request(module, req);
+	}
+	fast_count(session, FAST_DIRECT_SEARCHES, 1);
+	if (ret != LDB_SUCCESS) {
+		return fast_fail_later(req, ret);
+	}
+	return ldb_next_request(last_idle(session, req, &controls), req);
+}
+
+const struct ldb_module_ops fast_direct_ops = {
+	.name = "fast_direct",
+	.search = on_search,
+};
