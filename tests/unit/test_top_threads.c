@@ -103,6 +103,24 @@ static void test_totals_span_processes(void **state)
 	fast_top_close(top);
 }
 
+static void test_a_saving_is_kept_with_its_shape(void **state)
+{
+	struct ldb_parse_tree tree = {.operation = LDB_OP_PRESENT};
+	struct fast_top *top = open_top(*state);
+	struct seen seen;
+
+	tree.u.present.attr = "a1";
+	fast_top_record_saving(top, &tree, LDB_SCOPE_BASE, 900, 30);
+	fast_top_record_saving(top, &tree, LDB_SCOPE_BASE, 100, 10);
+	record_time(top, 1, 1000);
+	seen = look(top, "(a1=*)");
+	assert_int_equal(seen.row.calls, 1);
+	assert_int_equal(seen.row.compared, 2);
+	assert_int_equal(seen.row.compared_stock_ns, 1000);
+	assert_int_equal(seen.row.compared_our_ns, 40);
+	fast_top_close(top);
+}
+
 static void test_no_table_records_nothing(void **state)
 {
 	record_time(NULL, 1, 1);
@@ -195,6 +213,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_totals_span_processes),
+		scratch_test(test_a_saving_is_kept_with_its_shape),
 		cmocka_unit_test(test_no_table_records_nothing),
 		scratch_test(test_p99_is_within_an_eighth),
 		scratch_test(test_a_full_table_drops_cheap_shapes),

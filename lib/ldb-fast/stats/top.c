@@ -34,6 +34,9 @@ struct top_totals {
 	_Atomic uint64_t total_ns;
 	_Atomic uint64_t entries_read;
 	_Atomic uint64_t entries_returned;
+	_Atomic uint64_t compared;
+	_Atomic uint64_t compared_stock_ns;
+	_Atomic uint64_t compared_our_ns;
 	_Atomic uint64_t fallbacks[FAST_TOP_FALLBACKS];
 	_Atomic uint64_t histogram[BUCKETS];
 };
@@ -263,6 +266,29 @@ void fast_top_record(struct fast_top *top,
 	}
 }
 
+void fast_top_record_saving(struct fast_top *top,
+			    const struct ldb_parse_tree *tree,
+			    enum ldb_scope scope, uint64_t stock_ns,
+			    uint64_t our_ns)
+{
+	struct shared_row *row = NULL;
+	uint64_t hash = 0;
+
+	if (top == NULL) {
+		return;
+	}
+	hash = fast_shape_hash(tree, scope);
+	row = find_row(top->table, hash);
+	if (row == NULL) {
+		row = take_over(top->table, hash, stock_ns);
+	}
+	if (row != NULL) {
+		fast_shared_add(&row->totals.compared, 1);
+		fast_shared_add(&row->totals.compared_stock_ns, stock_ns);
+		fast_shared_add(&row->totals.compared_our_ns, our_ns);
+	}
+}
+
 void fast_top_reset(struct fast_top *top)
 {
 	if (top == NULL) {
@@ -290,6 +316,9 @@ static void read_totals(const struct top_totals *totals,
 	out->total_ns = fast_shared_load(&totals->total_ns);
 	out->entries_read = fast_shared_load(&totals->entries_read);
 	out->entries_returned = fast_shared_load(&totals->entries_returned);
+	out->compared = fast_shared_load(&totals->compared);
+	out->compared_stock_ns = fast_shared_load(&totals->compared_stock_ns);
+	out->compared_our_ns = fast_shared_load(&totals->compared_our_ns);
 	out->fallbacks[0] = out->calls;
 	for (unsigned i = 1; i < FAST_TOP_FALLBACKS; i++) {
 		out->fallbacks[i] = fast_shared_load(&totals->fallbacks[i]);

@@ -39,6 +39,9 @@ struct fast_top_row {
 	uint64_t entries_read;
 	uint64_t entries_returned;
 	uint64_t fallbacks[FAST_TOP_FALLBACKS]; /* [0] counts the others */
+	uint64_t compared; /* by fast_top_record_saving(), with their times: */
+	uint64_t compared_stock_ns;
+	uint64_t compared_our_ns;
 };
 
 /* Returns an errno value, as fast_segment_open() does. */
@@ -56,6 +59,15 @@ void fast_top_close(struct fast_top *top);
  */
 void fast_top_record(struct fast_top *top,
 		     const struct fast_search_report *report);
+
+/*
+ * Notes what one search took on stock and our way, in a check in shadow mode.
+ * The search itself is still to be given to fast_top_record().
+ */
+void fast_top_record_saving(struct fast_top *top,
+			    const struct ldb_parse_tree *tree,
+			    enum ldb_scope scope, uint64_t stock_ns,
+			    uint64_t our_ns);
 
 void fast_top_reset(struct fast_top *top);
 
