@@ -11,6 +11,7 @@
 extern const struct ldb_module_ops fast_gate_ops;
 extern const struct ldb_module_ops fast_direct_ops;
 extern const struct ldb_module_ops fast_paged_ops;
+extern const struct ldb_module_ops fast_sorted_ops;
 extern const struct ldb_module_ops fast_acl_memo_ops;
 extern const struct ldb_module_ops fast_acl_tap_ops;
 extern const struct ldb_module_ops fast_operational_ops;

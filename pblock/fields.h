@@ -8,6 +8,7 @@ struct fast_access;
 struct fast_attrs;
 struct fast_builder;
 struct fast_entry;
+struct fast_order;
 struct fast_page;
 struct fast_plan;
 struct fast_request;
@@ -34,6 +35,7 @@ struct ldb_message;
 	FIELD(caller, sent_row, const struct fast_row *)        \
 	FIELD(caller, access, struct fast_access *)             \
 	FIELD(caller, page, struct fast_page *)                 \
+	FIELD(caller, order, const struct fast_order *)         \
 	FIELD(caller, dropped, const struct fast_attrs *)       \
 	FIELD(explain, trace, struct fast_trace *)
 

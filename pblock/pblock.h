@@ -40,6 +40,7 @@ struct fast_pblock_caller {
 	const struct fast_row *sent_row;
 	struct fast_access *access;
 	struct fast_page *page;
+	const struct fast_order *order;
 	const struct fast_attrs *dropped;
 };
 

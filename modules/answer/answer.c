@@ -9,6 +9,7 @@
 #include "modules/answer/match.h"
 #include "modules/answer/opening.h"
 #include "modules/answer/outcome.h"
+#include "modules/answer/sort.h"
 
 static bool answer(struct ldb_module *module, struct fast_search *search)
 {
@@ -19,7 +20,8 @@ static bool answer(struct ldb_module *module, struct fast_search *search)
 	if (plan == NULL || entry == NULL) {
 		return fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 	}
-	if (!fast_plan_match(plan, entry)) {
+	if (!fast_plan_match(plan, entry) ||
+	    (plan->order != NULL && !fast_plan_sort(plan, entry))) {
 		return false;
 	}
 	return fast_deliver(module, search) ||

@@ -7,7 +7,7 @@
 
 #define NEED_KNOWN_STACK                                                  \
 	(FAST_PAGED | FAST_ACL_MEMO | FAST_OPERATIONAL | FAST_LAZY_LOCK | \
-	 FAST_DIRECT)
+	 FAST_DIRECT | FAST_SORTED)
 
 /* The gate's operations, with one that arranges the stack once Samba's is up.
  */
@@ -162,18 +162,10 @@ static void add_direct_path(struct fast_session *session)
 {
 	struct fast_stack *stack = &session->stack;
 	struct ldb_module *rootdse = named(session, "rootdse");
-	struct ldb_module *direct = NULL;
-	struct ldb_module *route = NULL;
+	struct ldb_module *direct =
+		make(stack->gate, session, &fast_direct_ops);
+	struct ldb_module *route = make(stack->gate, session, &fast_route_ops);
 
-	if ((session->settings->skipped & FAST_DIRECT) != 0) {
-		return;
-	}
-	if (stack->tap == NULL || !is_accepted(session, rootdse)) {
-		stack->out_for_code |= FAST_DIRECT;
-		return;
-	}
-	direct = make(stack->gate, session, &fast_direct_ops);
-	route = make(stack->gate, session, &fast_route_ops);
 	if (direct != NULL && route != NULL) {
 		stack->rootdse = rootdse;
 		stack->extended_dn_in = named(session, "extended_dn_in");
@@ -185,8 +177,21 @@ static void add_direct_path(struct fast_session *session)
 	}
 }
 
+static void add_sorted(struct fast_session *session)
+{
+	struct ldb_module *sorted =
+		make(session->stack.gate, session, &fast_sorted_ops);
+
+	if (sorted != NULL) {
+		insert(above(session, "server_sort"), sorted);
+	}
+}
+
 static void add_upper_modules(struct fast_session *session)
 {
+	/* Both rest on the code of all that lies below rootdse. */
+	const unsigned wanted =
+		(FAST_DIRECT | FAST_SORTED) & ~session->settings->skipped;
 	struct fast_stack *stack = &session->stack;
 
 	add_above(session, "dsdb_paged_results", &fast_paged_ops, FAST_PAGED);
@@ -202,7 +207,17 @@ static void add_upper_modules(struct fast_session *session)
 	if (stack->tap != NULL) {
 		insert(stack->aclread, stack->tap);
 	}
-	add_direct_path(session);
+	if (stack->tap == NULL ||
+	    !is_accepted(session, named(session, "rootdse"))) {
+		stack->out_for_code |= wanted;
+		return;
+	}
+	if ((wanted & FAST_DIRECT) != 0) {
+		add_direct_path(session);
+	}
+	if ((wanted & FAST_SORTED) != 0) {
+		add_sorted(session);
+	}
 }
 
 /*

@@ -75,19 +75,13 @@ sort_key(const struct fast_check *check)
 {
 	const struct ldb_control *control = ldb_request_get_control(
 		check->req, LDB_CONTROL_SERVER_SORT_OID);
-	struct ldb_server_sort_control *const *keys = NULL;
 
-	if (control == NULL || check->session->stack.aclread == NULL ||
+	if (check->session->stack.aclread == NULL ||
 	    check->paging == FAST_LATER_PAGE ||
 	    fast_asks_for_range(check->search.attrs)) {
 		return NULL;
 	}
-	keys = talloc_get_type(control->data, struct ldb_server_sort_control *);
-	if (keys == NULL || keys[0] == NULL || keys[1] != NULL ||
-	    keys[0]->attributeName == NULL) {
-		return NULL;
-	}
-	return keys[0];
+	return fast_sort_key(control);
 }
 
 static bool ask_for(struct fast_check *check, const char *name)

@@ -310,7 +310,8 @@ bool fast_plan_compile(struct fast_plan *plan)
 	}
 	if (redaction == FAST_REDACTION_ACLREAD) {
 		/* aclread must see each entry, to drop the invisible ones. */
-		if (plan->listing != NULL && plan->listing->send_below != 0) {
+		if (plan->order != NULL ||
+		    (plan->listing != NULL && plan->listing->send_below != 0)) {
 			return refuse(&c, FAST_FALLBACK_MODULE, NULL);
 		}
 		plan->listing = NULL;

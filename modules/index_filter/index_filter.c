@@ -203,6 +203,7 @@ static void make_plan(struct fast_search *search)
 	}
 	plan->search = search;
 	plan->scope = scope;
+	FAST_INHERIT(plan->order, search->pb, order);
 	FAST_INHERIT(page, search->pb, page);
 	if (page != NULL) {
 		plan->listing = page->found == NULL ? NULL : page;

@@ -146,11 +146,8 @@ static int fetch_batch(const struct fetch *f, size_t count)
 /* The sort module reads its key too, and removes it unless it was spelt so. */
 static bool imitate_sort(struct fetch *f, const struct ldb_control *control)
 {
-	struct ldb_server_sort_control *const *keys = talloc_get_type(
-		control->data, struct ldb_server_sort_control *);
-	const char *key = keys == NULL || keys[0] == NULL || keys[1] != NULL
-				  ? NULL
-				  : keys[0]->attributeName;
+	const struct ldb_server_sort_control *sort = fast_sort_key(control);
+	const char *key = sort == NULL ? NULL : sort->attributeName;
 
 	if (key == NULL || f->attrs == NULL) {
 		return key != NULL;

@@ -9,6 +9,7 @@
 
 #include "ldb-fast/snapshot/entry.h"
 #include "ldb-fast/plan/scope.h"
+#include "ldb-fast/request/order.h"
 #include "ldb-fast/request/page.h"
 
 #define FAST_FILTER_DEPTH_MAX 64
@@ -79,8 +80,9 @@ struct fast_plan {
 	uint32_t terms;
 	const char *unindexed;
 
-	struct fast_page *page;	   /* if it names the candidates */
-	struct fast_page *listing; /* if the hits are to be listed in it */
+	const struct fast_order *order; /* may be NULL */
+	struct fast_page *page;		/* if it names the candidates */
+	struct fast_page *listing;	/* if the hits are to be listed in it */
 
 	/* What matching found. */
 	struct fast_hit *hits;

@@ -193,3 +193,19 @@ const char *fast_tree_attribute(const struct ldb_parse_tree *tree)
 		return NULL;
 	}
 }
+
+const struct ldb_server_sort_control *
+fast_sort_key(const struct ldb_control *control)
+{
+	struct ldb_server_sort_control *const *keys =
+		control == NULL
+			? NULL
+			: talloc_get_type(control->data,
+					  struct ldb_server_sort_control *);
+
+	if (keys == NULL || keys[0] == NULL || keys[1] != NULL ||
+	    keys[0]->attributeName == NULL) {
+		return NULL;
+	}
+	return keys[0];
+}

@@ -61,6 +61,10 @@ static inline bool fast_reply_is_last(const struct ldb_reply *ares)
 	       ares->type == LDB_REPLY_DONE;
 }
 
+/* The one key of a sort control, which may be NULL. NULL if it has more. */
+const struct ldb_server_sort_control *
+fast_sort_key(const struct ldb_control *control);
+
 /* The attribute that a term tests. NULL for AND, OR and NOT. */
 const char *fast_tree_attribute(const struct ldb_parse_tree *tree);
 

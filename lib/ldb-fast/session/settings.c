@@ -169,8 +169,8 @@ static uint64_t read_size(struct reader *reader, const char *name,
 
 /* In the order of enum fast_part. */
 static const char *const parts[] = {
-	"attr_prune", "scope_filter", "entry_cache", "operational",
-	"acl_memo",   "paged",	      "lazy_lock",   "direct"};
+	"attr_prune", "scope_filter", "entry_cache", "operational", "acl_memo",
+	"paged",      "lazy_lock",    "direct",	     "sorted"};
 
 const char *fast_part_name(enum fast_part part)
 {

@@ -14,7 +14,8 @@ enum fast_part {
 	FAST_ACL_MEMO = 1 << 4,
 	FAST_PAGED = 1 << 5,
 	FAST_LAZY_LOCK = 1 << 6,
-	FAST_DIRECT = 1 << 7
+	FAST_DIRECT = 1 << 7,
+	FAST_SORTED = 1 << 8
 };
 
 const char *fast_part_name(enum fast_part part);

@@ -47,6 +47,7 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_DIRECT_SEARCHES] = "direct_searches",
 	[FAST_ROUTED_SEARCHES] = "routed_searches",
 	[FAST_REMEMBERED_SEARCHES] = "remembered_searches",
+	[FAST_SORTED_SEARCHES] = "sorted_searches",
 };
 
 static const struct {

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Takes a sorted search past Samba's server_sort, which would hold every entry
+ * until the last had come, and has the backend send them in order. Only our
+ * backend can take the request, and if it won't, server_sort gets the search.
+ *
+ * Samba's vlv keeps its cursors, and gets its list of GUIDs without messages.
+ */
+#include "modules/modules.h"
+
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/forward.h"
+#include "ldb-fast/request/order.h"
+#include "ldb-fast/request/page.h"
+#include "ldb-fast/samba/dn_syntax.h"
+
+struct sorting {
+	struct ldb_module *module;
+	struct ldb_request *req;
+	struct fast_options options;
+	struct fast_order order;
+	const char *removed; /* from each entry; may be NULL */
+	bool replied;
+
+	struct fast_page listing;
+	struct fast_guids guids;
+};
+
+/* vlv reads the GUID of each entry, and neither keeps nor frees the reply. */
+static int send_guids(struct sorting *s)
+{
+	struct ldb_val value = {.length = FAST_GUID_SIZE};
+	struct ldb_message_element el = {
+		.name = "objectGUID", .num_values = 1, .values = &value};
+	struct ldb_message msg = {.num_elements = 1, .elements = &el};
+	struct ldb_reply reply = {.type = LDB_REPLY_ENTRY, .message = &msg};
+	int ret = LDB_SUCCESS;
+
+	for (size_t i = 0; i < s->guids.count && ret == LDB_SUCCESS; i++) {
+		value.data = s->guids.bytes + i * FAST_GUID_SIZE;
+		ret = s->req->callback(s->req, &reply);
+	}
+	return ret;
+}
+
+static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct sorting *s = down->context;
+	struct fast_session *session = ldb_module_get_private(s->module);
+	FAST_INSIDE(session->folder.watch, "sorted_reply");
+	const bool is_first = !s->replied;
+	int ret = LDB_SUCCESS;
+
+	s->replied = true;
+	if (ares != NULL && is_first &&
+	    ares->error == LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION) {
+		/* If the second try fails, it has completed the request. */
+		fast_options_restore(&s->options);
+		ldb_reset_err_string(session->ldb);
+		ldb_next_request(s->module, s->req);
+		return LDB_SUCCESS;
+	}
+	if (ares == NULL || ares->error != LDB_SUCCESS) {
+		return fast_forward_reply(s->req, ares);
+	}
+	if (ares->type == LDB_REPLY_ENTRY && s->removed != NULL) {
+		ldb_msg_remove_attr(ares->message, s->removed);
+	}
+	if (ares->type == LDB_REPLY_DONE) {
+		fast_count(session, FAST_SORTED_SEARCHES, 1);
+		ret = FAST_OUTSIDE(send_guids(s));
+	}
+	return ret != LDB_SUCCESS ? ret : fast_forward_reply(s->req, ares);
+}
+
+/* Whether every module between leaves its values as they are stored. */
+static bool is_stored(struct fast_session *session, const char *name)
+{
+	const char *const list[] = {name, NULL};
+	struct fast_schema_tag *schema = fast_session_schema(session);
+	struct fast_dn_syntax syntax;
+
+	return schema != NULL && fast_dn_syntaxes_are_known(schema) &&
+	       fast_dsdb_handler(schema, name) != NULL &&
+	       !fast_dn_syntax_of(schema, name, &syntax) &&
+	       fast_recipe_find(name) == NULL &&
+	       !fast_only_samba_constructs(name) &&
+	       !fast_asks_about_rights(list);
+}
+
+/* server_sort removes its key, unless the list has it in the same spelling. */
+static const char *key_to_remove(const char *const *attrs, const char *key)
+{
+	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {
+		if (strcmp(attrs[i], key) == 0) {
+			return NULL;
+		}
+	}
+	return attrs == NULL ? NULL : key;
+}
+
+/* A module makes the request that it passes on below its own context. */
+static bool is_for_vlv(const struct ldb_request *req, const char *key)
+{
+	return talloc_check_name(talloc_parent(req), "struct vlv_context") ==
+		       req->context &&
+	       req->context != NULL && strcasecmp(key, "objectGUID") != 0;
+}
+
+static struct ldb_request *prepare(struct sorting *s,
+				   struct fast_session *session,
+				   struct ldb_control *control)
+{
+	struct ldb_request *req = s->req;
+	struct ldb_request *down = fast_copy_search(s, session->ldb, req,
+						    req->controls, s, on_reply);
+	struct fast_carrier *carrier = NULL;
+
+	if (down != NULL && ldb_save_controls(control, down, NULL) &&
+	    fast_controls_stay_home(down->controls)) {
+		carrier = fast_carrier_new(s, req, down->controls, true);
+	}
+	if (carrier == NULL || !fast_pblock_set_order(carrier->pb, &s->order)) {
+		return NULL;
+	}
+	if (is_for_vlv(req, s->order.attribute.text)) {
+		s->guids.owner = s;
+		s->listing.found = &s->guids;
+		s->order.hides_guids = true;
+		fast_pblock_set_page(carrier->pb, &s->listing);
+	}
+	down->controls = carrier->controls;
+	s->options = fast_options_save(req);
+	return down;
+}
+
+static int on_search(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_session *session = ldb_module_get_private(module);
+	struct ldb_control *control =
+		ldb_request_get_control(req, LDB_CONTROL_SERVER_SORT_OID);
+	const struct ldb_server_sort_control *key = fast_sort_key(control);
+	struct ldb_request *down = NULL;
+	struct sorting *s = NULL;
+
+	if (key != NULL && req->op.search.scope != LDB_SCOPE_BASE &&
+	    !ldb_dn_is_special(req->op.search.base) &&
+	    fast_may_take_over(session) &&
+	    is_stored(session, key->attributeName)) {
+		s = talloc_zero(req, struct sorting);
+	}
+	if (s != NULL) {
+		s->module = module;
+		s->req = req;
+		s->order.attribute = fast_name(key->attributeName);
+		s->order.reverse = key->reverse != 0;
+		s->removed =
+			key_to_remove(req->op.search.attrs, key->attributeName);
+		down = prepare(s, session, control);
+	}
+	if (down == NULL) {
+		talloc_free(s);
+		return ldb_next_request(module, req);
+	}
+	control->critical = 0;
+	return ldb_next_request(ldb_module_next(module), down);
+}
+
+const struct ldb_module_ops fast_sorted_ops = {
+	.name = "fast_sorted",
+	.search = on_search,
+};
