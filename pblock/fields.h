@@ -11,6 +11,7 @@ struct fast_entry;
 struct fast_order;
 struct fast_page;
 struct fast_plan;
+struct fast_range;
 struct fast_request;
 struct fast_row;
 struct fast_scope;
@@ -37,6 +38,8 @@ struct ldb_message;
 	FIELD(caller, page, struct fast_page *)                 \
 	FIELD(caller, order, const struct fast_order *)         \
 	FIELD(caller, dropped, const struct fast_attrs *)       \
+	FIELD(links, range, const struct fast_range *)          \
+	FIELD(links, lent, const char *)                        \
 	FIELD(explain, trace, struct fast_trace *)
 
 #define FAST_PBLOCK_FIELDS(FIELD) \

@@ -44,6 +44,13 @@ struct fast_pblock_caller {
 	const struct fast_attrs *dropped;
 };
 
+/* In an upper pblock, for a search that may return a group's members. */
+struct fast_pblock_links {
+	const struct fast_range *range;
+	const char
+		*lent; /* an attribute whose values the upper module copies */
+};
+
 /* In the gate's pblock, only while a search is being explained. */
 struct fast_pblock_explain {
 	struct fast_trace *trace;
@@ -58,6 +65,7 @@ struct fast_pblock {
 	struct fast_search *search;   /* in a backend's */
 	struct fast_pblock_backend *backend;
 	struct fast_pblock_caller *caller;
+	struct fast_pblock_links *links;
 	struct fast_pblock_explain *explain;
 #ifdef LDB_FAST_PBLOCK_PROFILE
 	struct fast_pblock_profile *profile;

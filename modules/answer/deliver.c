@@ -74,7 +74,7 @@ static struct ldb_message *build(struct delivery *d,
 	struct ldb_message *msg = NULL;
 
 	fast_entry_select(entry, &hit->row);
-	msg = builder != NULL ? builder->build(d, entry, &builder->wanted)
+	msg = builder != NULL ? builder->build(d, entry, builder)
 			      : fast_entry_message(d, entry, NULL);
 	if (msg != NULL && builder == NULL) {
 		fast_message_keep(msg, pb->req->op.search.attrs);

@@ -21,15 +21,16 @@
 #define MESSAGE_BYTES (3 * TALLOC_HEADER + 80U)
 
 static struct ldb_message *build(TALLOC_CTX *mem_ctx, struct fast_entry *entry,
-				 const struct fast_attrs *wanted)
+				 const struct fast_builder *builder)
 {
 	struct ldb_message *msg = NULL;
 	struct fast_contents contents;
 	size_t pool = 0;
 
-	if (!fast_message_prepare(entry, wanted, &contents)) {
+	if (!fast_message_prepare(entry, &builder->wanted, &contents)) {
 		return NULL;
 	}
+	contents.lent = builder->lent;
 	pool = MESSAGE_BYTES + entry->row.dn.length +
 	       (size_t)(contents.count + contents.with_dn) * ATTRIBUTE_BYTES;
 	msg = talloc_pooled_object(mem_ctx, struct ldb_message, 0,
@@ -53,6 +54,7 @@ static void prune(struct fast_search *search)
 		return;
 	}
 	builder->build = build;
+	FAST_INHERIT(builder->lent, search->pb, lent);
 	FAST_INHERIT(builder->wanted.except, search->pb, dropped);
 	if (!fast_attrs_add_list(&search->arena, &builder->wanted,
 				 search->pb->req->op.search.attrs) ||

@@ -13,6 +13,7 @@
 #include "ldb-fast/samba/dn_syntax.h"
 #include "ldb-fast/samba/token.h"
 #include "modules/direct/base.h"
+#include "modules/direct/range.h"
 
 /* Whether anr or extended_dn_in may rewrite the term. */
 static int find_rewritten(struct ldb_parse_tree *tree, void *schema)
@@ -46,8 +47,7 @@ static bool is_plain(struct fast_session *session, struct ldb_request *req,
 	if (search->base == NULL || search->tree == NULL ||
 	    ldb_dn_is_special(search->base) || !fast_may_shorten(session) ||
 	    !fast_controls_read(req->controls, controls) ||
-	    controls->of[FAST_CONTROL_PAGED] != NULL ||
-	    fast_asks_for_range(search->attrs)) {
+	    controls->of[FAST_CONTROL_PAGED] != NULL) {
 		return false;
 	}
 	schema = fast_session_schema(session);
@@ -91,6 +91,10 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	int ret = LDB_SUCCESS;
 
 	if (!is_plain(session, req, &controls)) {
+		return ldb_next_request(module, req);
+	}
+	if (fast_asks_for_range(req->op.search.attrs)) {
+		fast_range_announce(req);
 		return ldb_next_request(module, req);
 	}
 	if (ldb_dn_has_extended(req->op.search.base)) {

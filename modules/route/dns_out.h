@@ -8,10 +8,10 @@
 
 struct fast_dns_out {
 	const char *const *attrs; /* what to ask the backend for */
-
-	/* Private. */
 	struct fast_links links;
 	struct fast_schema_tag *schema;
+
+	/* Private. */
 	const char *const *asked;
 	bool added_guid;
 	bool added_sid;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * A value that is spelt as Samba writes it already holds the text of each part
- * that a caller wants, so it is cut down in place. Any other is parsed.
+ * that a caller wants, so those are copied. Any other is parsed.
  */
 #include "modules/route/links.h"
 
@@ -10,6 +10,10 @@
 #include "modules/route/target.h"
 
 #define CLEAR_TEXT 1
+
+/* This many values or more share a pool, with this much room for each. */
+#define MANY_VALUES 64
+#define VALUE_BYTES 192
 
 /* Beside stock's results. */
 #define DROPPED (-1)
@@ -20,6 +24,7 @@ struct rewrite {
 	struct ldb_message_element *el;
 	const struct fast_dn_syntax *syntax;
 	int form;
+	TALLOC_CTX *values; /* their parent */
 };
 
 static int malformed(const struct rewrite *w, const struct ldb_val *value)
@@ -75,7 +80,7 @@ static int format(const struct rewrite *w, struct fast_dsdb_dn *parsed,
 		}
 		ldb_dn_extended_filter(parsed->dn, shown);
 	}
-	text = fast_dsdb_dn_text(w->el->values, parsed, w->form);
+	text = fast_dsdb_dn_text(w->values, parsed, w->form);
 	if (text == NULL) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
@@ -102,27 +107,40 @@ static int parse_and_format(const struct rewrite *w, struct ldb_val *value)
 	return ret;
 }
 
-static uint8_t *move(uint8_t *to, struct ldb_val part)
+static int join(const struct rewrite *w, struct ldb_val *value,
+		const struct ldb_val *parts, size_t count)
 {
-	memmove(to, part.data, part.length);
-	return to + part.length;
+	size_t length = 0;
+	uint8_t *at = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		length += parts[i].length;
+	}
+	at = talloc_size(w->values, length + 1);
+	if (at == NULL) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	*value = fast_val(at, length);
+	for (size_t i = 0; i < count; i++) {
+		at = fast_put(at, parts[i].data, parts[i].length);
+	}
+	*at = '\0';
+	return LDB_SUCCESS;
 }
 
-static int rewrite_value(const struct rewrite *w, struct ldb_val *value)
+static int rewrite_bare(const struct rewrite *w, struct ldb_val *value)
 {
 	const bool extended = w->form != FAST_DN_PLAIN;
 	struct fast_link link;
-	const bool is_usual =
-		w->syntax->is_bare && fast_link_split(*value, &link);
-	const uint32_t flags = is_usual ? link.flags : fast_link_flags(*value);
-	uint8_t *end = value->data;
 
-	if ((flags & FAST_LINK_REMOVED) != 0 ||
-	    ((flags & FAST_LINK_HIDDEN) != 0 && w->syntax->may_hide)) {
-		return DROPPED;
+	if (!extended && !w->syntax->is_one_way) {
+		link.dn = fast_link_dn(*value);
+		return link.dn.length == 0 ? parse_and_format(w, value)
+					   : join(w, value, &link.dn, 1);
 	}
-	if (!is_usual || (extended && (w->form != CLEAR_TEXT ||
-				       !fast_dn_is_ordinary(link.dn)))) {
+	if (!fast_link_split(*value, &link) ||
+	    (extended &&
+	     (w->form != CLEAR_TEXT || !fast_dn_is_ordinary(link.dn)))) {
 		return parse_and_format(w, value);
 	}
 	if (w->syntax->is_one_way) {
@@ -136,32 +154,70 @@ static int rewrite_value(const struct rewrite *w, struct ldb_val *value)
 			return parse_and_format(w, value);
 		}
 	}
-	if (extended) {
-		end = move(end + FAST_LINK_GUID_PART, link.sid_part);
+	if (!extended) {
+		return join(w, value, &link.dn, 1);
 	}
-	end = move(end, link.dn);
-	*end = '\0';
-	value->length = (size_t)(end - value->data);
-	return LDB_SUCCESS;
+	return join(w, value,
+		    (const struct ldb_val[]){
+			    fast_val(value->data, FAST_LINK_GUID_PART),
+			    link.sid_part, link.dn},
+		    3);
+}
+
+static bool is_shown(const struct fast_dn_syntax *syntax, struct ldb_val value)
+{
+	const uint32_t flags = fast_link_flags(value);
+
+	return (flags & FAST_LINK_REMOVED) == 0 &&
+	       ((flags & FAST_LINK_HIDDEN) == 0 || !syntax->may_hide);
+}
+
+static struct fast_range range_of(const struct rewrite *w)
+{
+	if (w->links->range != NULL && !w->syntax->is_one_way &&
+	    strcasecmp(w->el->name, FAST_LARGE_ATTRIBUTE) == 0) {
+		return *w->links->range;
+	}
+	return (struct fast_range){0, UINT32_MAX};
 }
 
 int fast_links_rewrite(const struct fast_links *links, struct ldb_message *msg,
 		       struct ldb_message_element *el,
 		       const struct fast_dn_syntax *syntax)
 {
-	const struct rewrite w = {
+	struct rewrite w = {
 		.links = links,
 		.msg = msg,
 		.el = el,
 		.syntax = syntax,
 		.form = syntax->is_or_name ? FAST_DN_PLAIN : links->form,
+		.values = el->values,
 	};
+	const struct fast_range range = range_of(&w);
+	const size_t most =
+		FAST_MIN(el->num_values, (size_t)range.last - range.first + 2);
 	unsigned kept = 0;
 
-	for (unsigned i = 0; i < el->num_values; i++) {
+	if (most >= MANY_VALUES) {
+		w.values = talloc_pool(el->values, most * VALUE_BYTES);
+	}
+	if (w.values == NULL && el->num_values > 0) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	for (unsigned i = 0;
+	     i < el->num_values && kept <= (uint64_t)range.last + 1; i++) {
 		struct ldb_val value = el->values[i];
-		int ret = rewrite_value(&w, &value);
+		int ret = LDB_SUCCESS;
 
+		if (!is_shown(syntax, value)) {
+			continue;
+		}
+		if (kept < range.first) {
+			value = fast_text("");
+		} else {
+			ret = syntax->is_bare ? rewrite_bare(&w, &value)
+					      : parse_and_format(&w, &value);
+		}
 		if (ret == LDB_SUCCESS) {
 			el->values[kept++] = value;
 		} else if (ret != DROPPED) {

@@ -6,6 +6,7 @@
  */
 #include "modules/modules.h"
 
+#include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/controls.h"
 #include "ldb-fast/request/forward.h"
 #include "ldb-fast/value/dn.h"
@@ -156,6 +157,25 @@ static bool find_partition(struct route *r,
 				   &r->referrals);
 }
 
+/* A group's members are copied once, and only those in the range. */
+static void borrow_members(struct route *r, struct ldb_request *down)
+{
+	const char *const *attrs = r->req->op.search.attrs;
+	struct fast_carrier *carrier = NULL;
+	struct fast_dn_syntax syntax;
+
+	if ((attrs == NULL || ldb_attr_in_list(attrs, FAST_LARGE_ATTRIBUTE) ||
+	     ldb_attr_in_list(attrs, "*")) &&
+	    fast_dn_syntax_of(r->dns.schema, FAST_LARGE_ATTRIBUTE, &syntax)) {
+		carrier = fast_carrier_new(r, r->req, down->controls, false);
+	}
+	if (carrier != NULL &&
+	    fast_pblock_set_lent(carrier->pb, FAST_LARGE_ATTRIBUTE)) {
+		FAST_INHERIT(r->dns.links.range, carrier->pb, range);
+		down->controls = carrier->controls;
+	}
+}
+
 static struct ldb_request *prepare(struct route *r,
 				   const struct fast_controls *controls)
 {
@@ -178,6 +198,7 @@ static struct ldb_request *prepare(struct route *r,
 	}
 	r->names_partition =
 		controls->of[FAST_CONTROL_CURRENT_PARTITION] != NULL;
+	borrow_members(r, down);
 	mark_as_done(controls);
 	return down;
 }

@@ -4,7 +4,7 @@
 static const char dn_attribute[] = "distinguishedName";
 
 static bool append(struct ldb_message *msg,
-		   const struct ldb_message_element *from)
+		   const struct ldb_message_element *from, const char *lent)
 {
 	struct ldb_message_element *el = &msg->elements[msg->num_elements++];
 
@@ -16,6 +16,11 @@ static bool append(struct ldb_message *msg,
 	};
 	if (el->name == NULL || el->values == NULL) {
 		return false;
+	}
+	if (lent != NULL && strcmp(from->name, lent) == 0) {
+		memcpy(el->values, from->values,
+		       from->num_values * sizeof(*el->values));
+		return true;
 	}
 	for (unsigned i = 0; i < from->num_values; i++) {
 		struct ldb_val value = from->values[i];
@@ -50,7 +55,7 @@ bool fast_message_fill(struct ldb_message *msg, struct fast_entry *entry,
 	}
 	for (unsigned i = 0; i < count; i++) {
 		if (!fast_entry_next(entry, wanted, &position, &el) ||
-		    el.name == NULL || !append(msg, &el)) {
+		    el.name == NULL || !append(msg, &el, contents->lent)) {
 			return false;
 		}
 	}
@@ -60,7 +65,7 @@ bool fast_message_fill(struct ldb_message *msg, struct fast_entry *entry,
 	el = (struct ldb_message_element){.name = dn_attribute,
 					  .num_values = 1,
 					  .values = &entry->row.dn};
-	return append(msg, &el);
+	return append(msg, &el, NULL);
 }
 
 static bool wants_dn(const struct fast_attrs *wanted)

@@ -8,9 +8,10 @@
 /* How a search's hits become messages. build gives NULL on failure. */
 struct fast_builder {
 	struct fast_attrs wanted;
+	const char *lent; /* as below */
 	struct ldb_message *(*build)(TALLOC_CTX *mem_ctx,
 				     struct fast_entry *entry,
-				     const struct fast_attrs *wanted);
+				     const struct fast_builder *builder);
 };
 
 /* What one entry's message is going to hold. */
@@ -19,6 +20,9 @@ struct fast_contents {
 	unsigned count; /* of stored attributes */
 	bool with_dn;	/* distinguishedName follows them */
 	uint32_t position;
+
+	/* If set, an attribute whose values last only as long as the entry. */
+	const char *lent;
 };
 
 /* All attributes if wanted is NULL. Both are false on failure. */

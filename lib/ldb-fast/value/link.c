@@ -5,31 +5,27 @@
 
 static const char flags_name[] = "<RMD_FLAGS=";
 
-static int hex_digit(uint8_t c)
-{
-	if (c >= '0' && c <= '9') {
-		return c - '0';
-	}
-	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
-
 static bool parse_guid(const uint8_t text[GUID_TEXT], uint8_t guid[16])
 {
 	/* Where each byte's digits are: three fields are little-endian. */
 	static const uint8_t places[16] = {6,  4,  2,  0,  11, 9,  16, 14,
 					   19, 21, 24, 26, 28, 30, 32, 34};
+	/* A digit's value, with the next bit set. */
+	static const uint8_t digits[UINT8_MAX + 1] = {
+		['0'] = 16, 17, 18,	    19, 20, 21, 22, 23,
+		24,	    25, ['a'] = 26, 27, 28, 29, 30, 31,
+	};
+	unsigned valid = 16;
 
 	for (size_t i = 0; i < 16; i++) {
-		int high = hex_digit(text[places[i]]);
-		int low = hex_digit(text[places[i] + 1]);
+		const unsigned high = digits[text[places[i]]];
+		const unsigned low = digits[text[places[i] + 1]];
 
-		if (high < 0 || low < 0) {
-			return false;
-		}
-		guid[i] = (uint8_t)(high * 16 + low);
+		valid &= high & low;
+		guid[i] = (uint8_t)(high << 4 | (low & 15));
 	}
-	return text[8] == '-' && text[13] == '-' && text[18] == '-' &&
-	       text[23] == '-';
+	return valid != 0 && text[8] == '-' && text[13] == '-' &&
+	       text[18] == '-' && text[23] == '-';
 }
 
 bool fast_link_guid(struct ldb_val value, uint8_t guid[16])
@@ -62,18 +58,47 @@ static uint32_t read_flags(const uint8_t *at, const uint8_t *end)
 	return at < end && *at == '>' ? flags : 0;
 }
 
+/* Samba writes no other F before it, and memchr() is quicker than memmem(). */
 uint32_t fast_link_flags(struct ldb_val value)
 {
-	const uint8_t *at = memmem(value.data, value.length, flags_name,
-				   strlen(flags_name));
+	const size_t before_f = strlen("<RMD_");
+	const uint8_t *end = value.data + value.length;
 
-	return at == NULL ? 0 : read_flags(at, value.data + value.length);
+	for (size_t from = before_f; from < value.length;) {
+		const uint8_t *f =
+			memchr(value.data + from, 'F', value.length - from);
+
+		if (f == NULL) {
+			break;
+		}
+		if (starts_with(f - before_f, end, flags_name)) {
+			return read_flags(f - before_f, end);
+		}
+		from = (size_t)(f - value.data) + 1;
+	}
+	return 0;
+}
+
+struct ldb_val fast_link_dn(struct ldb_val value)
+{
+	const uint8_t *end = value.data + value.length;
+	const uint8_t *last = NULL;
+
+	if (value.length == 0 || memchr(value.data, '\0', value.length)) {
+		return fast_val(NULL, 0);
+	}
+	if (value.data[0] != '<') {
+		return value;
+	}
+	last = memrchr(value.data, '>', value.length);
+	return last == NULL || end - last < 3 || last[1] != ';'
+		       ? fast_val(NULL, 0)
+		       : fast_val(last + 2, (size_t)(end - last) - 2);
 }
 
 bool fast_link_split(struct ldb_val value, struct fast_link *link)
 {
 	const uint8_t *end = value.data + value.length;
-	const uint8_t *flags = NULL;
 	const uint8_t *at = NULL;
 
 	if (value.length <= FAST_LINK_GUID_PART ||
@@ -89,19 +114,14 @@ bool fast_link_split(struct ldb_val value, struct fast_link *link)
 		if (close == NULL || end - close < 3 || close[1] != ';') {
 			return false;
 		}
-		if (starts_with(at, end, "<RMD_")) {
-			if (flags == NULL && starts_with(at, end, flags_name)) {
-				flags = at;
-			}
-		} else if (link->sid_part.length == 0 &&
-			   starts_with(at, end, "<SID=S-1-")) {
+		if (link->sid_part.length == 0 &&
+		    starts_with(at, end, "<SID=S-1-")) {
 			link->sid_part = fast_val(at, (size_t)(close + 2 - at));
-		} else {
+		} else if (!starts_with(at, end, "<RMD_")) {
 			return false;
 		}
 		at = close + 2;
 	}
-	link->flags = flags == NULL ? 0 : read_flags(flags, end);
 	link->dn = fast_val(at, (size_t)(end - at));
 	return memchr(at, '>', link->dn.length) == NULL &&
 	       memchr(value.data, '\0', value.length) == NULL;

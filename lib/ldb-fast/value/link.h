@@ -12,13 +12,15 @@
 /* The parts point into the value. */
 struct fast_link {
 	uint8_t guid[16];
-	uint32_t flags;
 	struct ldb_val sid_part; /* "<SID=...>;", or empty */
 	struct ldb_val dn;
 };
 
 /* False unless the value is spelt as Samba writes it. */
 bool fast_link_split(struct ldb_val value, struct fast_link *link);
+
+/* The DN alone, which is not validated. Empty if that takes parsing. */
+struct ldb_val fast_link_dn(struct ldb_val value);
 
 /* The GUID alone. False unless that much is spelt as Samba writes it. */
 bool fast_link_guid(struct ldb_val value, uint8_t guid[16]);
