@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/fault/daemon.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define NAME " (samba) "
+#define UNREADABLE UINT64_MAX
 #define STATE_FIELD 3
 #define START_TIME_FIELD 22
 
@@ -22,7 +25,7 @@ static uint64_t name_of(pid_t pid)
 	(void)snprintf(path, sizeof(path), "/proc/%d/stat", (int)pid);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd == -1) {
-		return 0;
+		return kill(pid, 0) != 0 && errno == ESRCH ? 0 : UNREADABLE;
 	}
 	if (read(fd, text, sizeof(text) - 1) > 0) {
 		field = strstr(text, NAME);
@@ -42,10 +45,14 @@ static uint64_t name_of(pid_t pid)
 
 uint64_t fast_daemon_above(void)
 {
-	return getpgrp() == getpid() ? 0 : name_of(getpgrp());
+	const uint64_t name = getpgrp() == getpid() ? 0 : name_of(getpgrp());
+
+	return name == UNREADABLE ? 0 : name;
 }
 
 bool fast_daemon_has_stopped(uint64_t daemon)
 {
-	return daemon != 0 && name_of((pid_t)(daemon >> 32)) != daemon;
+	const uint64_t name = daemon == 0 ? 0 : name_of((pid_t)(daemon >> 32));
+
+	return name != daemon && name != UNREADABLE;
 }
