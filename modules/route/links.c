@@ -23,6 +23,7 @@ struct rewrite {
 	struct ldb_message *msg;
 	struct ldb_message_element *el;
 	const struct fast_dn_syntax *syntax;
+	struct fast_targets *targets;
 	int form;
 	TALLOC_CTX *values; /* their parent */
 };
@@ -37,12 +38,10 @@ static int malformed(const struct rewrite *w, const struct ldb_val *value)
 	return LDB_ERR_INVALID_DN_SYNTAX;
 }
 
-/* An attribute that is no link goes on naming a deleted entry. */
 static int find_target(const struct rewrite *w, const uint8_t *guid,
 		       struct ldb_val *dn)
 {
-	int ret = fast_target_find(w->links->session, w->links->req, guid,
-				   !w->syntax->is_link, dn);
+	int ret = fast_target_find(w->targets, guid, dn);
 
 	return ret == LDB_ERR_NO_SUCH_OBJECT ? DROPPED : ret;
 }
@@ -185,7 +184,12 @@ int fast_links_rewrite(const struct fast_links *links, struct ldb_message *msg,
 		       struct ldb_message_element *el,
 		       const struct fast_dn_syntax *syntax)
 {
+	/* An attribute that is no link goes on naming a deleted entry. */
+	struct fast_targets targets = {.session = links->session,
+				       .parent = links->req,
+				       .with_deleted = !syntax->is_link};
 	struct rewrite w = {
+		.targets = &targets,
 		.links = links,
 		.msg = msg,
 		.el = el,
@@ -224,6 +228,7 @@ int fast_links_rewrite(const struct fast_links *links, struct ldb_message *msg,
 			return ret;
 		}
 	}
+	talloc_free(targets.last);
 	el->num_values = kept;
 	return LDB_SUCCESS;
 }

@@ -23,10 +23,9 @@ static int add_controls(struct ldb_request *req, bool with_deleted)
 				       false, NULL);
 }
 
-static int search(struct fast_session *session, struct ldb_request *parent,
-		  const uint8_t *guid, bool with_deleted,
-		  struct ldb_result *result)
+static int search(const struct fast_targets *t, const uint8_t *guid)
 {
+	struct ldb_result *result = t->last;
 	static const char *const no_attrs[] = {NULL};
 	struct ldb_parse_tree tree = {
 		.operation = LDB_OP_EQUALITY,
@@ -34,14 +33,14 @@ static int search(struct fast_session *session, struct ldb_request *parent,
 	};
 	struct ldb_request *req = NULL;
 	int ret = ldb_build_search_req_ex(
-		&req, session->ldb, result, NULL, LDB_SCOPE_SUBTREE, &tree,
-		no_attrs, NULL, result, ldb_search_default_callback, parent);
+		&req, t->session->ldb, result, NULL, LDB_SCOPE_SUBTREE, &tree,
+		no_attrs, NULL, result, ldb_search_default_callback, t->parent);
 
 	if (ret == LDB_SUCCESS) {
-		ret = add_controls(req, with_deleted);
+		ret = add_controls(req, t->with_deleted);
 	}
 	if (ret == LDB_SUCCESS) {
-		ret = ldb_next_request(session->stack.extended_dn_out, req);
+		ret = ldb_next_request(t->session->stack.extended_dn_out, req);
 	}
 	if (ret == LDB_SUCCESS) {
 		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
@@ -51,39 +50,40 @@ static int search(struct fast_session *session, struct ldb_request *parent,
 }
 
 /* Samba takes any failure of this search to mean that the entry is gone. */
-static int ask_samba(struct fast_session *session, struct ldb_request *parent,
-		     const uint8_t *guid, bool with_deleted, struct ldb_val *dn)
+static int ask_samba(struct fast_targets *t, const uint8_t *guid,
+		     struct ldb_val *dn)
 {
-	struct ldb_result *result = talloc_zero(parent, struct ldb_result);
 	int ret = LDB_SUCCESS;
 
-	if (result == NULL) {
-		return fast_give_up(session, FAST_FALLBACK_MEMORY);
+	talloc_free(t->last);
+	t->last = talloc_zero(t->parent, struct ldb_result);
+	if (t->last == NULL) {
+		return fast_give_up(t->session, FAST_FALLBACK_MEMORY);
 	}
-	ret = search(session, parent, guid, with_deleted, result);
+	ret = search(t, guid);
 	if (ret == LDB_ERR_OPERATIONS_ERROR) {
-		return fast_give_up(session, FAST_FALLBACK_MODULE);
+		return fast_give_up(t->session, FAST_FALLBACK_MODULE);
 	}
-	if (ret != LDB_SUCCESS || result->count != 1) {
+	if (ret != LDB_SUCCESS || t->last->count != 1) {
 		return LDB_ERR_NO_SUCH_OBJECT;
 	}
-	*dn = fast_text(ldb_dn_get_linearized(result->msgs[0]->dn));
+	*dn = fast_text(ldb_dn_get_linearized(t->last->msgs[0]->dn));
 	return LDB_SUCCESS;
 }
 
-int fast_target_find(struct fast_session *session, struct ldb_request *parent,
-		     const uint8_t *guid, bool with_deleted, struct ldb_val *dn)
+int fast_target_find(struct fast_targets *targets, const uint8_t *guid,
+		     struct ldb_val *dn)
 {
 	struct fast_row row;
 	int count = -1;
 
-	if (fast_may_shorten(session)) {
-		count = fast_locate(session, FAST_BY_GUID,
+	if (fast_may_shorten(targets->session)) {
+		count = fast_locate(targets->session, FAST_BY_GUID,
 				    fast_val(guid, FAST_GUID_SIZE),
-				    with_deleted, &row);
+				    targets->with_deleted, &row);
 	}
 	if (count < 0) {
-		return ask_samba(session, parent, guid, with_deleted, dn);
+		return ask_samba(targets, guid, dn);
 	}
 	if (count != 1) {
 		return LDB_ERR_NO_SUCH_OBJECT;

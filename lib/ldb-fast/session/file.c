@@ -120,9 +120,8 @@ static int64_t committed_count(const struct fast_file *file)
 	if (!file->backend.writing) {
 		return fast_backend_change_count(&file->backend);
 	}
-	return file->changes.writes == 0 && !file->changes.unknown
-		       ? file->changes.count
-		       : FAST_NO_CHANGE_COUNT;
+	return file->changes.writes == 0 ? file->changes.count
+					 : FAST_NO_CHANGE_COUNT;
 }
 
 const struct fast_stamp *fast_file_stamp(struct fast_file *file)

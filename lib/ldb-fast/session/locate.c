@@ -147,6 +147,9 @@ int fast_locate(struct fast_session *session, enum fast_identifier by,
 		.found = row,
 	};
 
+	if (!fast_session_is_ready(session)) {
+		return -1;
+	}
 	fast_put(q.key + 1, value.data, value.length);
 	for (struct fast_file *file = fast_files_with_stores(session);
 	     file != NULL; file = file->next) {
