@@ -132,6 +132,7 @@ static void run(struct fast_check *check, struct fast_replies *replies,
 	struct fast_request request = {
 		.try = side == FAST_ON_STOCK ? FAST_TRY_STOCK : FAST_TRY_LOCKED,
 		.is_check = true,
+		.page_size = check->page_size,
 		.deadline = check->deadline,
 	};
 

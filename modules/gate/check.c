@@ -61,6 +61,7 @@ static bool read_paging(struct fast_check *check)
 	if (!check->session->stack.has_paged) {
 		return paged->cookie_len == 0;
 	}
+	check->page_size = (size_t)paged->size;
 	check->paging =
 		paged->cookie_len == 0 ? FAST_FIRST_PAGE : FAST_LATER_PAGE;
 	return true;

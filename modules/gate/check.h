@@ -41,6 +41,7 @@ struct fast_check {
 	struct ldb_request *req;  /* the caller's */
 	struct ldb_search search; /* req's, with any sort key asked for */
 	enum fast_paging paging;
+	size_t page_size;  /* that the caller asked for, or 0 */
 	uint64_t deadline; /* of the present step: see struct fast_request */
 
 	/* What our run gave, and what the backends did for it. */

@@ -203,6 +203,14 @@ static bool reads_alike_at_once(const char *const *attrs)
 	       !fast_asks_samba_to_construct(attrs);
 }
 
+/* A check asks for one large page, but must go the way that its caller goes. */
+static size_t callers_size(const struct paging *p)
+{
+	return fast_is_checking(p->session)
+		       ? fast_request_of(p->session)->page_size
+		       : p->size;
+}
+
 static int begin(struct paging *p)
 {
 	struct ldb_module *rootdse = p->session->stack.rootdse;
@@ -221,7 +229,7 @@ static int begin(struct paging *p)
 		down = unpaged(p);
 	}
 	if (down != NULL && offer_list(p, down, true)) {
-		p->listing.send_below = FAST_MIN(p->size, AT_ONCE_MAX);
+		p->listing.send_below = FAST_MIN(callers_size(p), AT_ONCE_MAX);
 		p->options = fast_options_save(p->req);
 		return ldb_next_request(rootdse, down);
 	}

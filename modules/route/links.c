@@ -5,6 +5,8 @@
  */
 #include "modules/route/links.h"
 
+#include <errno.h>
+
 #include "ldb-fast/value/dn.h"
 #include "ldb-fast/value/link.h"
 #include "modules/route/target.h"
@@ -30,6 +32,9 @@ struct rewrite {
 
 static int malformed(const struct rewrite *w, const struct ldb_val *value)
 {
+	if (errno == ENOMEM) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
 	ldb_asprintf_errstring(w->links->session->ldb,
 			       "could not parse %.*s in %s on %s as a %s DN",
 			       (int)value->length, value->data, w->el->name,
@@ -89,10 +94,12 @@ static int format(const struct rewrite *w, struct fast_dsdb_dn *parsed,
 
 static int parse_and_format(const struct rewrite *w, struct ldb_val *value)
 {
-	struct fast_dsdb_dn *parsed = fast_dsdb_dn_parse(
-		w->msg, w->links->session->ldb, value, w->syntax);
+	struct fast_dsdb_dn *parsed = NULL;
 	int ret = LDB_SUCCESS;
 
+	errno = 0;
+	parsed = fast_dsdb_dn_parse(w->msg, w->links->session->ldb, value,
+				    w->syntax);
 	if (parsed == NULL) {
 		return malformed(w, value);
 	}

@@ -62,6 +62,10 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 			ret = send_referrals(r);
 		}
 	}
+	/* If the fault lies in the entry, stock's try gives the same error. */
+	if (ret == LDB_ERR_OPERATIONS_ERROR && !fast_has_given_up(r->session)) {
+		fast_give_up(r->session, FAST_FALLBACK_MEMORY);
+	}
 	if (ret != LDB_SUCCESS) {
 		return ldb_module_done(r->req, NULL, NULL, ret);
 	}

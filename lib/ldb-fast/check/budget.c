@@ -2,14 +2,18 @@
 #include "ldb-fast/check/budget.h"
 
 #include "ldb-fast/check/cost.h"
+#include "ldb-fast/samba/oids.h"
 #include "ldb-fast/session/request.h"
 
 /* Stock reads about a thousand entries in 20 ms, for a restricted caller. */
 #define COST_MAX (1000 * FAST_COST_PER_ENTRY)
 
 /* Samba's modules may remember what such a search gave, a failure included. */
-static bool is_a_modules_own(const struct ldb_request *req)
+static bool is_a_modules_own(struct ldb_request *req)
 {
+	if (ldb_request_get_control(req, FAST_OID_CURRENT_PARTITION) != NULL) {
+		return true;
+	}
 	for (const void *at = req; at != NULL; at = talloc_parent(at)) {
 		const struct ldb_request *above =
 			talloc_get_type(at, struct ldb_request);

@@ -147,6 +147,8 @@ WRAP(ldb_msg_add_steal_string, int, FAILED, (msg, name, text),
      struct ldb_message *msg, const char *name, char *text)
 WRAP(ldb_msg_add_steal_value, int, FAILED, (msg, name, value),
      struct ldb_message *msg, const char *name, struct ldb_val *value)
+WRAP(ldb_msg_copy, struct ldb_message *, NULL, (ctx, msg), TALLOC_CTX *ctx,
+     const struct ldb_message *msg)
 WRAP(ldb_msg_copy_attr, int, FAILED, (msg, from, to),
      struct ldb_message *msg, const char *from, const char *to)
 
@@ -164,6 +166,8 @@ WRAP(ldb_build_search_req_ex, int, (*req = NULL, FAILED),
      ldb_request_callback_t fn, struct ldb_request *parent)
 WRAP(ldb_request_add_control, int, FAILED, (req, oid, critical, data),
      struct ldb_request *req, const char *oid, bool critical, void *data)
+WRAP(ldb_reply_add_control, int, FAILED, (ares, oid, critical, data),
+     struct ldb_reply *ares, const char *oid, bool critical, void *data)
 WRAP(ldb_save_controls, int, 0, (without, req, saved),
      struct ldb_control *without, struct ldb_request *req,
      struct ldb_control ***saved)

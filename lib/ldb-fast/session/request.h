@@ -36,6 +36,7 @@ struct fast_request {
 	struct fast_tally tally;
 
 	bool is_check;	   /* a copy, to be compared with stock's answer */
+	size_t page_size;  /* of the search that a check copies, if paged */
 	uint64_t deadline; /* of a check, in the thread's CPU time; or 0 */
 
 	struct fast_pblock *pblock;
