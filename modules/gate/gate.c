@@ -335,7 +335,15 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	    fast_lock_depth(session->lock) != 1) {
 		return ldb_next_request(module, req);
 	}
-	if (session->folder.map == NULL || fast_session_is_writing(session)) {
+	if (session->folder.map == NULL) {
+		return pass_on(session, req);
+	}
+	if (fast_session_is_writing(session)) {
+		/* Every other writer waits, so only a small one is checked. */
+		if (req->op.search.scope == LDB_SCOPE_BASE &&
+		    fast_check_is_due(session, req)) {
+			fast_check(session, req);
+		}
 		return pass_on(session, req);
 	}
 	if (fast_search_is_reported(session, req)) {

@@ -34,8 +34,11 @@ _OPTIONS = [
 
 _BYPASS_COUNTERS = {
     "acl_memo": "acl_memo_searches",
+    "direct": "direct_searches",
     "operational": "operational_searches",
     "paged": "paged_batches",
+    "route": "routed_searches",
+    "sorted": "sorted_searches",
 }
 
 

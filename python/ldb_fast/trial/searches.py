@@ -17,6 +17,10 @@ _FEW = 60
 _DELETED = ("show_deleted:1",)
 _BIT_AND = "1.2.840.113556.1.4.803"
 _IN_CHAIN = "1.2.840.113556.1.4.1941"
+_LOGON = (
+    *("msDS-ResultantPSO", "msDS-KeyVersionNumber", "msDS-User-Account-Control-Computed"),
+    "msDS-UserPasswordExpiryTimeComputed",
+)
 _CONSTRUCTED = 4
 _CONFIDENTIAL = 128
 
@@ -48,6 +52,7 @@ def of_dc(db: ldb.Ldb, dns: Sequence[str], stock: Caller) -> Iterator[Search]:
         for entry in _entry(db, dn, schema.stored):
             names = entry.keys()[1:]
             yield from _attribute_lists(dn, [*names, *schema.confidential])
+            yield from _plain_searches(dn, entry)
             structural = bytes(entry["objectClass"][len(entry["objectClass"]) - 1])
             if structural not in classes:
                 classes.add(structural)
@@ -70,6 +75,7 @@ def of_dc(db: ldb.Ldb, dns: Sequence[str], stock: Caller) -> Iterator[Search]:
     for parent in dict.fromkeys(str(ldb.Dn(db, dn).parent()) for dn in dns):
         if _has_few_children(db, parent):
             yield from _listings(parent, ONE, "(objectClass=*)")
+            yield Search(parent, ONE, attrs=["name"], controls=["vlv:1:1:3:2:0"], sort="name")
 
 
 def _entry(db: ldb.Ldb, dn: str, attrs: Sequence[str]) -> list[ldb.Message]:
@@ -95,6 +101,19 @@ def _attribute_lists(dn: str, names: Sequence[str]) -> Iterator[Search]:
     yield Search(dn, attrs=["nTSecurityDescriptor"], controls=["extended_dn:1:1"])
     for flags in (7, 15):
         yield Search(dn, attrs=["*"], controls=[f"sd_flags:1:{flags}"])
+
+
+def _plain_searches(dn: str, entry: ldb.Message) -> Iterator[Search]:
+    """Those of the direct path, which a search for deleted entries does not take."""
+    bases = [f"<GUID={bytes(entry['objectGUID'][0]).hex()}>"]
+    bases += [f"<SID={bytes(sid).hex()}>" for sid in entry.get("objectSid", [])]
+    for base in (dn, *bases):
+        yield Search(base, attrs=["*"])
+    for controls in (["extended_dn:1:0"], ["extended_dn:1:1", "show_recycled:1"]):
+        yield Search(bases[0], attrs=["*"], controls=controls)
+    yield Search(dn, attrs=[*_LOGON, "unicodePwd"])
+    if "member" in entry:
+        yield Search(dn, attrs=["member;range=1-2"])
 
 
 def _terms(name: str, value: bytes) -> Iterator[str]:
