@@ -21,7 +21,7 @@ struct ldb_message;
 
 /*
  * What says whose pblock it is lies in the head, and other fields that are used
- * together share a part: docs/cache.md has the profile.
+ * together share a part: docs/memory.md has the profile.
  */
 #define FAST_PBLOCK_HEAD_FIELDS(FIELD)              \
 	FIELD(head, request, struct fast_request *) \
