@@ -26,11 +26,15 @@ from support.pair import enabled, ldap_pair
 STOCK_MODULES, BUILD = os.environ["LDB_MODULES_PATH"].split(":")
 SEALED = f"CN=sealed,CN=Users,{BASE_DN}"
 BYPASSES = {"paged": "paged_results.so", "acl_memo": "aclread.so", "operational": "operational.so"}
+# The direct path goes past these three, and past most other modules.
+GUARDED = {*BYPASSES, "direct"}
 
 # aclread no longer lets anyone test that objectGUID is present.
 STRICTER_ACLREAD = {"aclread.so": (b"\0objectGUID\0", b"\0objectGUIX\0")}
 # operational no longer gives canonicalName.
 STRICTER_OPERATIONAL = {"operational.so": (b"\0canonicalName\0", b"\0canonicalNamX\0")}
+# partition words its referrals differently.
+OTHER_REFERRALS = {"partition.so": (b"%s://%s/%s%s", b"%s://%s:%s%s")}
 REWORDED = dict.fromkeys(BYPASSES.values(), (b"version mismatch", b"version conflict"))
 
 
@@ -92,6 +96,7 @@ def test_a_fix_in_a_bypassed_module_holds_over_ldap(site, update):
     assert pair.grown["scoped_searches"]
     assert not pair.grown["acl_memo_searches"] + pair.grown["acl_probes"]
     assert not pair.grown["operational_searches"]
+    assert not pair.grown["direct_searches"] + pair.grown["routed_searches"]
 
     # Before the update, both answers were different.
     db = ldb_fast.connect(site.sam_path, fast=False, user=READER)
@@ -104,15 +109,17 @@ def test_a_fix_in_a_bypassed_module_holds_over_ldap(site, update):
     [
         (STRICTER_ACLREAD, "acl_memo", r"objectGUID=\*.*only ldb-fast returns"),
         (STRICTER_OPERATIONAL, "operational", "canonicalName of .* differs"),
+        (OTHER_REFERRALS, "direct", "unlike stock's answer"),
     ],
-    ids=["aclread", "operational"],
+    ids=["aclread", "operational", "partition"],
 )
 def test_a_change_that_we_would_undo_is_refused(cli, path, update, change, module, difference):
     env = update(change)
     assert re.search(difference, cli.refusal("accept", "-H", path, "--as-user", READER, env=env))
     report = cli.json("status", "-H", path, env=env, code=1)
-    assert left_out(report) == {module: "code"}
-    assert set(report["modules"]) & set(BYPASSES) == set(BYPASSES) - {module}
+    assert left_out(report) == {module: "code", "direct": "code"}
+    assert set(report["modules"]) & GUARDED == GUARDED - {module, "direct"}
+    assert "route" not in report["modules"]
 
 
 def test_a_harmless_change_is_accepted(cli, site, path, update):
@@ -121,7 +128,7 @@ def test_a_harmless_change_is_accepted(cli, site, path, update):
     (problem,) = cli.json("status", "-H", path, env=env, code=1)["problems"]
     assert problem.endswith(f"run: ldb-fast accept -H {path}")
     metrics = cli("status", "-H", path, "--prometheus", env=env, code=1).stdout
-    assert re.search(r'^ldb_fast_modules_left_out{.*reason="code"} 3$', metrics, re.M)
+    assert re.search(r'^ldb_fast_modules_left_out{.*reason="code"} 4$', metrics, re.M)
 
     db = ldb_fast.connect(path)
     with site.serve(env=env) as server:
@@ -141,7 +148,13 @@ def test_a_harmless_change_is_accepted(cli, site, path, update):
     cli("enable", "-H", path, env=env)
     report = cli.json("status", "-H", path, env=env)
     assert report["samba_code"] == accepted["code"]
-    assert set(report["modules"]) > set(BYPASSES)
+    assert set(report["modules"]) > GUARDED
+
+
+@pytest.mark.parametrize("name", ["extended_dn_in", "show_deleted", "encrypted_secrets"])
+def test_a_change_in_any_module_on_the_way_leaves_the_direct_path_out(cli, path, update, name):
+    env = update({f"{name}.so": (b"version mismatch", b"version conflict")})
+    assert left_out(cli.json("status", "-H", path, env=env, code=1)) == {"direct": "code"}
 
 
 def test_an_administrator_proves_nothing(cli, path):
@@ -150,10 +163,12 @@ def test_an_administrator_proves_nothing(cli, path):
 
 def test_a_skipped_module_is_no_warning(cli, site, update, tmp_path):
     config = tmp_path / "smb.conf"
-    config.write_text(f"{Path(site.configfile).read_text()}ldb_fast:skip modules = acl_memo\n")
+    config.write_text(
+        f"{Path(site.configfile).read_text()}ldb_fast:skip modules = acl_memo direct\n"
+    )
     env = update(STRICTER_ACLREAD)
     report = cli.json("status", "-H", site.sam_path, "--configfile", config, env=env)
-    assert not {"acl_memo", "acl_tap"} & set(report["modules"])
+    assert not {"acl_memo", "acl_tap", "direct", "route"} & set(report["modules"])
 
 
 def test_another_build_id_changes_nothing(cli, path, update):
@@ -162,7 +177,7 @@ def test_another_build_id_changes_nothing(cli, path, update):
         notes = subprocess.check_output(["readelf", "-n", f"{STOCK_MODULES}/{name}"], text=True)
         build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
         changes[name] = (build_id, build_id[::-1])
-    assert set(cli.json("status", "-H", path, env=update(changes))["modules"]) > set(BYPASSES)
+    assert set(cli.json("status", "-H", path, env=update(changes))["modules"]) > GUARDED
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="only there do calls count by name")
@@ -210,9 +225,9 @@ def test_a_new_module_in_sambas_stack_is_a_warning(cli, path, update):
     rename = (b"\0dns_notify\0", b"\0dns_notifX\0")
     env = update(dict.fromkeys(["samba_dsdb.so", "dns_notify.so"], rename))
     report = cli.json("status", "-H", path, env=env, code=1)
-    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock"], "stack")
+    assert left_out(report) == dict.fromkeys([*GUARDED, "lazy_lock"], "stack")
     assert report["accelerating"]
-    assert not {*BYPASSES, "acl_tap"} & set(report["modules"])
+    assert not {*GUARDED, "acl_tap", "route"} & set(report["modules"])
     assert "nothing to accept" in cli.refusal("accept", "-H", path, env=env)
 
 
@@ -239,7 +254,7 @@ def test_an_added_module_is_a_warning(cli, dc):
     change = {"dn": ldb.Dn(db, "@MODULES"), "@LIST": "asq,samba_dsdb"}
     db.modify(ldb.Message.from_dict(db, change, ldb.FLAG_MOD_REPLACE))
     report = cli.json("status", "-H", dc.sam_path, code=1)
-    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock"], "stack")
+    assert left_out(report) == dict.fromkeys([*GUARDED, "lazy_lock"], "stack")
     assert any("@MODULES" in problem for problem in report["problems"])
 
 

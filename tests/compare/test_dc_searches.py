@@ -29,6 +29,7 @@ MODULES = {
     "acl_memo": "acl_memo_searches",
     "paged": "paged_batches",
     "lazy_lock": "unlocked_searches",
+    "direct": "direct_searches",
 }
 
 
@@ -43,8 +44,10 @@ def test_random_searches(user, shared_dc, rng):
     pair.check_all(
         searches.search() for _ in seeds.rounds(300 if user in (None, RESTRICTED) else 100)
     )
+    pair.check(Search(BASE_DN, SUB, "(mail=*)", ("mail",), page_size=30))
     pair.assert_meaningful()
-    assert all(pair.grown[name] for name in ("operational_searches", "paged_batches"))
+    for name in ("operational_searches", "paged_batches", "direct_searches", "routed_searches"):
+        assert pair.grown[name], name
     assert bool(pair.grown["acl_memo_searches"]) == (user is not None)
 
 
@@ -175,6 +178,7 @@ def test_each_module_can_be_left_out(module, shared_dc, rng):
     for name, counter in MODULES.items():
         if counter is not None:
             assert bool(pair.grown[counter]) == (name != module), (name, pair.grown)
+    assert bool(pair.grown["routed_searches"]) == (module != "direct")
     # Without its cache, entry_cache stays in the chain and reads each entry through stock.
     # The few hits left are those of the context that asks for the figure.
     assert (cache_total(shared_dc, "hits") - hits < 30) == (module == "entry_cache")

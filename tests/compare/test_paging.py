@@ -145,8 +145,10 @@ def test_attributes_named_by_oid(connect):
     """Stock can give these in one page only: see `paged`."""
     pair = connect()
     search = PEOPLE.but(filter=f"({CN_OID}=*ser1*)", attrs=(CN_OID,))
-    expected = pair.check(search.but(page_size=1000), "paged_batches")
-    got = pair.fast.ask(search.but(page_size=2))
+    expected = pair.check(search.but(page_size=1000), "direct_searches")
+    with pair.counting() as grown:
+        got = pair.fast.ask(search.but(page_size=2))
+    assert grown["paged_batches"]
     assert len(got.pages) > 5 and entries_difference(expected.entries, got.entries) is None
 
 

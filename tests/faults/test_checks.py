@@ -17,7 +17,10 @@ SAMPLE_ALL = {"ldb_fast:check sample": "1"}
 SHADOW = {"ldb_fast:shadow": "yes", **SAMPLE_ALL}
 BY_NAME = "server_sort:1:0:sAMAccountName"
 PEOPLE = Search(BASE_DN, SUB, "(&(objectClass=user)(sn=S1*))", ("mail", "sn"))
-OURS = ("paged_batches", "acl_memo_searches", "operational_searches", "unlocked_searches")
+OURS = (
+    *("paged_batches", "acl_memo_searches", "operational_searches", "unlocked_searches"),
+    *("direct_searches", "routed_searches", "remembered_searches"),
+)
 
 # Stock logs each scan of a whole file.
 SCANS = {"LDB_WARN_UNINDEXED": "1"}

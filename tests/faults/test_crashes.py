@@ -27,7 +27,10 @@ def test_a_crash_in_an_upper_module_or_a_callback_is_counted(new_site):
     site = new_site("dc-tdb")
     orders = crashes.Orders(site)
     manager = site.client()
-    places = ("fast_gate", "fast_paged", "fast_operational", "acl_memo_reply")
+    places = (
+        *("fast_gate", "fast_paged", "fast_operational", "acl_memo_reply"),
+        *("fast_direct", "route_reply"),
+    )
     for number, place in enumerate(places):
         how = list(SIGNALS)[number % 2]
         with site.client(env=orders.env, user=READER) as victim:

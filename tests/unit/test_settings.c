@@ -97,11 +97,11 @@ static void test_flags_counts_and_paths(void **state)
 
 static void test_a_bad_word_spares_the_rest_of_its_list(void **state)
 {
-	const struct fast_settings *s =
-		with("skip modules", "paged, pages;attr_prune\tacl_memo");
+	const struct fast_settings *s = with(
+		"skip modules", "paged, pages;attr_prune\tacl_memo direct");
 
-	assert_int_equal(s->skipped,
-			 FAST_PAGED | FAST_ATTR_PRUNE | FAST_ACL_MEMO);
+	assert_int_equal(s->skipped, FAST_PAGED | FAST_ATTR_PRUNE |
+					     FAST_ACL_MEMO | FAST_DIRECT);
 	assert_non_null(strstr(s->errors, "'pages'"));
 }
 
