@@ -3,6 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "ldb-fast/value/dn.h"
+#include "ldb-fast/value/link.h"
 #include "tests/unit/directory_support.h"
 
 /* Small, so that some DNs do not fit. */
@@ -62,6 +63,44 @@ static void check_link(TALLOC_CTX *mem_ctx, struct ldb_val value, bool stored)
 		fast_same(*guid, fast_val(link.guid, sizeof(link.guid))));
 }
 
+/* No NUL follows this value, so a read past its end is caught. */
+static void check_bounds(struct ldb_val value)
+{
+	struct fast_link link;
+
+	(void)fast_link_flags(value);
+	if (fast_link_split(value, &link)) {
+		require(fuzz_within(link.sid_part, value));
+		require(link.dn.length > 0 && fuzz_within(link.dn, value));
+		require(link.sid_part.data + link.sid_part.length <=
+			link.dn.data);
+	}
+}
+
+/* What is cut out of a stored link is what ldb writes after parsing it. */
+static void check_split(TALLOC_CTX *mem_ctx, const char *stored)
+{
+	static const char *const shown[] = {"GUID", "SID", NULL};
+	struct ldb_dn *dn = ldb_dn_new(mem_ctx, syntaxes.ldb, stored);
+	const char *cut = NULL;
+	struct fast_link link;
+
+	if (!fast_link_split(fast_text(stored), &link)) {
+		return;
+	}
+	require(fast_same(link.dn, fast_text(ldb_dn_get_linearized(dn))));
+	require(fast_same(fast_val(link.guid, sizeof(link.guid)),
+			  *ldb_dn_get_extended_component(dn, "GUID")));
+	if (!fast_dn_is_ordinary(link.dn)) {
+		return;
+	}
+	ldb_dn_extended_filter(dn, shown);
+	cut = talloc_asprintf(mem_ctx, "%.*s%.*s%s", (int)FAST_LINK_GUID_PART,
+			      stored, (int)link.sid_part.length,
+			      link.sid_part.data, link.dn.data);
+	require(strcmp(cut, ldb_dn_get_extended_linearized(dn, dn, 1)) == 0);
+}
+
 /* As Samba would store a link to this DN: it writes the components afresh. */
 static void check_stored_link(TALLOC_CTX *mem_ctx, const char *text)
 {
@@ -74,6 +113,7 @@ static void check_stored_link(TALLOC_CTX *mem_ctx, const char *text)
 	if (stored != NULL &&
 	    ldb_dn_validate(ldb_dn_new(mem_ctx, syntaxes.ldb, stored))) {
 		check_link(mem_ctx, fast_text(stored), true);
+		check_split(mem_ctx, stored);
 	}
 }
 
@@ -89,6 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		require(syntaxes.ascii_dns);
 	}
 	fast_put((uint8_t *)text, data, size);
+	check_bounds(fast_val(data, size));
 	check_fold(text, text);
 	check_link(text, fast_val(text, size), false);
 	check_stored_link(text, text);

@@ -322,6 +322,186 @@ static void test_mdb_defers_as_tdb_does(void **state)
 	fast_backend_release(&file.backend);
 }
 
+static int read_record(const struct file *from, const char *key)
+{
+	struct ldb_message *msg = NULL;
+	/* Stock's keys end in a NUL. */
+	const int ret = fast_lock_read(lock, ldb, &from->backend,
+				       fast_val(key, strlen(key) + 1), &msg);
+
+	assert_true((ret == LDB_SUCCESS) == (msg != NULL));
+	if (msg != NULL) {
+		assert_string_equal(ldb_dn_get_linearized(msg->dn),
+				    key + strlen("DN="));
+	}
+	return ret;
+}
+
+#define BASEINFO "DN=@BASEINFO"
+
+static void test_reading_one_file_leaves_the_lock_deferred(void **state)
+{
+	defer(*state);
+	assert_int_equal(read_record(&file, BASEINFO), LDB_SUCCESS);
+	assert_int_equal(read_record(&file, "DN=@NONE"),
+			 LDB_ERR_NO_SUCH_OBJECT);
+	assert_state(FAST_LOCK_DEFERRED, 1);
+	assert_false(keeps_writers_out());
+	release();
+}
+
+static unsigned reads_until_held(void)
+{
+	unsigned reads = 0;
+
+	while (fast_lock_state(lock) == FAST_LOCK_DEFERRED) {
+		assert_int_equal(read_record(&file, BASEINFO), LDB_SUCCESS);
+		assert_true(++reads < 100);
+	}
+	assert_state(FAST_LOCK_HELD, 1);
+	return reads;
+}
+
+static void test_many_reads_acquire_the_lock(void **state)
+{
+	unsigned reads = 0;
+
+	defer(*state);
+	reads = reads_until_held();
+	assert_true(reads > 1);
+	assert_int_equal(read_record(&file, BASEINFO), LDB_SUCCESS);
+	assert_true(keeps_writers_out());
+	release();
+	assert_false(keeps_writers_out());
+	/* Each deferred lock counts its own. */
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	assert_int_equal(reads_until_held(), reads);
+	release();
+}
+
+static void read_across_a_commit(void)
+{
+	assert_int_equal(read_record(&file, BASEINFO), LDB_SUCCESS);
+	assert_state(FAST_LOCK_DEFERRED, 1);
+	commit_elsewhere(&file);
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(read_record(&file, BASEINFO), LDB_ERR_BUSY);
+		assert_state(FAST_LOCK_INVALIDATED, 1);
+	}
+	release();
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	assert_int_equal(read_record(&file, BASEINFO), LDB_SUCCESS);
+	release();
+}
+
+static void test_a_read_after_a_commit_invalidates(void **state)
+{
+	defer(*state);
+	read_across_a_commit();
+	assert_false(keeps_writers_out());
+}
+
+static void test_a_read_after_a_commit_invalidates_on_mdb(void **state)
+{
+	if (fast_stock.mdb_connect == NULL) {
+		skip();
+	}
+	make_lock(*state, false);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	read_across_a_commit();
+}
+
+static void test_a_read_minds_its_own_file_alone(void **state)
+{
+	const struct scratch *scratch = *state;
+	struct file other = {0};
+
+	defer(scratch);
+	release();
+	open_file(&other, talloc_asprintf(ldb, "%s-2", scratch->path), true);
+	assert_true(fast_lock_add_file(lock, &other.backend));
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	commit_elsewhere(&other);
+	assert_int_equal(read_record(&file, BASEINFO), LDB_SUCCESS);
+	assert_state(FAST_LOCK_DEFERRED, 1);
+	assert_int_equal(read_record(&other, BASEINFO), LDB_ERR_BUSY);
+	assert_int_equal(read_record(&file, BASEINFO), LDB_ERR_BUSY);
+	release();
+	fast_lock_remove_file(lock, &other.backend);
+}
+
+static void fail_to_read(void *arg)
+{
+	struct ldb_message *msg = NULL;
+
+	require(fast_lock_read(lock, ldb, &file.backend,
+			       fast_val(BASEINFO, sizeof(BASEINFO)),
+			       &msg) == LDB_ERR_BUSY);
+	require(msg == NULL && fast_lock_state(lock) == FAST_LOCK_FAILED);
+}
+
+static void test_a_file_that_cannot_be_locked_is_not_read(void **state)
+{
+	defer(*state);
+	assert_int_equal(child_run(fail_to_read, NULL), 0);
+	release();
+}
+
+static int64_t change_count(void)
+{
+	return fast_lock_change_count(lock, &file.backend);
+}
+
+static void count_across_commits(const struct scratch *scratch, bool is_tdb)
+{
+	struct file unknown = {0};
+	int64_t first = 0;
+	int64_t second = 0;
+
+	make_lock(scratch, is_tdb);
+	open_file(&unknown, talloc_asprintf(ldb, "%s-2", scratch->path), true);
+	first = change_count();
+	assert_int_not_equal(first, FAST_NO_CHANGE_COUNT);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
+	commit_elsewhere(&file);
+	assert_int_equal(change_count(), first);
+	assert_int_equal(fast_lock_change_count(lock, &unknown.backend),
+			 FAST_NO_CHANGE_COUNT);
+	release();
+
+	second = change_count();
+	assert_true(second > first);
+	assert_int_equal(take_as_gate(), FAST_LOCK_HELD);
+	if (!is_tdb) {
+		commit_elsewhere(&file);
+	}
+	assert_int_equal(change_count(), second);
+	release();
+	assert_true(is_tdb || change_count() > second);
+
+	assert_int_equal(fast_backend_hold(&file.backend, false), LDB_SUCCESS);
+	file.backend.writing = true;
+	assert_int_equal(change_count(), FAST_NO_CHANGE_COUNT);
+	fast_backend_release(&file.backend);
+}
+
+static void test_the_count_is_of_the_state_that_is_read(void **state)
+{
+	count_across_commits(*state, true);
+}
+
+/* There, even a real lock lets a commit through. */
+static void test_the_count_is_of_the_state_that_is_read_on_mdb(void **state)
+{
+	if (fast_stock.mdb_connect == NULL) {
+		skip();
+	}
+	count_across_commits(*state, false);
+}
+
 static int ignore_reply(struct ldb_request *req, struct ldb_reply *ares)
 {
 	return LDB_SUCCESS;
@@ -455,6 +635,14 @@ int main(void)
 		lock_test(test_no_lock_is_deferred_after_a_failure),
 		lock_test(test_a_lost_lock_is_not_unlocked),
 		lock_test(test_mdb_defers_as_tdb_does),
+		lock_test(test_reading_one_file_leaves_the_lock_deferred),
+		lock_test(test_many_reads_acquire_the_lock),
+		lock_test(test_a_read_after_a_commit_invalidates),
+		lock_test(test_a_read_after_a_commit_invalidates_on_mdb),
+		lock_test(test_a_read_minds_its_own_file_alone),
+		lock_test(test_a_file_that_cannot_be_locked_is_not_read),
+		lock_test(test_the_count_is_of_the_state_that_is_read),
+		lock_test(test_the_count_is_of_the_state_that_is_read_on_mdb),
 		lock_test(test_a_session_has_one_request_at_a_time),
 		lock_test(test_which_searches_are_served),
 		lock_test(test_only_a_request_with_a_deadline_is_late),
