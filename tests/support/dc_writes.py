@@ -20,7 +20,7 @@ def write_at_random(rng, db):
     done = 0
     for _ in range(rng.randint(2, 5)):
         try:
-            rng.choice(_WRITES)(rng, db)
+            rng.choice(WRITES)(rng, db)
             done += 1
         except ldb.LdbError:
             # Samba may have half made a refused write, so what follows it is not committed.
@@ -40,7 +40,7 @@ def connect_and_change(url, configfile, dn, attribute, values):
     change(ldb_fast.connect(url, configfile), dn, attribute, values)
 
 
-def _pick(rng, db, object_class):
+def pick(rng, db, object_class):
     """Picks one of our entries that no test logs in as."""
     logins = "".join(f"(!(sAMAccountName={name}))" for name in awkward.USERS)
     expression = f"(&(objectClass={object_class})(!(isCriticalSystemObject=TRUE)){logins})"
@@ -53,38 +53,38 @@ def _new_name(rng):
 
 
 def _add_user(rng, db):
-    dn = f"CN={_new_name(rng)},{_pick(rng, db, 'organizationalUnit')}"
+    dn = f"CN={_new_name(rng)},{pick(rng, db, 'organizationalUnit')}"
     attributes = {"mail": rng.choice(_TEXT), "uidNumber": str(rng.randrange(-3, 1000))}
     awkward.add_user(db, dn, f"n{rng.randrange(10**9)}", **attributes)
 
 
 def _add_group(rng, db):
-    dn = f"CN={_new_name(rng)},{_pick(rng, db, 'organizationalUnit')}"
-    awkward.add_group(db, dn, _pick(rng, db, "user"), _pick(rng, db, "group"))
+    dn = f"CN={_new_name(rng)},{pick(rng, db, 'organizationalUnit')}"
+    awkward.add_group(db, dn, pick(rng, db, "user"), pick(rng, db, "group"))
 
 
 def _edit_text(rng, db):
     name = rng.choice(("mail", "displayName", "sn", "givenName", "description", "proxyAddresses"))
     count = rng.choice((0, 1, 1, 3 if name == "proxyAddresses" else 1))
-    change(db, _pick(rng, db, "user"), name, rng.sample(_TEXT, count))
+    change(db, pick(rng, db, "user"), name, rng.sample(_TEXT, count))
 
 
 def _edit_number(rng, db):
     name, values = rng.choice((("userAccountControl", (544, 546)), ("uidNumber", (0, -1, 77))))
-    change(db, _pick(rng, db, "user"), name, str(rng.choice(values)))
+    change(db, pick(rng, db, "user"), name, str(rng.choice(values)))
 
 
 def _edit_link(rng, db):
     name = rng.choice(("manager", "seeAlso"))
-    change(db, _pick(rng, db, "user"), name, [_pick(rng, db, "user")][: rng.choice((0, 1, 1))])
+    change(db, pick(rng, db, "user"), name, [pick(rng, db, "user")][: rng.choice((0, 1, 1))])
 
 
 def _join(rng, db):
-    awkward.link(db, _pick(rng, db, "group"), _pick(rng, db, rng.choice(("user", "group"))))
+    awkward.link(db, pick(rng, db, "group"), pick(rng, db, rng.choice(("user", "group"))))
 
 
 def _leave(rng, db):
-    group = _pick(rng, db, "group")
+    group = pick(rng, db, "group")
     members = db.search(group, ldb.SCOPE_BASE, attrs=["member"])[0].get("member", ())
     if members:
         awkward.unlink(db, group, rng.choice(sorted(members)))
@@ -92,30 +92,30 @@ def _leave(rng, db):
 
 def _retype_group(rng, db):
     kind = rng.choice((awkward.UNIVERSAL - 2**32, awkward.GLOBAL - 2**32, awkward.DISTRIBUTION))
-    change(db, _pick(rng, db, "group"), "groupType", str(kind))
+    change(db, pick(rng, db, "group"), "groupType", str(kind))
 
 
 def _move_leaf(rng, db):
-    new = f"CN={_new_name(rng)},{_pick(rng, db, 'organizationalUnit')}"
-    db.rename(_pick(rng, db, rng.choice(("user", "group"))), new)
+    new = f"CN={_new_name(rng)},{pick(rng, db, 'organizationalUnit')}"
+    db.rename(pick(rng, db, rng.choice(("user", "group"))), new)
 
 
 def _move_subtree(rng, db):
-    old, parent = (_pick(rng, db, "organizationalUnit") for _ in range(2))
+    old, parent = (pick(rng, db, "organizationalUnit") for _ in range(2))
     if parent.endswith(old) or rng.random() < 0.4:
         parent = BASE_DN
     db.rename(old, f"OU={_new_name(rng)},{parent}")
 
 
 def _delete(rng, db):
-    db.delete(_pick(rng, db, rng.choice(("user", "user", "group"))))
+    db.delete(pick(rng, db, rng.choice(("user", "user", "group"))))
 
 
 def _add_existing(rng, db):
-    awkward.add_ou(db, _pick(rng, db, "organizationalUnit"))
+    awkward.add_ou(db, pick(rng, db, "organizationalUnit"))
 
 
-_WRITES = (
+WRITES = (
     *(_add_user, _add_user, _add_group, _edit_text, _edit_text, _edit_text, _edit_number),
     *(_edit_link, _join, _join, _leave, _leave, _retype_group, _move_leaf, _move_subtree),
     *(_move_subtree, _delete, _delete, _add_existing),

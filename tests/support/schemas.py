@@ -19,19 +19,21 @@ def reload(db):
     db.modify_ldif("dn:\nchangetype: modify\nadd: schemaUpdateNow\nschemaUpdateNow: 1\n")
 
 
+def attribute(name, syntax, flags):
+    return {
+        "dn": f"CN={name},{awkward.SCHEMA_DN}",
+        "objectClass": "attributeSchema",
+        "attributeID": f"1.3.6.1.4.1.7165.4.6.1.99.{zlib.crc32(name.encode()) % 16000}",
+        "lDAPDisplayName": name,
+        "isSingleValued": "TRUE",
+        "searchFlags": str(flags),
+        **syntax,
+    }
+
+
 def add_attribute(db, name, syntax, flags=INDEXED):
     """Adds an attribute that users may have."""
-    db.add(
-        {
-            "dn": f"CN={name},{awkward.SCHEMA_DN}",
-            "objectClass": "attributeSchema",
-            "attributeID": f"1.3.6.1.4.1.7165.4.6.1.99.{zlib.crc32(name.encode()) % 16000}",
-            "lDAPDisplayName": name,
-            "isSingleValued": "TRUE",
-            "searchFlags": str(flags),
-            **syntax,
-        }
-    )
+    db.add(attribute(name, syntax, flags))
     reload(db)
     awkward.change(db, f"CN=User,{awkward.SCHEMA_DN}", "mayContain", name, ldb.FLAG_MOD_ADD)
     reload(db)

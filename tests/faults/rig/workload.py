@@ -14,6 +14,7 @@ from ldb_fast.lab.directory import DEPARTMENTS, department_dn
 from support.answers import BASE, ONE, SUB, Search
 
 ANCHOR = f"CN=user0,{department_dn(0)}"
+BYSTANDER = f"CN=user1,{department_dn(1)}"
 WITNESSES = Search(BASE_DN, SUB, "(displayName=generation*)", ("displayName",))
 
 PROBES = (
@@ -43,6 +44,15 @@ def replace(db, dn, attribute, value):
     db.modify(ldb.Message.from_dict(db, {"dn": dn, attribute: value}, ldb.FLAG_MOD_REPLACE))
 
 
+def _read_before_commit(db, number):
+    """ldb-fast answers for the entry that the transaction left alone, and stock for the rest."""
+    (bystander,) = db.search(BYSTANDER, BASE, attrs=["sn"], controls=["extended_dn:1:1"])
+    by_guid = bystander.dn.extended_str(1).partition(";")[0]
+    assert db.search(by_guid, BASE, attrs=["sn"])[0]["sn"][0] == b"S1"
+    assert _number(db.search(ANCHOR, BASE, attrs=["displayName"])[0]["displayName"][0]) == number
+    assert generation(db) == number
+
+
 def advance(db, is_dc):
     """Commits the next generation, and returns its number. The first is 1."""
     db.transaction_start()
@@ -57,6 +67,8 @@ def advance(db, is_dc):
         entry = {"dn": _added(number), "objectClass": "user", "displayName": label}
         db.add(entry if is_dc else entry | {"objectGUID": uuid.uuid4().bytes})
         replace(db, ANCHOR, "displayName", label)
+        if is_dc:
+            _read_before_commit(db, number)
     except BaseException:
         db.transaction_cancel()
         raise
