@@ -33,7 +33,7 @@ COMPUTER = dsdb.UF_WORKSTATION_TRUST_ACCOUNT
 
 _AES = 0x18
 _NO_SID_COMPRESSION = 0x80000
-_BYPASS_PASSWORD_HASH = "local_oid:1.3.6.1.4.1.7165.4.3.12:0"
+BYPASS_PASSWORD_HASH = "local_oid:1.3.6.1.4.1.7165.4.3.12:0"
 
 
 def nt_time(unix_time):
@@ -220,7 +220,7 @@ def set_primary_group(db, name, group):
 
 def backdate_password(db, name, time):
     """Works on the files alone: no LDAP client may."""
-    modify(db, dn_of(name), controls=[_BYPASS_PASSWORD_HASH], pwdLastSet=time)
+    modify(db, dn_of(name), controls=[BYPASS_PASSWORD_HASH], pwdLastSet=time)
 
 
 def add_account(db, name, **attributes):

@@ -86,13 +86,14 @@ class Answer:
     pages: list = field(default_factory=list)
     """For each page: whether a cookie came with it, and the size estimate if it is known."""
     cookie: bytes = b""
+    error: str = field(default="", compare=False)
 
     @property
     def dns(self):
         return [entry.dn for entry in self.entries]
 
     def extend(self, page):
-        self.code, self.cookie = page.code, page.cookie
+        self.code, self.cookie, self.error = page.code, page.cookie, page.error
         for name in ("entries", "referrals", "controls", "pages"):
             getattr(self, name).extend(getattr(page, name))
 
@@ -113,6 +114,13 @@ def difference(stock, fast, sort_attribute=None):
         if expected != got:
             return f"order by {sort_attribute}: stock {_short(expected)}, ldb-fast {_short(got)}"
     return found
+
+
+def error_difference(stock, fast):
+    """Where aclread refuses a base, acl_memo gives its code but not its words."""
+    if stock.error == fast.error or stock.error.startswith(("acl_read:", "dsdb_access:")):
+        return None
+    return f"error: stock {stock.error!r}, ldb-fast {fast.error!r}"
 
 
 def entries_difference(stock, fast):

@@ -96,6 +96,21 @@ def add_group(db, dn, *members, kind=GLOBAL):
     return dn
 
 
+def add_password_settings(db, dn, subject):
+    numbers = {
+        **dict.fromkeys(("PasswordSettingsPrecedence", "MinimumPasswordLength"), 5),
+        **dict.fromkeys(("PasswordHistoryLength", "LockoutThreshold", "MinimumPasswordAge"), 0),
+        **dict.fromkeys(("MaximumPasswordAge", "LockoutDuration"), -(10**14)),
+        "LockoutObservationWindow": -(10**10),
+        **dict.fromkeys(
+            ("PasswordComplexityEnabled", "PasswordReversibleEncryptionEnabled"), "FALSE"
+        ),
+        "PSOAppliesTo": subject,
+    }
+    settings = {f"msDS-{name}": str(value) for name, value in numbers.items()}
+    db.add({"dn": dn, "objectClass": "msDS-PasswordSettings", **settings})
+
+
 def sid_of(db, dn):
     found = db.search(dn, ldb.SCOPE_BASE, attrs=["objectSid"])
     return str(ndr_unpack(security.dom_sid, found[0]["objectSid"][0]))
@@ -188,18 +203,7 @@ def _add_groups(db):
     change(db, middle, "managedBy", dee)
 
     policy = f"CN=strict,CN=Password Settings Container,CN=System,{BASE_DN}"
-    numbers = {
-        **dict.fromkeys(("PasswordSettingsPrecedence", "MinimumPasswordLength"), 5),
-        **dict.fromkeys(("PasswordHistoryLength", "LockoutThreshold", "MinimumPasswordAge"), 0),
-        **dict.fromkeys(("MaximumPasswordAge", "LockoutDuration"), -(10**14)),
-        "LockoutObservationWindow": -(10**10),
-        **dict.fromkeys(
-            ("PasswordComplexityEnabled", "PasswordReversibleEncryptionEnabled"), "FALSE"
-        ),
-        "PSOAppliesTo": middle,
-    }
-    settings = {f"msDS-{name}": str(value) for name, value in numbers.items()}
-    db.add({"dn": policy, "objectClass": "msDS-PasswordSettings", **settings})
+    add_password_settings(db, policy, middle)
 
 
 def _add_guarded_units(db):

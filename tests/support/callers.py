@@ -56,7 +56,7 @@ class LdbCaller(Caller):
         try:
             result = self.send(*arguments)
         except ldb.LdbError as error:
-            return Answer(code=error.args[0])
+            return Answer(code=error.args[0], error=error.args[1])
         if size is not None:
             self.kept.append(result.controls)
         answer = Answer(0, list(map(Entry.from_message, result.msgs)), list(result.referals or ()))

@@ -10,7 +10,7 @@ from pathlib import Path
 import ldb_fast
 
 from . import seeds
-from .answers import BASE, difference
+from .answers import BASE, difference, error_difference
 from .callers import LdbCaller
 
 # With repair off, a store that falls out of step stays so, and the counters give it away.
@@ -38,6 +38,7 @@ class Pair:
         self.grown = Counter()
         """What the counters gained during this pair's searches."""
         self.asked = self.with_entries = 0
+        self.compares_error_text = False
 
     @contextlib.contextmanager
     def counting(self):
@@ -75,6 +76,8 @@ class Pair:
         with self.counting() as grown:
             got = self.fast.ask(search)
         found = difference(expected, got, search.sort_attribute)
+        if found is None and self.compares_error_text:
+            found = error_difference(expected, got)
         if found is not None:
             return expected, DifferentAnswer(found)
         found = path_fault(search, expected, grown, counters)
