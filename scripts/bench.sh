@@ -5,7 +5,7 @@
 source "$(dirname "$0")/lib/common.sh"
 
 if [[ ${1:-} != micro ]]; then
-	need_packages "${BUILD_PACKAGES[@]}" "${DC_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"
+	need_packages "${BUILD_PACKAGES[@]}" "${DC_PACKAGES[@]}" "${BENCH_PACKAGES[@]}" samba-testsuite
 	build plugin python
 	exec_with_build "$BUILD/bin/ldb-fast" bench "$@"
 	exit

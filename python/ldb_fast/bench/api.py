@@ -32,6 +32,7 @@ from .results import BenchError, Run, Table
 from .rows import BY_NAME, CLIENTS, PLAIN_GOALS, TARGETS
 from .suites import (
     access,
+    big,
     company,
     costs,
     day,
@@ -76,6 +77,7 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
     "clients": shapes.clients,
     "company": company.run,
     "day": day.run,
+    "big": big.run,
     "costs": costs.run,
     "writes": writes.run,
     "slapd": openldap.run,
@@ -87,7 +89,7 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
 }
 ON_PLAIN_FILES: dict[str, Callable[[Plan], Table]] = {"plain": shapes.plain, "soak": soak.run}
 SCALE = "scale"
-ON_A_COMPANY = ("company", "day")
+ON_A_COMPANY = ("company", "day", "big")
 """The suites that need a `Company`."""
 AGAINST_A_BUILD = ("targets", "clients", "company", "day", "plain", "descriptors")
 """The suites that take `Plan.against`."""
@@ -97,6 +99,7 @@ SUITE_ROWS: dict[str, Sequence[str]] = {
     "clients": [row.name for row in CLIENTS],
     "company": company.NAMES,
     "day": day.NAMES,
+    "big": big.NAMES,
     "costs": costs.ROWS,
     "writes": writes.ROWS,
     "plain": list(PLAIN_GOALS),

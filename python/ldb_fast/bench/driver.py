@@ -28,7 +28,7 @@ from .testbed import Testbed
 
 _DEFAULT_SUITES = ("targets", "clients", "company", "plain", "costs", "writes", "slapd")
 # Where --rows looks without --suite. The other suites repeat these suites' names.
-_SUITES_BY_ROW = ("targets", "clients", "company", "day", "costs", "writes")
+_SUITES_BY_ROW = ("targets", "clients", "company", "day", "big", "costs", "writes")
 _FOR_GENERATED = (
     *("directory", "users", "groups", "backend", "keep", "larger"),
     *("suite", "way", "against", "tries", "case"),

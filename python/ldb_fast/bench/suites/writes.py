@@ -78,7 +78,7 @@ def _stock_reindex(db: ldb.Ldb) -> None:
     )
 
 
-def _change(db: ldb.Ldb, dn: str, flag: int, attribute: str, value: str) -> Callable[[], object]:
+def change(db: ldb.Ldb, dn: str, flag: int, attribute: str, value: str) -> Callable[[], object]:
     msg = ldb.Message(ldb.Dn(db, dn))
     msg[attribute] = ldb.MessageElement(value, flag, attribute)
     return functools.partial(db.modify, msg)
@@ -89,13 +89,13 @@ def _moved(person: Person) -> str:
 
 
 # In this order, each acts on the people that the one before left.
-_WRITES: dict[str, Write] = {
+WRITES: dict[str, Write] = {
     "add": lambda db, person: functools.partial(db.add, person.entry()),
-    "modify": lambda db, person: _change(
+    "modify": lambda db, person: change(
         db, person.dn, ldb.FLAG_MOD_REPLACE, "displayName", f"Changed {person.surname}"
     ),
     "rename": lambda db, person: functools.partial(db.rename, person.dn, _moved(person)),
-    "add to the big group": lambda db, person: _change(
+    "add to the big group": lambda db, person: change(
         db, BIG_GROUP, ldb.FLAG_MOD_ADD, "member", _moved(person)
     ),
     "delete": lambda db, person: functools.partial(db.delete, person.dn),
@@ -108,7 +108,7 @@ def _writes(stock: ldb.Ldb, bed: Testbed, plan: Plan) -> list[Comparison]:
     numbers = range(bed.directory.users, bed.directory.users + count)
     newcomers = [Person(number, "Newcomer", "new") for number in numbers]
     rows = []
-    for name, write in _WRITES.items():
+    for name, write in WRITES.items():
         plan.notify(name)
         # Deleting a newcomer would also time their removal from the big group.
         people = bed.directory.people[::-1] if name == "delete" else newcomers
