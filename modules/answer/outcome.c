@@ -28,6 +28,12 @@ static void count_fallback(const struct fast_search *search,
 {
 	const struct fast_session *session = search->session;
 
+	/* In shadow mode stock is meant to answer. */
+	if (search->reason == FAST_FALLBACK_OFF &&
+	    fast_session_is_on(session)) {
+		fast_count(session, FAST_SHADOW_SEARCHES, !session->observer);
+		return;
+	}
 	if (session->folder.map != NULL && !session->observer) {
 		session->folder.map->control->fallbacks[search->reason]++;
 	}

@@ -25,15 +25,21 @@ static bool is_comparable(struct ldb_request *req)
 		 ldb_dn_is_null(base));
 }
 
-bool fast_check_is_due(struct fast_session *session, struct ldb_request *req)
+uint64_t fast_check_sample_rate(const struct fast_session *session)
 {
-	uint64_t one_in = session->settings->check_sample;
+	const uint64_t one_in = session->settings->check_sample;
 
 	if (session->mode == FAST_MODE_VERIFY) {
-		one_in = 1;
-	} else if (session->mode == FAST_MODE_SHADOW && one_in == 0) {
-		one_in = SHADOW_SAMPLE;
+		return 1;
 	}
+	return session->mode == FAST_MODE_SHADOW && one_in == 0 ? SHADOW_SAMPLE
+								: one_in;
+}
+
+bool fast_check_is_due(struct fast_session *session, struct ldb_request *req)
+{
+	const uint64_t one_in = fast_check_sample_rate(session);
+
 	return one_in != 0 && session->trace == NULL &&
 	       fast_session_is_on(session) && fast_session_is_ready(session) &&
 	       is_comparable(req) &&
@@ -170,14 +176,17 @@ static const char *find_difference(struct fast_check *check)
 {
 	const struct ldb_server_sort_control *key = sort_key(check);
 	const char *difference = NULL;
+	uint64_t started = 0;
 
 	if (key != NULL && !ask_for(check, key->attributeName)) {
 		return NULL;
 	}
 	start_step(check);
+	started = fast_clock(CLOCK_THREAD_CPUTIME_ID);
 	check->ours = fast_check_ask(
 		check, &check->search, FAST_OUR_WAY,
 		check->paging == FAST_UNPAGED ? FAST_NO_PAGING : FAST_AS_ASKED);
+	check->our_ns = fast_clock(CLOCK_THREAD_CPUTIME_ID) - started;
 	if (check->ours == NULL || check->tally.answered == 0) {
 		return NULL;
 	}
@@ -209,15 +218,32 @@ static void report(struct fast_check *check, const char *difference)
 	}
 }
 
-void fast_check(struct fast_session *session, struct ldb_request *req)
+static struct fast_trial describe_trial(const struct fast_check *check)
+{
+	const struct fast_replies *ours = check->ours;
+	struct fast_trial trial = {
+		.our_ns = check->our_ns,
+		.answered = check->tally.answered > 0,
+		.cut_short = ours->incomplete,
+	};
+
+	for (size_t i = 0; i < ours->count; i++) {
+		trial.entries += ours->items[i]->type == LDB_REPLY_ENTRY;
+	}
+	return trial;
+}
+
+struct fast_trial fast_check(struct fast_session *session,
+			     struct ldb_request *req)
 {
 	/* Not under req, whose callback check/budget.c would take for a
 	 * module's. */
 	struct fast_check *check = talloc_zero(session, struct fast_check);
+	struct fast_trial trial = {0};
 	const char *difference = NULL;
 
 	if (check == NULL) {
-		return;
+		return trial;
 	}
 	check->session = session;
 	check->req = req;
@@ -228,5 +254,12 @@ void fast_check(struct fast_session *session, struct ldb_request *req)
 	if (difference != NULL) {
 		report(check, difference);
 	}
+	if (session->mode != FAST_MODE_SHADOW || check->ours == NULL) {
+		talloc_free(check);
+		return trial;
+	}
+	trial = describe_trial(check);
 	talloc_free(check);
+	trial.ended = fast_clock(CLOCK_THREAD_CPUTIME_ID);
+	return trial;
 }

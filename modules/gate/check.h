@@ -10,6 +10,7 @@
  *   check.c   which searches are checked, and the steps of a check
  *   ask.c     runs one search of a check, our way or on stock
  *   spot.c    tests single hits and misses, by base searches on stock
+ *   saving.c  what ldb-fast would have saved, in shadow mode
  *   hops.c    decides a nested-group term that stock gives up on
  */
 #ifndef LDB_FAST_MODULES_GATE_CHECK_H
@@ -21,13 +22,31 @@
 /* Whether this search is to be checked. Counts it towards the sample. */
 bool fast_check_is_due(struct fast_session *session, struct ldb_request *req);
 
+/* How our run of a search went, in a check in shadow mode. */
+struct fast_trial {
+	uint64_t ended; /* the check, in the thread's CPU time; 0 if none ran */
+	uint64_t our_ns;
+	uint64_t entries;
+	bool answered; /* by ldb-fast, in part at least */
+	bool cut_short;
+};
+
 /* Counts and logs the outcome, and leaves req alone. The real lock is held. */
-void fast_check(struct fast_session *session, struct ldb_request *req);
+struct fast_trial fast_check(struct fast_session *session,
+			     struct ldb_request *req);
+
+/* Call it when stock has given the caller's search this many entries. */
+void fast_note_saving(struct fast_session *session,
+		      const struct ldb_request *req,
+		      const struct fast_trial *trial, uint64_t entries);
 
 /* Takes a search that enters the gate while a check is running. */
 int fast_check_pass(struct fast_session *session, struct ldb_request *req);
 
 /* The rest is for the files above. */
+
+/* One search in this many is checked, or with 0 none. */
+uint64_t fast_check_sample_rate(const struct fast_session *session);
 
 enum fast_paging {
 	FAST_UNPAGED, /* or not by our module */
@@ -47,6 +66,7 @@ struct fast_check {
 	/* What our run gave, and what the backends did for it. */
 	struct fast_replies *ours;
 	struct fast_tally tally;
+	uint64_t our_ns; /* in processor time */
 
 	uint64_t tested; /* entries on which stock gave a verdict alone */
 };

@@ -38,6 +38,7 @@ struct passage {
 	bool replied; /* the caller has had an entry or a referral */
 	uint64_t entries;
 	uint64_t started; /* 0 unless it is being timed */
+	struct fast_trial trial;
 };
 
 static int destroy(struct passage *p)
@@ -49,6 +50,7 @@ static int destroy(struct passage *p)
 /* Call it before the last reply, in which the caller may search again. */
 static void end(struct passage *p)
 {
+	fast_note_saving(p->session, p->req, &p->trial, p->entries);
 	if (p->started != 0) {
 		fast_report_search(p->session, p->req, &p->request.tally,
 				   p->entries,
@@ -324,6 +326,7 @@ static int pass_on(struct fast_session *session, struct ldb_request *req)
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_session *session = ldb_module_get_private(module);
+	struct fast_trial trial = {0};
 	struct passage *p = NULL;
 	uint64_t started = 0;
 
@@ -356,10 +359,14 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 			return ret;
 		}
 		fast_upkeep_before_search(session);
-		fast_check(session, req);
+		trial = fast_check(session, req);
 	}
 	p = begin(session, req, started);
-	return p != NULL ? run_tries(p) : pass_on(session, req);
+	if (p == NULL) {
+		return pass_on(session, req);
+	}
+	p->trial = trial;
+	return run_tries(p);
 }
 
 static int on_lock(struct ldb_module *module)

@@ -12,7 +12,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._native import VERSION, Error, search
 from .accepting import accept
-from .admin import disable, drop_cache, enable, reindex, verify
+from .admin import disable, drop_cache, enable, reindex, reset_counters, verify
 from .connection import connect
 from .explaining import explain
 from .filters import FilterError
@@ -35,6 +35,7 @@ __all__ = [
     "enable",
     "explain",
     "reindex",
+    "reset_counters",
     "reset_top",
     "search",
     "status",

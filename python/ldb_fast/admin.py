@@ -16,16 +16,22 @@ from .reports import Reindexed, Verified
 
 
 def enable(
-    url: Location = None, configfile: Location = None, progress: Progress | None = None
+    url: Location = None,
+    configfile: Location = None,
+    progress: Progress | None = None,
+    *,
+    shadow: bool = False,
 ) -> Reindexed:
     """Enables a database and builds what is missing. A first try that fails leaves nothing.
 
     It also clears a switch-off. A server that is already running needs one restart.
+    After that, each call moves its processes into shadow mode or out of it.
     """
     found = database.find(url, configfile)
     plugin.require()
     with database.explained(found.path):
         wanted = _marker_for(found, config_was_given=configfile is not None)
+        wanted = dataclasses.replace(wanted, shadow=shadow)
         earlier = marker.read(found.path)
         if earlier is not None:
             wanted = dataclasses.replace(wanted, accepted=earlier.accepted)
@@ -37,7 +43,7 @@ def enable(
             if wanted != earlier:
                 marker.write(wanted)
             db = connection.open_to_switch(found)
-            plugin.ask(db, "switch-on")
+            plugin.ask(db, "switch-on", "shadow" if shadow else None)
             built: Reindexed = plugin.ask(db, "reindex", "if-needed", progress)
         except BaseException:
             if earlier is None:
@@ -99,6 +105,11 @@ def verify(
 def drop_cache(url: Location = None, configfile: Location = None) -> None:
     """Empties the shared entry caches, so that the next searches run cold."""
     plugin.ask(connection.open_enabled(database.find(url, configfile)), "drop-cache")
+
+
+def reset_counters(url: Location = None, configfile: Location = None) -> None:
+    """Starts the counts that `status` reports from zero."""
+    plugin.ask(connection.open_enabled(database.find(url, configfile)), "counters-reset")
 
 
 def _marker_for(found: Database, config_was_given: bool) -> Marker:

@@ -91,12 +91,18 @@ def not_attached(db: ldb.Ldb, path: Path) -> str:
         )
     return (
         f"{path}: the plug-in cannot use the folder named in {marker.path_of(path).name}; "
-        f"check its owner and free space, then run: {command_for('enable', path)}"
+        f"check its owner and free space, then run: {command_to_enable_again(path)}"
     )
 
 
 def command_for(verb: str, path: Path) -> str:
     return f"ldb-fast {verb} -H {shlex.quote(str(path))}"
+
+
+def command_to_enable_again(path: Path) -> str:
+    """Advice that is followed must not end shadow mode."""
+    enabled = marker.read(path)
+    return command_for("enable --shadow" if enabled and enabled.shadow else "enable", path)
 
 
 def _accepted(path: Path) -> list[str]:

@@ -47,6 +47,8 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "directory": directory,
         "kind": "dc" if found.is_dc else "plain",
         "mode": None,
+        "shadow": {"enabled": bool(enabled and enabled.shadow), "configured": False},
+        "saving": None,
         "switched_off": None,
         "modules": [],
         "left_out": [],
@@ -54,17 +56,26 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "setting_errors": [],
         "refused_indexes": [],
         "counters": {},
+        "counters_since": None,
+        "cache_counters": {},
         "fallbacks": {},
         "partitions": [],
-        "processes": processes.using(found.path, directory),
+        "processes": [],
     }
-    unattached = None
+    unattached, settings_hash = None, 0
     if enabled:
         db = connection.open_to_manage(found)
         if plugin.is_attached(db):
-            report.update(plugin.ask(db, "status"))
+            reply = plugin.ask(db, "status")
+            settings_hash = reply.pop("settings_hash")
+            report.update(reply)
         else:
             unattached = connection.not_attached(db, found.path)
+    report["processes"] = processes.using(
+        found.path, directory, report["shadow"]["enabled"], settings_hash if found.is_dc else 0
+    )
+    if report["mode"] and (modes := {p["mode"] for p in report["processes"] if p["mode"]}):
+        report["mode"] = "shadow" if "shadow" in modes else "serve"
     if found.config:
         report["setting_errors"] += found.config.ignored_lines()
 
@@ -79,7 +90,7 @@ def status(url: Location = None, configfile: Location = None) -> Status:
 def _obstacles(report: Status, unattached: str | None) -> Iterator[tuple[Health, str]]:
     """What leaves searches to stock."""
     path = Path(report["path"])
-    enable = command_for("enable", path)
+    enable = connection.command_to_enable_again(path)
     if not report["enabled"]:
         yield Health.UNKNOWN, connection.not_enabled(path)
     elif unattached:
@@ -102,25 +113,52 @@ def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, st
         name, state = Path(partition["path"]).name, partition["state"]
         if state == "building":
             yield Health.WARNING, f"{name}: its index is being built; stock answers until then"
-        elif state != "current":
+        elif state not in ("current", "stock"):
             repair = command_for("reindex", path)
             problem = _STATES[state].format(cause=partition["cause"])
             yield Health.WARNING, f"{name}: its index {problem}; run: {repair}"
         elif shortage := partition["shortage"]:
             yield Health.WARNING, f"{name}: its index could not be used lately: {shortage}"
     failure = folder.repair_failure(Path(report["directory"])) if report["directory"] else None
-    if failure and {part["state"] for part in report["partitions"]} - {"current", "building"}:
+    if failure and any(part["state"] in _STATES for part in report["partitions"]):
         yield Health.WARNING, f"the last repair failed: {failure}"
     if report["mode"] == "shadow":
+        yield Health.WARNING, _shadow_mode(report, path)
+    if unattached := [p for p in report["processes"] if not p["attached"]]:
         yield (
             Health.WARNING,
-            "shadow mode: stock answers; to serve, remove ldb_fast:shadow and restart samba",
-        )
-    if unattached := [str(p["pid"]) for p in report["processes"] if not p["attached"]]:
-        yield (
-            Health.WARNING,
-            f"open without ldb-fast in process {', '.join(unattached)}; "
+            f"open without ldb-fast in {processes.summary(unattached)}; "
             "restart samba, or whichever program that is, as the database's owner",
+        )
+
+
+def _shadow_mode(report: Status, path: Path) -> str:
+    steps = []
+    if report["shadow"]["configured"]:
+        steps.append("remove ldb_fast:shadow and restart samba")
+    if report["shadow"]["enabled"]:
+        steps.append(f"run: {command_for('enable', path)}")
+    where = ""
+    if any(process["mode"] == "serve" for process in report["processes"]):
+        where = " in " + processes.summary(p for p in report["processes"] if p["mode"] == "shadow")
+    remedy = ", and ".join(steps) or "restart samba, which started with ldb_fast:shadow"
+    return f"shadow mode{where}: stock answers; to serve, {remedy}"
+
+
+def _behind(report: Status) -> Iterator[tuple[Health, str]]:
+    """The processes that do not do what smb.conf or `enable` now asks."""
+    running = report["processes"]
+    if differing := [p for p in running if p["settings_differ"]]:
+        what = "has other ldb_fast settings than those in use"
+        if report["shadow"]["configured"] and all(p["mode"] == "serve" for p in differing):
+            what = "asks for shadow mode, but ldb-fast is serving"
+        yield Health.WARNING, f"smb.conf {what} in {processes.summary(differing)}; restart samba"
+    older = [p for p in running if p["attached"] and p["mode"] is None]
+    if older and report["shadow"]["enabled"]:
+        yield (
+            Health.WARNING,
+            f"an older ldb-fast, which ignores --shadow, is in {processes.summary(older)}; "
+            "restart samba",
         )
 
 
@@ -140,6 +178,7 @@ def _left_out(report: Status) -> Iterator[tuple[Health, str]]:
 def _other_findings(report: Status) -> Iterator[tuple[Health, str]]:
     if report["mode"] == "shadow" and (mismatches := report["counters"]["mismatches"]):
         yield Health.CRITICAL, f"{mismatches} sampled answers were unlike stock's; see Samba's log"
+    yield from _behind(report)
     yield from _left_out(report)
     for error in report["setting_errors"]:
         yield Health.WARNING, f"{error}; correct smb.conf"

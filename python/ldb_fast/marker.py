@@ -21,6 +21,7 @@ class Marker:
     configfile: str | None = None
     accepted: str | None = None
     """The code of Samba's that `accept` has compared, as names with spaces between."""
+    shadow: bool = False
 
 
 def path_of(database: Path) -> Path:
@@ -46,15 +47,22 @@ def read(database: Path) -> Marker | None:
     fields = dict(re.findall(r"^(\w+)[ =]+(/[^\r\n]*)", text, re.MULTILINE))
     if fields.get("database") != str(database) or "directory" not in fields:
         return None
-    accepted = dict(re.findall(r"^(accepted)[ =]+([^\r\n]*)", text, re.MULTILINE)).get("accepted")
-    return Marker(fields["database"], fields["directory"], fields.get("configfile"), accepted)
+    words = dict(re.findall(r"^(accepted|shadow)[ =]+([^\r\n]*)", text, re.MULTILINE))
+    return Marker(
+        fields["database"],
+        fields["directory"],
+        fields.get("configfile"),
+        words.get("accepted"),
+        words.get("shadow") == "yes",
+    )
 
 
 def write(marker: Marker) -> None:
     """Puts the marker in place in one step, for the database's owner alone to write."""
     database = Path(marker.database)
     model = database.stat()
-    text = "".join(f"{name} = {value}\n" for name, value in asdict(marker).items() if value)
+    fields = asdict(marker) | {"shadow": marker.shadow and "yes"}
+    text = "".join(f"{name} = {value}\n" for name, value in fields.items() if value)
     descriptor, draft = tempfile.mkstemp(prefix=f"{database.name}.fast.", dir=database.parent)
     try:
         with open(descriptor, "wb") as file:

@@ -3,24 +3,61 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from .reports import Process
+from . import _native
+from .reports import Mode, Process
 
 
-def using(database: Path, directory: str | None) -> list[Process]:
-    """Lists the other processes that we may inspect: all of them, for root."""
+def using(
+    database: Path, directory: str | None, in_shadow: bool = False, settings_hash: int = 0
+) -> list[Process]:
+    """Lists the other processes that we may inspect: all of them, for root.
+
+    `in_shadow` is what `enable` asked for, and `settings_hash` is smb.conf's, if it applies.
+    """
     wanted = database.stat()
     found: list[Process] = []
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):  # it has ended, or is not ours
             if int(process.name) != os.getpid() and _has_open(process, database, wanted):
-                name = os.fsdecode((process / "comm").read_bytes()).removesuffix("\n")
-                attached = directory is not None and _maps(process, Path(directory, "control"))
-                found.append({"pid": int(process.name), "name": name, "attached": attached})
+                found.append(_describe(process, directory, in_shadow, settings_hash))
     return sorted(found, key=lambda process: process["pid"])
+
+
+def summary(processes: Iterable[Process]) -> str:
+    """Counts them by name, such as "ldap x5, smbd (812)". Only one that is alone has its PID."""
+    pids = collections.defaultdict(list)
+    for process in processes:
+        # Samba's prefork processes are ldap[master], ldap(0) and so on, cut at 15 bytes.
+        name = re.sub(r"^(?:task|tfork)?\[(\w+).*|(?<=\w)[(\[].*", r"\1", process["name"])
+        pids[name].append(process["pid"])
+    return ", ".join(
+        f"{name} x{len(group)}" if group[1:] else f"{name} ({group[0]})"
+        for name, group in pids.items()
+    )
+
+
+def _describe(process: Path, directory: str | None, in_shadow: bool, settings_hash: int) -> Process:
+    name = os.fsdecode((process / "comm").read_bytes()).removesuffix("\n")
+    labels = _labels(process, directory) if directory else None
+    mode: Mode | None = None
+    if labels:
+        shadows = {"yes": True, "no": False, "enable": in_shadow}
+        mode = "shadow" if any(shadows[shadow] for shadow, _ in labels) else "serve"
+    hashes = {settings for _, settings in labels or ()}
+    return {
+        "pid": int(process.name),
+        "name": name,
+        "attached": labels is not None,
+        "mode": mode,
+        "settings_differ": bool(settings_hash and hashes - {0, settings_hash}),
+    }
 
 
 def _has_open(process: Path, database: Path, wanted: os.stat_result) -> bool:
@@ -32,6 +69,12 @@ def _has_open(process: Path, database: Path, wanted: os.stat_result) -> bool:
     return False
 
 
-def _maps(process: Path, file: Path) -> bool:
-    """A mapping of an earlier, deleted file counts: its process moves over when it next works."""
-    return b" " + os.fsencode(os.path.realpath(file)) in (process / "maps").read_bytes()
+def _labels(process: Path, directory: str) -> list[tuple[str, int]] | None:
+    """Reads what session/label.h describes, or returns None if the process is not attached."""
+    maps = (process / "maps").read_bytes()
+    # A mapping of an earlier, deleted file counts: its process moves over when it next works.
+    if b" " + os.fsencode(os.path.realpath(Path(directory, "control"))) not in maps:
+        return None
+    label = rb"/memfd:ldb-fast:%016x:(yes|no|enable):([0-9a-f]{16})"
+    found = re.findall(label % _native.hash(os.fsencode(directory)), maps)
+    return [(shadow.decode(), int(settings, 16)) for shadow, settings in found]

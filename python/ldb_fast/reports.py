@@ -5,7 +5,10 @@ from __future__ import annotations
 
 from typing import Literal, NotRequired, TypedDict
 
-State = Literal["current", "stale", "missing", "building", "damaged", "outdated", "foreign"]
+State = Literal[
+    "current", "stale", "missing", "building", "damaged", "outdated", "foreign", "stock"
+]
+Mode = Literal["serve", "shadow", "verify"]
 
 
 class About(TypedDict):
@@ -100,15 +103,40 @@ class Accepted(TypedDict):
 
 
 class Process(TypedDict):
-    """A process that has the database open. One that is not attached needs a restart."""
+    """A process that has the database open. One that is not attached needs a restart.
+
+    `mode` is None if it is not attached, or runs a release that does not tell.
+    `settings_differ` is whether smb.conf has other ldb_fast settings than the process has.
+    """
 
     pid: int
     name: str
     attached: bool
+    mode: Mode | None
+    settings_differ: bool
+
+
+class Shadow(TypedDict):
+    """What asks for shadow mode: `enable --shadow`, and smb.conf as it is now."""
+
+    enabled: bool
+    configured: bool
+
+
+class Saving(TypedDict):
+    """Processor time for all of shadow mode's searches, estimated from `samples` of them."""
+
+    samples: int
+    stock_us: int
+    our_us: int
 
 
 class Status(TypedDict):
-    """`health` is the name of a `Health`, and `problems` says why it is not "ok"."""
+    """`health` is the name of a `Health`, and `problems` says why it is not "ok".
+
+    `mode` is "shadow" if any process is in it. With none running, it is what a new one would get.
+    `counters_since` is the Unix time of the last reset.
+    """
 
     path: str
     enabled: bool
@@ -118,7 +146,9 @@ class Status(TypedDict):
     plugin: About | None
     directory: str | None
     kind: Literal["dc", "plain"]
-    mode: Literal["serve", "shadow", "verify"] | None
+    mode: Mode | None
+    shadow: Shadow
+    saving: Saving | None
     switched_off: Literal["crashes", "mismatch", "disabled"] | None
     modules: list[str]
     left_out: list[LeftOut]
@@ -126,6 +156,8 @@ class Status(TypedDict):
     setting_errors: list[str]
     refused_indexes: list[RefusedIndex]
     counters: dict[str, int]
+    counters_since: int | None
+    cache_counters: dict[str, int]
     fallbacks: dict[str, int]
     partitions: list[Partition]
     processes: list[Process]

@@ -10,12 +10,13 @@ C_TEST_PACKAGES=(libcmocka-dev clang libclang-rt-dev)
 BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4 krb5-user
 	libsasl2-modules-gssapi-mit smbclient winbind)
 TEST_PACKAGES=(python3-pytest tdb-tools lmdb-utils prometheus python3-dnspython)
-TORTURE_PACKAGES=(samba-testsuite iproute2)
+TORTURE_PACKAGES=(samba-testsuite iproute2 bind9 bind9-dnsutils)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)
 
 # The services that a package would otherwise start at the next boot.
 declare -A SERVICES=(
 	[samba]="smbd nmbd" [samba-ad-dc]=samba-ad-dc [slapd]=slapd [prometheus]=prometheus
+	[bind9]=named
 )
 
 need_packages() {

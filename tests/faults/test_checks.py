@@ -122,7 +122,7 @@ def test_shadow_mode_pages_with_sambas_module_and_checks_ours(new_site):
     unchecked = site.client(user=READER, options=["ldb_fast:check sample=1000000"])
     unchecked.connect()
     grown = unchecked.compare([PEOPLE.but(page_size=5, attrs=("*", "canonicalName"))])
-    assert grown["fallback:off"] and not any(grown[name] for name in OURS)
+    assert grown["shadow_searches"] and not any(grown[name] for name in OURS)
 
 
 @pytest.mark.parametrize("how", ["mismatch", "disable"])

@@ -2,6 +2,7 @@
 /* The entry point of api.h, and its smaller verbs. */
 #include "ldb-fast/admin/verbs.h"
 
+#include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/session/stores.h"
@@ -43,6 +44,7 @@ static void withdraw_stores(struct fast_admin *admin)
 	}
 }
 
+/* Any argument asks for shadow mode. */
 static void switch_on(struct fast_admin *admin)
 {
 	struct fast_control *control = admin->session->folder.map->control;
@@ -51,7 +53,8 @@ static void switch_on(struct fast_admin *admin)
 	if (!fast_session_is_on(admin->session)) {
 		withdraw_stores(admin);
 	}
-	control->counters[FAST_CRASHES] = 0;
+	control->rollout = admin->call->argument != NULL ? FAST_ROLLOUT_SHADOW
+							 : FAST_ROLLOUT_SERVE;
 	control->recent_crashes = 0;
 	control->switched = FAST_SWITCHED_ON;
 }
@@ -69,6 +72,25 @@ static void drop_cache(struct fast_admin *admin)
 		fast_store_open(file);
 		fast_cache_clear(file->store.cache);
 	}
+}
+
+static void reset_counters(struct fast_admin *admin)
+{
+	struct fast_session *session = admin->session;
+
+	for (struct fast_file *file = fast_files_with_stores(session); file;
+	     file = file->next) {
+		int ret = 0;
+
+		fast_store_open(file);
+		ret = fast_cache_counts_reset(file);
+		if (ret != 0) {
+			fast_admin_fail(admin, "%s: %s; check that folder",
+					session->folder.directory,
+					strerror(ret));
+		}
+	}
+	fast_control_reset(session->folder.map->control);
 }
 
 static void reset_top(struct fast_admin *admin)
@@ -120,6 +142,7 @@ static const struct verb {
 	{"about", about, NOTHING},
 	{"check-settings", check_settings, NOTHING},
 	{"counters", fast_admin_counters, CONTEXT},
+	{"counters-reset", reset_counters, FOLDER},
 	{"drop-cache", drop_cache, FOLDER},
 	{"explain-begin", begin_explaining, FOLDER},
 	{"explain-end", end_explaining, CONTEXT},
@@ -145,7 +168,7 @@ static bool enter_folder(struct fast_admin *admin)
 		return false;
 	}
 	fast_upkeep_refresh(session, true);
-	if (session->folder.map == NULL) {
+	if (session->folder.map == NULL && !fast_admin_was_disabled(admin)) {
 		fast_admin_fail(
 			admin,
 			"%s: cannot be used; check its free space, and "

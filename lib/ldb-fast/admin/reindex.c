@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ldb-fast/maintain/build.h"
+#include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/session/lock.h"
 #include "ldb-fast/maintain/repair.h"
 
@@ -57,6 +58,13 @@ static const char *advice_on(int error)
 	}
 }
 
+/* The session forgets a folder that is removed under it. */
+static const char *folder_of(const struct fast_session *session)
+{
+	return session->folder.directory != NULL ? session->folder.directory
+						 : "the index folder";
+}
+
 static void reindex_file(struct fast_admin *admin, struct fast_file *file)
 {
 	const uint64_t started = fast_clock(CLOCK_MONOTONIC);
@@ -74,13 +82,16 @@ static void reindex_file(struct fast_admin *admin, struct fast_file *file)
 			      ? ENOENT
 			      : fast_build_online(file, &progress, &entries);
 	}
+	if (ret != 0 && fast_admin_was_disabled(admin)) {
+		return;
+	}
 	if (ret != 0 && ret != ESTALE) {
-		fast_admin_fail(
-			admin, "%s: could not build its index in %s (%s); %s",
-			file->backend.path, admin->session->folder.directory,
-			ret == FAST_ENV_UNMAPPABLE ? "no address space"
-						   : mdb_strerror(ret),
-			advice_on(ret));
+		fast_admin_fail(admin,
+				"%s: could not build its index in %s (%s); %s",
+				file->backend.path, folder_of(admin->session),
+				ret == FAST_ENV_UNMAPPABLE ? "no address space"
+							   : mdb_strerror(ret),
+				advice_on(ret));
 	}
 	(void)snprintf(
 		seconds, sizeof(seconds), "%llue-6",
@@ -112,14 +123,24 @@ void fast_admin_reindex(struct fast_admin *admin)
 	}
 	lock = fast_repair_lock(session, true);
 	if (lock < 0) {
-		fast_admin_fail(admin, "%s: %s; %s", session->folder.directory,
-				strerror(errno), advice_on(errno));
+		const int error = errno;
+
+		if (!fast_admin_was_disabled(admin)) {
+			fast_admin_fail(admin, "%s: %s; %s", folder_of(session),
+					strerror(error), advice_on(error));
+		}
 		return;
 	}
 	fast_json_open(&admin->json, "partitions", '[');
 	for (struct fast_file *file = fast_files_with_stores(admin->session);
 	     file != NULL && !admin->failed; file = file->next) {
-		reindex_file(admin, file);
+		if (file->left_to_stock) {
+			/* It may have one from before BIND was set up. */
+			fast_store_withdraw(file);
+			fast_store_free_old(file);
+		} else {
+			reindex_file(admin, file);
+		}
 	}
 	fast_json_close(&admin->json, ']');
 	if (!admin->failed) {

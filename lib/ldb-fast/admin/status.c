@@ -2,11 +2,11 @@
 /* The reports: status, counters and top. */
 #include "ldb-fast/admin/verbs.h"
 
+#include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/session/stores.h"
 #include "ldb-fast/session/lock.h"
-#include "ldb-fast/maintain/policy.h"
 #include "ldb-fast/stats/shape.h"
 
 void fast_admin_counters(struct fast_admin *admin)
@@ -32,7 +32,19 @@ void fast_admin_counters(struct fast_admin *admin)
 	fast_json_close(json, '}');
 }
 
-static void add_cache(struct fast_json *json, const struct fast_file *file)
+static void add_cache_counts(struct fast_json *json,
+			     const struct fast_cache_counts *counts)
+{
+	static const char *const names[FAST_CACHE_COUNTS] = {
+		"hits", "misses", "evictions", "lock_waits", "long_lock_waits"};
+
+	for (size_t i = 0; i < FAST_CACHE_COUNTS; i++) {
+		fast_json_number(json, names[i], counts->of[i]);
+	}
+}
+
+static void add_cache(struct fast_json *json, const struct fast_file *file,
+		      const struct fast_cache_counts *counts)
 {
 	struct fast_cache_stats stats;
 
@@ -45,19 +57,17 @@ static void add_cache(struct fast_json *json, const struct fast_file *file)
 	fast_json_string(json, "path", file->cache_handle->path);
 	fast_json_number(json, "size", stats.size);
 	fast_json_number(json, "used", stats.used);
-	fast_json_number(json, "hits", stats.hits);
-	fast_json_number(json, "misses", stats.misses);
-	fast_json_number(json, "evictions", stats.evictions);
-	fast_json_number(json, "lock_waits", stats.lock_waits);
-	fast_json_number(json, "long_lock_waits", stats.long_lock_waits);
+	add_cache_counts(json, counts);
 	fast_json_close(json, '}');
 }
 
-static void add_partition(struct fast_admin *admin, struct fast_file *file)
+static void add_partition(struct fast_admin *admin, struct fast_file *file,
+			  struct fast_cache_counts *sum)
 {
 	enum fast_state state = fast_admin_state(file);
 	const struct fast_catalogue *catalogue = file->store.catalogue;
 	const struct fast_slot *slot = fast_file_slot(file);
+	const struct fast_cache_counts counts = fast_cache_counts_of(file);
 	bool open = file->store.env != NULL;
 	struct fast_json *json = &admin->json;
 
@@ -91,39 +101,11 @@ static void add_partition(struct fast_admin *admin, struct fast_file *file)
 		}
 	}
 	fast_json_close(json, ']');
-	add_cache(json, file);
+	add_cache(json, file, &counts);
 	fast_json_close(json, '}');
-}
-
-static void add_refusal(void *json, const char *attribute, const char *reason)
-{
-	fast_json_open(json, NULL, '{');
-	fast_json_string(json, "attribute", attribute);
-	fast_json_string(json, "reason", reason);
-	fast_json_close(json, '}');
-}
-
-static void add_settings(struct fast_admin *admin)
-{
-	const struct fast_settings *settings = admin->session->settings;
-	char *lines = talloc_strdup(admin->mem_ctx, settings->errors);
-	struct fast_json *json = &admin->json;
-	char *rest = NULL;
-
-	fast_json_open(json, "setting_errors", '[');
-	for (char *line = lines == NULL ? NULL : strtok_r(lines, "\n", &rest);
-	     line != NULL; line = strtok_r(NULL, "\n", &rest)) {
-		fast_json_string(json, NULL, line);
+	for (size_t i = 0; i < FAST_CACHE_COUNTS; i++) {
+		sum->of[i] += counts.of[i];
 	}
-	fast_json_close(json, ']');
-	fast_json_open(json, "refused_indexes", '[');
-	if ((settings->index || settings->infix_index || settings->no_index) &&
-	    fast_session_is_ready(admin->session)) {
-		fast_policy_catalogue(admin->mem_ctx,
-				      fast_files_with_stores(admin->session),
-				      add_refusal, json);
-	}
-	fast_json_close(json, ']');
 }
 
 static void add_modules(struct fast_admin *admin)
@@ -192,11 +174,42 @@ static const char *switched_off(struct fast_session *session)
 	}
 }
 
+/* The command works out the running processes' modes from these. */
+static void add_rollout(struct fast_admin *admin)
+{
+	const struct fast_session *session = admin->session;
+	struct fast_json *json = &admin->json;
+
+	fast_json_open(json, "shadow", '{');
+	fast_json_bool(json, "enabled",
+		       fast_session_is_enabled_in_shadow(session));
+	fast_json_bool(json, "configured", session->settings->shadow);
+	fast_json_close(json, '}');
+	fast_json_number(json, "settings_hash", session->settings_hash);
+}
+
+static void add_saving(struct fast_json *json,
+		       const struct fast_control *control)
+{
+	if (control->reset_time != 0) {
+		fast_json_number(json, "counters_since", control->reset_time);
+	}
+	if (control->saving.samples == 0) {
+		return;
+	}
+	fast_json_open(json, "saving", '{');
+	fast_json_number(json, "samples", control->saving.samples);
+	fast_json_number(json, "stock_us", control->saving.stock_us);
+	fast_json_number(json, "our_us", control->saving.our_us);
+	fast_json_close(json, '}');
+}
+
 void fast_admin_status(struct fast_admin *admin)
 {
 	static const char *const modes[] = {"serve", "shadow", "verify"};
 	struct fast_session *session = admin->session;
 	struct fast_json *json = &admin->json;
+	struct fast_cache_counts sum = {0};
 
 	if (!fast_admin_lock(admin)) {
 		return;
@@ -209,14 +222,21 @@ void fast_admin_status(struct fast_admin *admin)
 	add_modules(admin);
 	add_left_out(admin);
 	add_samba_code(admin);
-	add_settings(admin);
+	add_rollout(admin);
+	fast_admin_settings(admin);
 	fast_admin_counters(admin);
+	if (session->folder.map != NULL) {
+		add_saving(json, session->folder.map->control);
+	}
 	fast_json_open(json, "partitions", '[');
 	for (struct fast_file *file = fast_files_with_stores(admin->session);
 	     file; file = file->next) {
-		add_partition(admin, file);
+		add_partition(admin, file, &sum);
 	}
 	fast_json_close(json, ']');
+	fast_json_open(json, "cache_counters", '{');
+	add_cache_counts(json, &sum);
+	fast_json_close(json, '}');
 	fast_admin_unlock(admin);
 }
 

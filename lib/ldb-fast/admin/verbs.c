@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/session/marker.h"
 
 void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
 {
@@ -16,6 +17,22 @@ void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
 	}
 	va_end(arguments);
 	admin->failed = true;
+}
+
+bool fast_admin_was_disabled(struct fast_admin *admin)
+{
+	const struct fast_session *session = admin->session;
+	const struct fast_control_map *map = session->folder.map;
+
+	if ((session->forced || fast_marker_exists(session->path)) &&
+	    (map == NULL || map->control->switched != FAST_OFF_DISABLED)) {
+		return false;
+	}
+	fast_admin_fail(admin,
+			"%s: ldb-fast was disabled meanwhile; to switch it on, "
+			"run: ldb-fast enable -H %s",
+			session->path, session->path);
+	return true;
 }
 
 bool fast_admin_lock(struct fast_admin *admin)
@@ -43,6 +60,9 @@ enum fast_state fast_admin_state(struct fast_file *file)
 {
 	if (file->session->folder.map == NULL) {
 		return FAST_STATE_MISSING;
+	}
+	if (file->left_to_stock) {
+		return FAST_STATE_STOCK;
 	}
 	fast_lock_acquire(file->session->lock);
 	return fast_upkeep_examine(file);

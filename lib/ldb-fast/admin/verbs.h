@@ -23,11 +23,15 @@ void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
 bool fast_admin_lock(struct fast_admin *admin);
 void fast_admin_unlock(struct fast_admin *admin);
 
+/* Fails the verb, and returns true, if `disable` has overtaken it. */
+bool fast_admin_was_disabled(struct fast_admin *admin);
+
 /* The state of a file's store. The caller holds the context's read lock. */
 enum fast_state fast_admin_state(struct fast_file *file);
 
 void fast_admin_reindex(struct fast_admin *admin);
 void fast_admin_verify(struct fast_admin *admin);
+void fast_admin_settings(struct fast_admin *admin);
 void fast_admin_status(struct fast_admin *admin);
 void fast_admin_counters(struct fast_admin *admin);
 void fast_admin_top(struct fast_admin *admin);

@@ -467,7 +467,9 @@ void fast_admin_verify(struct fast_admin *admin)
 	fast_json_open(&admin->json, "partitions", '[');
 	for (struct fast_file *file = fast_files_with_stores(admin->session);
 	     file != NULL && !admin->failed; file = file->next) {
-		ok = verify_file(admin, file) && ok;
+		if (!file->left_to_stock) {
+			ok = verify_file(admin, file) && ok;
+		}
 	}
 	fast_json_close(&admin->json, ']');
 	fast_json_bool(&admin->json, "ok", ok);

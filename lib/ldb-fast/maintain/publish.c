@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/session/stores.h"
 
 /* A removed store or cache. Freeing this frees its space. */
@@ -79,6 +80,7 @@ static void retire_cache(struct fast_file *file, const char *name)
 	if (path != NULL && lstat(path, &st) == 0) {
 		fast_cache_open(path, (size_t)st.st_size, &file->session->owner,
 				&old->cache);
+		fast_cache_counts_take(file, old->cache, path);
 	}
 }
 

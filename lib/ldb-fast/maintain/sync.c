@@ -85,7 +85,8 @@ static struct fast_sync *get_sync(struct fast_file *file)
 	}
 	file->unsynced = true;
 	if (!file->backend.writing || !fast_file_has_store(file) ||
-	    !fast_session_is_on(session) || !fast_session_is_ready(session)) {
+	    file->left_to_stock || !fast_session_is_on(session) ||
+	    !fast_session_is_ready(session)) {
 		return NULL;
 	}
 	sync = talloc_zero(file, struct fast_sync);

@@ -74,6 +74,7 @@ void fast_upkeep_refresh(struct fast_session *session, bool now)
 		fast_folder_leave(session);
 		return;
 	}
+	fast_session_follow_enable(session);
 	if (!now && time < folder->next_refresh &&
 	    (folder->map == NULL ||
 	     folder->map->control->switched != FAST_OFF_DISABLED)) {

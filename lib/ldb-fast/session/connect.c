@@ -16,13 +16,15 @@
 struct source {
 	struct ldb_context *ldb;
 	const char *const *options;
+	bool used_option;
 };
 
 static const char *get_setting(void *data, const char *name)
 {
-	const struct source *source = data;
+	struct source *source = data;
 	const char *value = fast_option(source->options, name);
 
+	source->used_option |= value != NULL;
 	return value != NULL ? value : fast_stock_setting(source->ldb, name);
 }
 
@@ -115,6 +117,12 @@ struct fast_session *fast_session_new(struct ldb_context *ldb, const char *path,
 	} else if (session->settings->shadow) {
 		session->mode = FAST_MODE_SHADOW;
 	}
+	session->mode_is_fixed = session->mode != FAST_MODE_SERVE ||
+				 fast_option(options, "shadow") != NULL;
+	if (!source.used_option) {
+		session->settings_hash =
+			fast_process_settings_hash(session->settings);
+	}
 	talloc_set_destructor(session, destroy);
 	return session;
 }
@@ -193,6 +201,27 @@ static bool names_configuration(const char *name)
 	       strncasecmp(name, "CN%3DCONFIGURATION,", 19) == 0;
 }
 
+/*
+ * With BIND9_DLZ, named writes the DNS partitions through hard links, as
+ * another user. It can't keep a store in step, since root must not trust a file
+ * that it can change.
+ */
+static bool is_written_by_bind(const char *name, const char *path)
+{
+	static const char *const starts[] = {
+		"DC=DOMAINDNSZONES,", "DC%3DDOMAINDNSZONES,",
+		"DC=FORESTDNSZONES,", "DC%3DFORESTDNSZONES,"};
+	struct stat st;
+
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(starts); i++) {
+		if (strncasecmp(name, starts[i], strlen(starts[i])) == 0) {
+			return stat(path, &st) == 0 && st.st_nlink > 1 &&
+			       (st.st_mode & S_IWGRP) != 0;
+		}
+	}
+	return false;
+}
+
 static int read_record(void *lock, TALLOC_CTX *mem_ctx,
 		       const struct fast_backend *backend, struct ldb_val key,
 		       struct ldb_message **msg)
@@ -209,6 +238,7 @@ static void add_file(struct fast_session *session, struct fast_file *file)
 
 	file->session = session;
 	file->name = fast_hash(name, strlen(name), 0) | 1;
+	file->left_to_stock = is_written_by_bind(name, file->backend.path);
 	file->stamped_count = FAST_NO_CHANGE_COUNT;
 	file->snapshot = (struct fast_snapshot){
 		.backend = &file->backend,

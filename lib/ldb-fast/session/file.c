@@ -22,6 +22,7 @@ static const struct {
 	[FAST_STATE_OVERSIZED] = {"stale",
 				  "it outgrew half the database, under a "
 				  "stalled reader or a large transaction"},
+	[FAST_STATE_STOCK] = {"stock", "BIND writes it, as another user"},
 };
 
 const char *fast_state_name(enum fast_state state)

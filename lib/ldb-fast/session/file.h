@@ -21,7 +21,8 @@ enum fast_state {
 	FAST_STATE_OUTDATED,	 /* made for another format */
 	FAST_STATE_FOREIGN,	 /* made by a program with other handlers */
 	FAST_STATE_OTHER_SCHEMA, /* so it may hold what is now confidential */
-	FAST_STATE_OVERSIZED
+	FAST_STATE_OVERSIZED,
+	FAST_STATE_STOCK /* the file is left to stock, and has no store */
 };
 
 /* What this context's open transaction has asked of a file. */
@@ -42,7 +43,8 @@ struct fast_file {
 	struct fast_file *next;
 	struct fast_session *session;
 	struct fast_backend backend;
-	uint64_t name; /* a hash of the file's name */
+	uint64_t name;	    /* a hash of the file's name */
+	bool left_to_stock; /* BIND writes it, so its store is never built */
 
 	/* The last stamp read, and the file's change count at the time. */
 	struct fast_stamp stamp;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ldb-fast/samba/loadparm.h"
+#include "ldb-fast/session/label.h"
 #include "ldb-fast/session/marker.h"
 #include "ldb-fast/session/stores.h"
 
@@ -35,6 +36,7 @@ bool fast_folder_find(struct fast_session *session)
 	struct fast_marker *marker = fast_marker_read(session, session->path);
 
 	session->folder.may_create = session->forced;
+	session->folder.shadow = marker != NULL && marker->shadow;
 	if (marker != NULL) {
 		session->folder.directory =
 			talloc_strdup(session, marker->directory);
@@ -111,6 +113,8 @@ void fast_folder_enter(struct fast_session *session)
 		make_folder(session, session->folder.directory, 1);
 		ret = lstat(session->folder.directory, &st);
 	}
+	/* First, so that status never finds the control file without it. */
+	fast_label_show(session);
 	if (ret == 0 && S_ISDIR(st.st_mode) &&
 	    st.st_uid == session->owner.uid &&
 	    (st.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
@@ -122,6 +126,7 @@ void fast_folder_enter(struct fast_session *session)
 		fast_control_map_close(session->folder.map);
 		session->folder.map = NULL;
 	}
+	fast_session_follow_enable(session);
 }
 
 void fast_folder_leave(struct fast_session *session)
@@ -133,6 +138,7 @@ void fast_folder_leave(struct fast_session *session)
 	fast_control_map_close(session->folder.map);
 	session->folder.map = NULL;
 	session->folder.watch = NULL;
+	fast_label_remove(session);
 	TALLOC_FREE(session->folder.directory);
 	TALLOC_FREE(session->folder.configfile);
 	TALLOC_FREE(session->folder.accepted);

@@ -28,6 +28,9 @@ static void read_line(struct fast_marker *marker, char *line)
 	if (fast_same(fast_val(line, len), fast_text("accepted"))) {
 		marker->accepted = value;
 	}
+	if (fast_same(fast_val(line, len), fast_text("shadow"))) {
+		marker->shadow = strcmp(value, "yes") == 0;
+	}
 }
 
 struct fast_marker *fast_marker_parse(TALLOC_CTX *mem_ctx, struct ldb_val text)

@@ -65,6 +65,9 @@ enum fast_fallback fast_pin_obstacle(const struct fast_file *file)
 	if (!fast_lock_is_valid(session->lock)) {
 		return FAST_NOT_OURS;
 	}
+	if (file->left_to_stock) {
+		return FAST_FALLBACK_BIND;
+	}
 	if (lock == FAST_LOCK_IN_TRANSACTION ||
 	    fast_backend_in_transaction(&file->backend)) {
 		return FAST_FALLBACK_TRANSACTION;
@@ -118,6 +121,9 @@ enum fast_fallback fast_pin_committed(struct fast_file *file)
 	struct fast_changes *changes = &file->changes;
 	const struct fast_schema_tag *schema = NULL;
 
+	if (file->left_to_stock) {
+		return FAST_FALLBACK_BIND;
+	}
 	if (!file->backend.writing) {
 		return fast_pin(file);
 	}

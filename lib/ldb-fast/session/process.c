@@ -87,6 +87,13 @@ void fast_process_put_settings(const struct fast_settings *settings)
 	pthread_mutex_unlock(&process.mutex);
 }
 
+uint64_t fast_process_settings_hash(const struct fast_settings *settings)
+{
+	const struct kept_settings *kept = talloc_parent(settings);
+
+	return kept->hash | 1;
+}
+
 static int parse_catalogue(struct fast_env *env,
 			   struct fast_catalogue **catalogue)
 {

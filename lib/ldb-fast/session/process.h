@@ -20,6 +20,9 @@ const struct fast_settings *fast_process_settings(fast_setting_fn get,
 						  void *source);
 void fast_process_put_settings(const struct fast_settings *settings);
 
+/* Of the text that they were parsed from. */
+uint64_t fast_process_settings_hash(const struct fast_settings *settings);
+
 /*
  * Sets store->catalogue, which lasts as long as store->env is open. Returns an
  * error of the store's.

@@ -40,6 +40,24 @@ bool fast_session_accepts(const struct fast_session *session,
 	       is_listed(setting, code->name) || is_listed(setting, "any");
 }
 
+bool fast_session_is_enabled_in_shadow(const struct fast_session *session)
+{
+	const struct fast_control_map *map = session->folder.map;
+	const uint64_t rollout = map == NULL ? 0 : map->control->rollout;
+
+	return rollout == FAST_ROLLOUT_SHADOW ||
+	       (rollout != FAST_ROLLOUT_SERVE && session->folder.shadow);
+}
+
+void fast_session_follow_enable(struct fast_session *session)
+{
+	if (!session->mode_is_fixed) {
+		session->mode = fast_session_is_enabled_in_shadow(session)
+					? FAST_MODE_SHADOW
+					: FAST_MODE_SERVE;
+	}
+}
+
 void fast_session_switch_off(struct fast_session *session, enum fast_switch why)
 {
 	uint64_t on = FAST_SWITCHED_ON;
@@ -50,12 +68,15 @@ void fast_session_switch_off(struct fast_session *session, enum fast_switch why)
 	    why != FAST_OFF_DISABLED) {
 		ldb_debug(session->ldb, LDB_DEBUG_FATAL,
 			  "ldb-fast: %s: switched off after %s, and stock "
-			  "answers; to switch on, run: ldb-fast enable -H %s",
+			  "answers; to switch on, run: ldb-fast enable -H %s%s",
 			  session->path,
 			  why == FAST_OFF_CRASHES
 				  ? "repeated crashes"
 				  : "an answer that differed from stock's",
-			  session->path);
+			  session->path,
+			  fast_session_is_enabled_in_shadow(session)
+				  ? " --shadow"
+				  : "");
 	}
 }
 

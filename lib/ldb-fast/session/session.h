@@ -60,6 +60,8 @@ struct fast_folder {
 	char *accepted; /* from the marker */
 	struct fast_control_map *map;
 	struct fast_watch *watch;
+	struct fast_handle *label; /* see label.h */
+	bool shadow;		   /* the marker asks for it */
 	bool may_create; /* the marker is one that this process can trust */
 	uint64_t next_refresh;
 };
@@ -71,7 +73,9 @@ struct fast_session {
 	unsigned fork_generation;
 
 	const struct fast_settings *settings; /* the process's */
+	uint64_t settings_hash; /* 0 unless they are all from smb.conf */
 	enum fast_mode mode;
+	bool mode_is_fixed; /* by the settings; otherwise it follows `enable` */
 	bool forced;   /* by LDB_FAST: needs no marker, and builds in-process */
 	bool observer; /* reports no state, and starts no repair */
 	bool cache_size_is_option;
@@ -112,6 +116,12 @@ static inline bool fast_session_is_on(const struct fast_session *session)
 	return session->folder.map != NULL &&
 	       session->folder.map->control->switched == FAST_SWITCHED_ON;
 }
+
+/* Whether the database was last enabled with --shadow. */
+bool fast_session_is_enabled_in_shadow(const struct fast_session *session);
+
+/* Takes up the mode that `enable` asked for. No request may be running. */
+void fast_session_follow_enable(struct fast_session *session);
 
 /* Whether the context reads the smb.conf of the DC that it has open. */
 bool fast_session_has_own_settings(const struct fast_session *session);

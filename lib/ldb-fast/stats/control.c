@@ -21,6 +21,7 @@
 #define CRASH_MEMORY 3600 /* seconds */
 
 _Static_assert(sizeof(struct fast_control) <= CONTROL_SIZE, "it must fit");
+_Static_assert(FAST_COUNTERS <= 32 && FAST_FALLBACKS <= 16, "so must they");
 
 struct location {
 	const char *directory;
@@ -48,6 +49,7 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_ROUTED_SEARCHES] = "routed_searches",
 	[FAST_REMEMBERED_SEARCHES] = "remembered_searches",
 	[FAST_SORTED_SEARCHES] = "sorted_searches",
+	[FAST_SHADOW_SEARCHES] = "shadow_searches",
 };
 
 static const struct {
@@ -83,6 +85,8 @@ static const struct {
 	[FAST_FALLBACK_HANDLERS] = {"handlers",
 				    "this program compares values differently "
 				    "from the one that built the index"},
+	[FAST_FALLBACK_BIND] = {"bind", "BIND writes this partition, so it is "
+					"left to stock"},
 };
 
 const char *fast_counter_name(enum fast_counter counter)
@@ -254,6 +258,28 @@ bool fast_control_note_crash(struct fast_control *control)
 		control->recent_crashes = 0;
 	}
 	return ++control->recent_crashes >= CRASH_LIMIT;
+}
+
+void fast_control_note_saving(struct fast_control *control, uint64_t one_in,
+			      uint64_t stock_ns, uint64_t our_ns)
+{
+	control->saving.samples++;
+	control->saving.stock_us += stock_ns * one_in / 1000;
+	control->saving.our_us += our_ns * one_in / 1000;
+}
+
+void fast_control_reset(struct fast_control *control)
+{
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(control->counters); i++) {
+		control->counters[i] = 0;
+	}
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(control->fallbacks); i++) {
+		control->fallbacks[i] = 0;
+	}
+	control->saving.samples = 0;
+	control->saving.stock_us = 0;
+	control->saving.our_us = 0;
+	control->reset_time = (uint64_t)time(NULL);
 }
 
 struct fast_slot *fast_control_slot(struct fast_control *control, uint64_t name)

@@ -24,6 +24,12 @@ enum fast_switch {
 	FAST_OFF_MISMATCH
 };
 
+/* What `enable` last asked for. Any other value leaves it to the marker. */
+enum fast_rollout {
+	FAST_ROLLOUT_SERVE = 1,
+	FAST_ROLLOUT_SHADOW
+};
+
 enum fast_counter {
 	FAST_BASE_SEARCHES,
 	FAST_SCOPED_SEARCHES,
@@ -45,6 +51,7 @@ enum fast_counter {
 	FAST_ROUTED_SEARCHES,
 	FAST_REMEMBERED_SEARCHES,
 	FAST_SORTED_SEARCHES,
+	FAST_SHADOW_SEARCHES,
 	FAST_COUNTERS
 };
 
@@ -65,6 +72,7 @@ enum fast_fallback {
 	FAST_FALLBACK_MEMORY,
 	FAST_FALLBACK_MODULE,
 	FAST_FALLBACK_HANDLERS,
+	FAST_FALLBACK_BIND,
 	FAST_FALLBACKS,
 	/* Not counted: an @ record, or work whose result is thrown away. */
 	FAST_NOT_OURS = FAST_FALLBACKS
@@ -91,6 +99,14 @@ struct fast_shortage {
 	_Atomic int32_t error;
 };
 
+/* Shadow mode's sample. Each time counts for all the searches it stands for. */
+struct fast_saving {
+	_Atomic uint64_t samples;
+	_Atomic uint64_t stock_us;
+	_Atomic uint64_t our_us;
+};
+
+/* Released fields keep their places: an older process may be running. */
 struct fast_control {
 	_Atomic uint64_t format;
 	_Atomic uint64_t switched;
@@ -99,10 +115,13 @@ struct fast_control {
 	_Atomic uint64_t sampled;
 	_Atomic uint64_t crash_time;
 	_Atomic uint64_t recent_crashes;
+	_Atomic uint64_t rollout;
 	_Alignas(64) _Atomic uint64_t counters[32];
 	_Atomic uint64_t fallbacks[16];
 	struct fast_slot slots[FAST_FILES_MAX];
 	struct fast_shortage shortages[FAST_FILES_MAX];
+	struct fast_saving saving;
+	_Atomic uint64_t reset_time; /* of the counters, or 0 */
 };
 
 /* The process's mapping of one folder's shared files. */
@@ -129,6 +148,13 @@ struct fast_slot *fast_control_slot(struct fast_control *control,
  * may be the cause. True if it is the third, each within an hour of the last.
  */
 bool fast_control_note_crash(struct fast_control *control);
+
+/* Adds a search that was timed both ways, as one in every one_in is. */
+void fast_control_note_saving(struct fast_control *control, uint64_t one_in,
+			      uint64_t stock_ns, uint64_t our_ns);
+
+/* Zeroes the counters, the fallbacks and the saving. */
+void fast_control_reset(struct fast_control *control);
 
 const char *fast_counter_name(enum fast_counter counter);
 const char *fast_fallback_name(enum fast_fallback fallback);

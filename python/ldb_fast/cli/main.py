@@ -21,7 +21,7 @@ AddArguments = Callable[[argparse.ArgumentParser], None]
 Run = Callable[[argparse.Namespace], int]
 
 VERBS: dict[str, tuple[str, AddArguments, Run]] = {
-    "enable": ("switch it on and build the indexes", manage.add_json, manage.enable),
+    "enable": ("switch it on and build the indexes", manage.add_enable_arguments, manage.enable),
     "disable": ("switch it off and remove its data", manage.add_json, manage.disable),
     "status": ("show whether it is accelerating", status.add_arguments, status.run),
     "reindex": ("build the indexes again", manage.add_reindex_arguments, manage.reindex),

@@ -24,6 +24,15 @@ def add_json(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_enable_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--shadow",
+        action="store_true",
+        help="serve stock's answers, and compare and time a sample; without it, ldb-fast serves",
+    )
+    add_json(parser)
+
+
 def add_reindex_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--if-needed",
@@ -46,12 +55,18 @@ def add_accept_arguments(parser: argparse.ArgumentParser) -> None:
 
 def enable(args: argparse.Namespace) -> int:
     with showing_progress() as progress:
-        built = ldb_fast.enable(args.url, args.configfile, progress)
+        built = ldb_fast.enable(args.url, args.configfile, progress, shadow=args.shadow)
     report = ldb_fast.status(args.url, args.configfile)
     if args.json:
         show_json({**built, "path": report["path"], "problems": report["problems"]})
     else:
-        show([*_built(built), f"{report['path']}: enabled"])
+        show(_built(built))
+        show(
+            f"{Path(part['path']).name}: left to stock, since {part['cause']}"
+            for part in report["partitions"]
+            if part["state"] == "stock"
+        )
+        show([f"{report['path']}: enabled{' in shadow mode' if args.shadow else ''}"])
         show(f"note: {problem}" for problem in report["problems"])
     return 0
 

@@ -4,23 +4,24 @@
 from __future__ import annotations
 
 import argparse
-import collections
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import ldb_fast
-from ldb_fast.reports import Partition, Status
+from ldb_fast import processes
+from ldb_fast.reports import Partition, Saving, Status
 
 from . import prometheus
 from .manage import add_json
-from .text import reasons, show, show_json, size, table
+from .text import count, duration, reasons, show, show_json, size, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_mutually_exclusive_group()
     add_json(output)
     output.add_argument("--prometheus", action="store_true", help="print Prometheus metrics")
+    parser.add_argument("--reset", action="store_true", help="start the counts from zero first")
     parser.epilog = (
         "Exit codes: 0 accelerating, 1 warning, 2 switched off by a fault, "
         "3 not enabled or not readable."
@@ -28,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.reset:
+        ldb_fast.reset_counters(args.url, args.configfile)
     report = ldb_fast.status(args.url, args.configfile)
     if args.json:
         show_json(report)
@@ -55,8 +58,10 @@ def _lines(report: Status) -> Iterator[str]:
 
 def _partition_row(partition: Partition) -> list[str]:
     state: str = partition["state"]
+    if state == "stock":
+        return [Path(partition["path"]).name, state, *"----"]
     if state != "current" and partition["since"]:
-        state += time.strftime(" since %Y-%m-%d %H:%M:%S", time.localtime(partition["since"]))
+        state += f" since {_local_time(partition['since'])}"
     cache = partition["cache"]
     return [
         Path(partition["path"]).name,
@@ -69,18 +74,20 @@ def _partition_row(partition: Partition) -> list[str]:
 
 def _facts(report: Status) -> Iterator[tuple[str, str]]:
     counters = report["counters"]
+    if report["counters_since"]:
+        yield "Since", _local_time(report["counters_since"])
     yield "Searches", "{base_searches:,} base, {scoped_searches:,} scoped".format(**counters)
     yield "Entries", "{entries_read:,} read, {entries_returned:,} returned".format(**counters)
     yield "By stock", reasons(report["fallbacks"]) or "none"
-    if caches := [partition["cache"] for partition in report["partitions"] if partition["cache"]]:
-        yield (
-            "Cache",
-            f"{sum(cache['hits'] for cache in caches):,} hits, "
-            f"{sum(cache['misses'] for cache in caches):,} misses, "
-            f"{sum(cache['evictions'] for cache in caches):,} evictions, "
-            f"{sum(cache['lock_waits'] for cache in caches):,} lock waits "
-            f"({sum(cache['long_lock_waits'] for cache in caches):,} over 20 ms)",
-        )
+    if counters.get("shadow_searches"):
+        yield "In shadow", f"{counters['shadow_searches']:,} searches left to stock"
+    if report["saving"] and report["mode"] == "shadow":
+        yield "Would save", _saving(report["saving"])
+    yield (
+        "Cache",
+        "{hits:,} hits, {misses:,} misses, {evictions:,} evictions, {lock_waits:,} lock waits "
+        "({long_lock_waits:,} over 20 ms)".format(**report["cache_counters"]),
+    )
     yield (
         "Safety",
         "{checks:,} checked against stock, {mismatches:,} mismatches, {crashes:,} crashes, "
@@ -89,13 +96,24 @@ def _facts(report: Status) -> Iterator[tuple[str, str]]:
     yield "Attached", _processes(report, attached=True) or "no other process"
     if unattached := _processes(report, attached=False):
         yield "Need restart", unattached
+    if any(partition["state"] == "stock" for partition in report["partitions"]):
+        yield "BIND", "named writes the DNS partitions as another user, so they are left to stock"
     yield "Modules", " ".join(report["modules"])
     yield "Folder", str(report["directory"])
 
 
+def _saving(saving: Saving) -> str:
+    stock, ours = saving["stock_us"], saving["our_us"]
+    saved = f"{duration(stock - ours)} ({1 - ours / stock:.0%})" if ours < stock else "nothing"
+    return (
+        f"{saved} of stock's {duration(stock)} of CPU time; ldb-fast would take {duration(ours)}, "
+        f"going by {count(saving['samples'], 'search', 'searches')}"
+    )
+
+
 def _processes(report: Status, attached: bool) -> str:
-    pids = collections.defaultdict(list)
-    for process in report["processes"]:
-        if process["attached"] == attached:
-            pids[process["name"]].append(str(process["pid"]))
-    return ", ".join(f"{name} ({' '.join(group)})" for name, group in pids.items())
+    return processes.summary(p for p in report["processes"] if p["attached"] == attached)
+
+
+def _local_time(seconds: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))

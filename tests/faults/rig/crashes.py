@@ -55,6 +55,7 @@ def crash_count(site):
 def count_and_forgive(session):
     """Returns the count of crashes, sets it back, and leaves every store current."""
     count = plugin.ask(session.db, "status")["counters"]["crashes"]
+    plugin.ask(session.db, "counters-reset")
     plugin.ask(session.db, "switch-on")
     plugin.ask(session.db, "reindex", "if-needed")
     return count

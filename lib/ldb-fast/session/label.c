@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "ldb-fast/session/label.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "ldb-fast/session/stores.h"
+
+/* The sessions of a process share one, through the registry. */
+struct label {
+	struct fast_handle handle;
+	void *page;
+};
+
+static void close_label(struct fast_handle *handle)
+{
+	munmap(((struct label *)handle)->page, 1);
+	free(handle);
+}
+
+static int open_label(const char *name, const void *argument,
+		      struct fast_handle **out)
+{
+	struct label *label = calloc(1, sizeof(*label));
+	int fd = label == NULL ? -1 : memfd_create(name, MFD_CLOEXEC);
+
+	if (fd >= 0) {
+		label->page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+		close(fd);
+	}
+	if (fd < 0 || label->page == MAP_FAILED) {
+		free(label);
+		return ENOMEM;
+	}
+	label->handle.close = close_label;
+	*out = &label->handle;
+	return 0;
+}
+
+void fast_label_show(struct fast_session *session)
+{
+	const char *folder = session->folder.directory;
+	const char *shadow = "enable";
+	char name[80];
+
+	if (session->mode_is_fixed) {
+		shadow = session->mode == FAST_MODE_SHADOW ? "yes" : "no";
+	}
+	(void)snprintf(name, sizeof(name), "ldb-fast:" FAST_HEX ":%s:" FAST_HEX,
+		       fast_hash(folder, strlen(folder), 0), shadow,
+		       session->settings_hash);
+	fast_registry_get(name, open_label, NULL, &session->folder.label);
+}
+
+void fast_label_remove(struct fast_session *session)
+{
+	fast_registry_put(session->folder.label, true);
+	session->folder.label = NULL;
+}
