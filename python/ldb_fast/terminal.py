@@ -5,8 +5,11 @@ from __future__ import annotations
 
 import shutil
 import sys
+import time
+from collections.abc import Callable
 
 _BAR = 24
+_LOG_PAUSE = 2.0
 
 
 def printable(text: str) -> str:
@@ -19,6 +22,21 @@ def show_doing(doing: str) -> None:
     if sys.stderr.isatty():
         width = shutil.get_terminal_size().columns - 1
         print(f"\r\x1b[K{printable(doing)[:width]}", end="", file=sys.stderr, flush=True)
+
+
+def doing_or_logging() -> Callable[[str], None]:
+    """Returns `show_doing` for a terminal. A pipe or a file gets a line every few seconds."""
+    if sys.stderr.isatty():
+        return show_doing
+    due = time.monotonic() + _LOG_PAUSE
+
+    def log(doing: str) -> None:
+        nonlocal due
+        if doing and time.monotonic() >= due:
+            due = time.monotonic() + _LOG_PAUSE
+            print(printable(doing), file=sys.stderr, flush=True)
+
+    return log
 
 
 def bar(fraction: float) -> str:

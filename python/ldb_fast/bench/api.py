@@ -38,6 +38,7 @@ from .suites import (
     day,
     load,
     openldap,
+    own,
     replay,
     scale,
     shapes,
@@ -172,11 +173,21 @@ def check_baseline(suite: str, plan: Plan) -> None:
 
 
 def own_rows(
-    url: Location, configfile: Location = None, user: str | None = None, plan: Plan | None = None
+    url: Location,
+    configfile: Location = None,
+    user: str | None = None,
+    plan: Plan | None = None,
+    *,
+    pick_user: bool = False,
 ) -> Table:
-    """Runs the standard rows on a copy of a database, as system or with a user's access."""
+    """Runs the standard rows on a copy of a database, as system or with a user's access.
+
+    With `pick_user` and no `user`, a DC is searched as one of its ordinary users.
+    """
     with Database.copy_of(url, configfile) as copy:
-        return shapes.own(copy, plan or Plan(), user)
+        if pick_user and user is None:
+            user = copy.ordinary_user()
+        return own.run(copy, plan or Plan(), user)
 
 
 def searches(

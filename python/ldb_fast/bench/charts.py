@@ -58,7 +58,7 @@ def draw(table: Table, *, titled: bool = False) -> str | None:
 
 def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
     """Draws a bar from 1 to each ratio, with its interval and its goal. Returns the height."""
-    names = list(dict.fromkeys(row.name for row in rows))[:_MOST_NAMES]
+    names = list(dict.fromkeys(row.label or row.name for row in rows))[:_MOST_NAMES]
     # A way has the same colour in every chart.
     ways = list(dict.fromkeys([*_WAYS, *(row.way for row in rows)]))
     gains = any(row.kind == "gain" for row in rows)
@@ -73,7 +73,7 @@ def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
     for name in names:
         top = y
         for row in rows:
-            if row.name != name or (ratio := row.ratio) is None:
+            if (row.label or row.name) != name or (ratio := row.ratio) is None:
                 continue
             colour = _COLOURS[ways.index(row.way) % len(_COLOURS)]
             label = once(_WAYS.get(row.way, row.way))

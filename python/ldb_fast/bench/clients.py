@@ -51,11 +51,13 @@ def ask(client: Client, query: Query) -> Answer:
 class LocalClient:
     """Searches an open ldb. `untrusted` marks requests as the LDAP server does a user's."""
 
-    def __init__(self, db: ldb.Ldb, *, untrusted: bool = False) -> None:
+    def __init__(self, db: ldb.Ldb, *, untrusted: bool = False, time_limit: int = 0) -> None:
         self.db = db
-        self._search: Callable[..., Any] = (
-            functools.partial(ldb_fast.search, db, untrusted=True) if untrusted else db.search
-        )
+        self._search: Callable[..., Any] = db.search
+        if untrusted or time_limit:
+            self._search = functools.partial(
+                ldb_fast.search, db, untrusted=untrusted, time_limit=time_limit
+            )
 
     def prepare(self, query: Query) -> Callable[[], Reply]:
         search = self._search

@@ -35,7 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     own.add_argument(
         "--replay", nargs="+", metavar="FILE", help="run the searches in logs or lists of filters"
     )
-    own.add_argument("--as-user", metavar="NAME", help="search with this user's access")
+    own.add_argument(
+        "--as-user",
+        metavar="NAME",
+        help="search with this user's access (default: an ordinary user's; "
+        "system's with --replay or --way local)",
+    )
 
     what = parser.add_argument_group("what to measure (lists are separated by commas)")
     what.add_argument("--list", action="store_true", help="list the suites and their rows")

@@ -16,7 +16,7 @@ from pathlib import Path
 from ldb_fast.lab import kept, slapd
 from ldb_fast.lab.company import Company
 from ldb_fast.lab.directory import Directory
-from ldb_fast.terminal import show_doing, show_loading
+from ldb_fast.terminal import doing_or_logging, show_doing, show_loading
 
 from . import api, report
 from .plan import Plan
@@ -31,7 +31,7 @@ _DEFAULT_SUITES = ("targets", "clients", "company", "plain", "costs", "writes", 
 _SUITES_BY_ROW = ("targets", "clients", "company", "day", "big", "costs", "writes")
 _FOR_GENERATED = (
     *("directory", "users", "groups", "backend", "keep", "larger"),
-    *("suite", "way", "against", "tries", "case"),
+    *("suite", "against", "tries", "case"),
 )
 
 
@@ -68,7 +68,8 @@ def run(args: argparse.Namespace) -> int:
 def _measure(args: argparse.Namespace) -> Iterator[Table]:
     _check_names("way", args.way, (LDAP, LOCAL, LOCAL_USER))
     _check_names("module", args.without, MODULE_ROWS)
-    plan = Plan(args.rows, args.way, args.without, args.samples, args.budget, args.seed, show_doing)
+    notify = doing_or_logging()
+    plan = Plan(args.rows, args.way, args.without, args.samples, args.budget, args.seed, notify)
     plan = dataclasses.replace(
         plan, against=args.against, tries=args.tries or plan.tries, cases=args.case
     )
@@ -105,11 +106,13 @@ def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
     for option in _FOR_GENERATED:
         if getattr(args, option):
             raise BenchError(f"--{option}: is for a generated directory, not your own; drop it")
+    if args.way and (args.way != (LOCAL,) or args.as_user):
+        raise BenchError(f"--way: on your own database, only {LOCAL} for system's access; drop it")
     _check_names("row", args.rows, BY_NAME)
     show_doing("copying the database")
     if args.replay:
         return api.replayed(args.url, args.replay, args.configfile, args.as_user, plan)
-    return api.own_rows(args.url, args.configfile, args.as_user, plan)
+    return api.own_rows(args.url, args.configfile, args.as_user, plan, pick_user=not args.way)
 
 
 def _suites(args: argparse.Namespace) -> list[str]:

@@ -58,6 +58,8 @@ class Comparison:
     """Set when `timing` is the server's CPU time."""
     fast_path: bool | None = None
     """Whether it answered every search. Set where a fallback is no failure."""
+    label: str = ""
+    """Plain words to show in place of the name."""
 
     @property
     def ratio(self) -> Ratio | None:

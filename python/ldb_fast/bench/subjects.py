@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import ldb
 
+import ldb_fast
 from ldb_fast.lab.company import Company
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import GROUPS_OU, LONE_OU, Directory
@@ -49,19 +50,27 @@ class Subjects:
     """Where to walk nested groups from, if not `base`. Stock fails at a hidden entry."""
 
     @classmethod
-    def read(cls, db: ldb.Ldb, generated: Directory | None = None) -> Subjects:
-        """Reads a DC or a plain file. A generated one gets values with known numbers of hits."""
+    def read(
+        cls, db: ldb.Ldb, generated: Directory | None = None, *, untrusted: bool = False
+    ) -> Subjects:
+        """Reads a DC or a plain file. A generated one gets values with known numbers of hits.
+
+        With `untrusted`, it reads only what the connection's user may see.
+        """
         base = str(db.get_default_basedn() or "")
-        users = [
-            _record(msg) for msg in db.search(base, expression="objectClass=user", attrs=_ATTRS)
-        ]
+
+        def find(expression: str, attrs: list[str]) -> list[ldb.Message]:
+            scope = ldb.SCOPE_SUBTREE
+            return list(ldb_fast.search(db, base, scope, expression, attrs, untrusted=untrusted))
+
+        users = [_record(msg) for msg in find("objectClass=user", _ATTRS)]
         users = [user for user in users if "mail" in user] or users
         if generated is not None:  # A company also has people that ordinary users cannot see.
             people = {person.dn.encode() for person in generated.people}
             users = [user for user in users if user["dn"] in people]
         users.sort(key=lambda user: (int(user.get("uSNChanged", 0)), user["dn"]))
 
-        found = db.search(base, expression="objectClass=group", attrs=[*_ATTRS, "member"])
+        found = find("objectClass=group", [*_ATTRS, "member"])
         groups = sorted(
             ((_record(msg), set(msg["member"])) for msg in found if "member" in msg),
             key=lambda group: (len(group[1]), group[0]["dn"]),

@@ -17,6 +17,7 @@ from ldb_fast.database import Location, find
 from ldb_fast.lab import snapshot
 from ldb_fast.lab.dc import Dc, Server
 from ldb_fast.lab.directory import READER, USER_PASSWORD, Directory, principal
+from ldb_fast.trial.sample import restricted_user
 
 from .clients import LdapClient, LocalClient, ReconnectingClient
 from .measure import Pair
@@ -69,6 +70,15 @@ class Database:
     ) -> ldb.Ldb:
         options = [f"{name}={value}" for name, value in (settings or {}).items()]
         return ldb_fast.connect(self.url, self.configfile, fast=fast, user=user, options=options)
+
+    def ordinary_user(self) -> str | None:
+        """Returns the account name of a user who is no administrator. A plain file has none."""
+        found = find(self.url, self.configfile)
+        if not found.is_dc:
+            return None
+        db = self.connect(fast=True)
+        (entry,) = db.search(restricted_user(db, found, None), ldb.SCOPE_BASE)
+        return str(entry["sAMAccountName"])
 
     @functools.cached_property
     def subjects(self) -> Subjects:

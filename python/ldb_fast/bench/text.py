@@ -81,12 +81,13 @@ def render(table: Table) -> str:
 
 def _comparison(row: Comparison) -> list[str]:
     timing, wall, ratio = row.timing, row.wall, row.ratio
+    name = row.label or row.name
     goal = "the same" if row.kind == "same" else "" if row.goal is None else f"{row.goal:g}x"
     if timing is None or ratio is None:
-        return [row.name, row.way, *[""] * 6, goal, "FAILED", "", "", row.failure or ""]
+        return [name, row.way, *[""] * 6, goal, "FAILED", "", "", row.failure or ""]
     digits = 4 if ratio.high / ratio.low < 1.02 else 3
     return [
-        row.name,
+        name,
         row.way,
         "" if row.hits is None else f"{row.hits:,}",
         number(timing.baseline * 1000),

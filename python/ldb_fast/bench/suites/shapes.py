@@ -13,7 +13,6 @@ from ..measure import Pair, compare
 from ..plan import SKIP_MODULES, Plan
 from ..results import Comparison, Table
 from ..rows import BY_NAME, CLIENTS, LOCAL, LOCAL_USER, PLAIN_GOALS, TARGETS, Row
-from ..subjects import NoSubjectError
 from ..testbed import Database, Testbed, scratch_folder
 
 # Seconds for a row. Stock needs more than this for 20 samples of the listings and walks.
@@ -34,7 +33,7 @@ MODULE_ROWS = {
 
 def targets(bed: Testbed, plan: Plan) -> Table:
     rows = list(compare_rows(bed, plan, TARGETS, _TARGET_BUDGET))
-    table = Table("targets", f"Searches on {bed.title}", comparisons=rows, notes=_left_out(plan))
+    table = Table("targets", f"Searches on {bed.title}", comparisons=rows, notes=left_out(plan))
     if bed.directory.users != Directory.users:
         table.notes.append(f"The targets are for {Directory.users:,} users; gains grow with size.")
     return table
@@ -43,7 +42,7 @@ def targets(bed: Testbed, plan: Plan) -> Table:
 def clients(bed: Testbed, plan: Plan) -> Table:
     rows = list(compare_rows(bed, plan, CLIENTS, _CLIENT_BUDGET))
     title = f"What real clients send, on {bed.title}"
-    return Table("clients", title, comparisons=rows, notes=_left_out(plan))
+    return Table("clients", title, comparisons=rows, notes=left_out(plan))
 
 
 def compare_rows(
@@ -73,7 +72,7 @@ def compare_rows(
 def plain(plan: Plan) -> Table:
     """The classic ldb shapes, on plain files keyed by DN and by GUID."""
     title = f"A plain ldb file of {PLAIN_ENTRIES:,} entries"
-    table = Table("plain", title, notes=_left_out(plan))
+    table = Table("plain", title, notes=left_out(plan))
     for keyed_by in ("dn", "guid"):
         with scratch_folder() as folder, contextlib.ExitStack() as stack:
             path = str(folder / "plain.ldb")
@@ -98,23 +97,6 @@ def plain(plan: Plan) -> Table:
     return table
 
 
-def own(database: Database, plan: Plan, user: str | None = None) -> Table:
-    """The rows, on any database. They have no goals there, and stock may answer some."""
-    table = Table("own", "Searches on a copy of your database", notes=_left_out(plan))
-    pair = database.local_pair(plan.settings, user)
-    is_dc = bool(database.subjects.base)
-    for name in plan.rows or ([row.name for row in TARGETS] if is_dc else PLAIN_GOALS):
-        plan.notify(name)
-        try:
-            queries = BY_NAME[name].queries(database.subjects, plan.seed)
-        except NoSubjectError as error:
-            table.notes.append(f"{name} was skipped: {error}.")
-            continue
-        effort = plan.effort(_TARGET_BUDGET)
-        table.comparisons.append(compare(name, pair, queries, effort, path="any"))
-    return table
-
-
 def modules(bed: Testbed, plan: Plan) -> Table:
     """What each module gains: ldb-fast without it, against ldb-fast with all of them."""
     table = Table("modules", f"What each module gains, on {bed.title}", "without it", "with it")
@@ -135,5 +117,5 @@ def modules(bed: Testbed, plan: Plan) -> Table:
     return table
 
 
-def _left_out(plan: Plan) -> list[str]:
+def left_out(plan: Plan) -> list[str]:
     return [f"Left out: {', '.join(plan.without)}."] if plan.without else []

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The standard rows on a copy of somebody's database, in about a minute."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+
+from ..clients import LocalClient
+from ..measure import compare, run_batch
+from ..plan import Plan
+from ..results import Comparison, Figure, Table
+from ..rows import BY_NAME, CHAIN, PLAIN_GOALS, TARGETS, Row
+from ..subjects import NoSubjectError, Subjects
+from ..testbed import Database
+from ..text import number
+from .shapes import left_out
+
+# Seconds: for a row's samples, for a search that is still worth repeating, and for any search.
+_BUDGET = 2.0
+_REPEATABLE = 2.0
+_TIME_LIMIT = 5
+
+_LABELS = {
+    "scope": "the users in one small OU",
+    "prefix": "users by the start of their mail address",
+    "list": "all users at once",
+    "base": "one user by DN",
+    "login": "one user by account name",
+    "memberOf": "a group's members",
+    "member": "a user's groups",
+    "infix": "users by a part of their name",
+    "anr": "an address book's name lookup",
+    "nested-members": "a group's members, with nesting",
+    "nested-groups": "a user's groups, with nesting",
+    "token": "a user's tokenGroups",
+    "paged": "all users, in pages of 1,000",
+    "paged-50": "all users, in pages of 50",
+}
+
+_STOCK_STOPPED_SHORT = re.compile(r"result code 0, not \d+$| is extra$")
+
+
+def run(database: Database, plan: Plan, user: str | None = None) -> Table:
+    """The rows have no goals here, and stock may answer some."""
+    subjects = Subjects.read(database.connect(fast=True, user=user), untrusted=user is not None)
+    is_dc = bool(subjects.base)
+    title = "Searches on a copy of your database" + (f", as {user or 'system'}" if is_dc else "")
+    table = Table("own", title, notes=left_out(plan))
+    caller = _Caller(database, subjects, plan, user)
+    names = plan.rows or ([row.name for row in TARGETS] if is_dc else list(PLAIN_GOALS))
+    for place, name in enumerate(names, 1):
+        row = BY_NAME[name]
+        plan.notify(f"{place} of {len(names)}: {_label(row)}")
+        try:
+            found = caller.measure(row)
+        except NoSubjectError as error:
+            table.notes.append(f"{name} was skipped: {error}.")
+            continue
+        if user is not None and _met_hidden_entry(subjects, row, found):
+            table.notes.append(f"{name} ran as system: stock stops at an entry that is hidden.")
+            found = _Caller(database, subjects, plan, None).measure(row)
+        if isinstance(found, Figure):
+            table.figures.append(found)
+        else:
+            table.comparisons.append(dataclasses.replace(found, label=_label(row)))
+    return table
+
+
+def _label(row: Row) -> str:
+    return f"{row.name}: {_LABELS[row.name]}" if row.name in _LABELS else row.name
+
+
+def _met_hidden_entry(subjects: Subjects, row: Row, found: Comparison | Figure) -> bool:
+    """Stock gives up on nested groups where the caller can't see one, and ldb-fast goes on."""
+    return (
+        isinstance(found, Comparison)
+        and _STOCK_STOPPED_SHORT.search(found.failure or "") is not None
+        and CHAIN in next(row.queries(subjects)).filter
+    )
+
+
+class _Caller:
+    """Both sides, with one caller's access."""
+
+    def __init__(
+        self, database: Database, subjects: Subjects, plan: Plan, user: str | None
+    ) -> None:
+        self._subjects = subjects
+        self._plan = plan
+        self._pair = database.local_pair(plan.settings, user)
+        stock = database.connect(fast=False, user=user)
+        self._limited = LocalClient(stock, untrusted=user is not None, time_limit=_TIME_LIMIT)
+
+    def measure(self, row: Row) -> Comparison | Figure:
+        plan = self._plan
+        if plan.budget is None and (once := self._once_if_slow(row)):
+            return once
+        queries = row.queries(self._subjects, plan.seed)
+        return compare(row.name, self._pair, queries, plan.effort(_BUDGET), path="any")
+
+    def _once_if_slow(self, row: Row) -> Comparison | Figure | None:
+        query = next(row.queries(self._subjects, self._plan.seed))
+        run_batch(self._pair.ours, [query])  # fills the cache, as a running DC has
+        stock = run_batch(self._limited, [query])
+        if stock.seconds < _REPEATABLE:
+            return None
+        ours = run_batch(self._pair.ours, [query])
+        gain = f"{number(stock.seconds / ours.seconds, 2)}x"
+        # ldb counts whole seconds, and a nested search that runs out of them gives another error.
+        if stock.answers[0].code != 0 and stock.seconds > _TIME_LIMIT - 1:
+            note = f"over {gain}: stock was stopped, so the answers were not compared"
+        elif difference := ours.answers[0].difference(stock.answers[0]):
+            return Comparison(row.name, self._pair.way, None, failure=f"wrong answer: {difference}")
+        else:
+            note = f"about {gain}, from one try"
+        return Figure(_label(row), ours.seconds * 1000, "ms", stock.seconds * 1000, note=note)
