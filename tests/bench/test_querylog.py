@@ -77,6 +77,22 @@ def test_a_list_of_filters(read):
     assert found.skipped == {querylog.MALFORMED: 2, querylog.NOT_A_SEARCH: 1, querylog.NOT_TEXT: 1}
 
 
+def test_a_filter_over_several_lines_is_one(read):
+    found = read(b"(&\r\n  (cn=a)\n\n# or\n  (|(sn=b)\n(sn=c))\n)\n(cn=next)\n(!\n (cn=d))")
+    wanted = ("(&(cn=a)(|(sn=b)(sn=c)))", "(cn=next)", "(!(cn=d))")
+    assert found.queries == [Query(BASE_DN, f) for f in wanted]
+    assert not found.skipped
+
+
+def test_what_is_skipped_has_its_line_numbers(read, tmp_path):
+    found = read(b"(cn=a)\n(&\n  (cn=part)\n  (sn=b\n)\n(cn=b)\nhello\n", b"(cn=c)\n" + b"?\n" * 20)
+    assert [query.filter for query in found.queries] == ["(cn=a)", "(cn=b)", "(cn=c)"]
+    assert [note.replace(f"{tmp_path}/", "") for note in found.notes()] == [
+        "Lines skipped, not a search: 21 (log.0:7; log.1:2, 3, 4, 5, 6, 7, 8, 9, 10, ...).",
+        "Lines skipped, malformed filter: 4 (log.0:2, 3, 4, 5).",
+    ]
+
+
 def test_useless_files_are_refused(read, tmp_path):
     with pytest.raises(BenchError, match=r"no searches found.*log level = 5"):
         read(b"", bytes(range(256)))

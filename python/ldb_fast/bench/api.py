@@ -214,5 +214,5 @@ def replayed(
     log = querylog.read(paths, str(base or ""))
     table = searches(url, log.queries, configfile, user, plan)
     table.notes.append("Logs name no attributes or controls, so each search asked for '*'.")
-    table.notes += [f"Lines skipped, {why}: {count:,}." for why, count in log.skipped.items()]
+    table.notes += log.notes()
     return table

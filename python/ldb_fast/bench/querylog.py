@@ -7,11 +7,13 @@ import codecs
 import collections
 import gzip
 import io
+import itertools
 import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ldb_fast import filters
 
@@ -36,6 +38,15 @@ _BARE_FILTER = re.compile(r"[\w;:.-]+[<>~]?=[^()]*")
 _TERM = re.compile(r"\(([^()&|!=]*)=([^()]*)\)")
 _REPEATED_TERM = re.compile(r"(\([^()]*\))\1+")
 _REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
+_PLACES_KEPT = 10
+_LINES_OF_A_FILTER = 5000
+
+
+class _Line(NamedTuple):
+    file: str
+    number: int
+    text: str
+    indented: bool
 
 
 @dataclass
@@ -43,6 +54,24 @@ class QueryLog:
     queries: list[Query] = field(default_factory=list)
     skipped: collections.Counter[str] = field(default_factory=collections.Counter)
     """How many lines were left out, by reason."""
+    places: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    """The file and number of the first few, by reason."""
+
+    def skip(self, reason: str, file: str, number: int) -> None:
+        self.skipped[reason] += 1
+        places = self.places.setdefault(reason, [])
+        if len(places) < _PLACES_KEPT:
+            places.append((file, number))
+
+    def notes(self) -> Iterator[str]:
+        for reason, count in self.skipped.items():
+            places = sorted(self.places[reason])
+            files = (
+                f"{file}:{', '.join(str(number) for _, number in group)}"
+                for file, group in itertools.groupby(places, key=lambda place: place[0])
+            )
+            more = ", ..." * (count > len(places))
+            yield f"Lines skipped, {reason}: {count:,} ({'; '.join(files)}{more})."
 
 
 def read(paths: Iterable[str | os.PathLike[str]], default_base: str = "") -> QueryLog:
@@ -50,30 +79,29 @@ def read(paths: Iterable[str | os.PathLike[str]], default_base: str = "") -> Que
     log = QueryLog()
     names = [os.fspath(path) for path in paths]
     for name in names:
-        listed = QueryLog()
+        listed = []
         logged = len(log.queries)
-        for line in _joined(_lines(name, log)):
-            if record := _RECORD.search(line):
-                _add(log, Query(record[2], record[1], scope=_SCOPES[record[3]]))
-            elif _PART_OF_A_RECORD.search(line):
-                log.skipped[CUT_SHORT] += 1
-            elif line.startswith("("):
-                _add(listed, Query(default_base, line))
-            elif _BARE_FILTER.fullmatch(line):
-                _add(listed, Query(default_base, f"({line})"))
-            elif line and not line.startswith("#"):
-                log.skipped[NOT_A_SEARCH] += 1
+        for line in _joined(name, _lines(name, log)):
+            text = line.text
+            if record := _RECORD.search(text):
+                _add(log, Query(record[2], record[1], scope=_SCOPES[record[3]]), [line])
+            elif _PART_OF_A_RECORD.search(text):
+                log.skip(CUT_SHORT, name, line.number)
+            elif text.startswith(tuple("()&|!")) or _BARE_FILTER.fullmatch(text):
+                listed.append(line)
+            elif text and not text.startswith("#"):
+                log.skip(NOT_A_SEARCH, name, line.number)
         # In a log, a line that looks like a filter belongs to some other message.
         if len(log.queries) > logged:
-            log.skipped[NOT_A_SEARCH] += len(listed.queries) + listed.skipped.total()
+            for line in listed:
+                log.skip(NOT_A_SEARCH, name, line.number)
         else:
-            log.queries += listed.queries
-            log.skipped += listed.skipped
-    log.skipped = +log.skipped
+            _add_listed(log, listed, default_base)
     if not log.queries:
+        skipped = "".join(f" {note}" for note in log.notes())
         raise BenchError(
-            f"{', '.join(names)}: no searches found; give one filter a line, "
-            "or a log that Samba wrote with 'log level = 5'"
+            f"{', '.join(names)}: no searches found; give a list of filters, "
+            f"or a log that Samba wrote with 'log level = 5'{skipped and '.'}{skipped}"
         )
     return log
 
@@ -92,39 +120,63 @@ def shape(query: Query) -> str:
     return f"{scope.lower()} {masked}"
 
 
-def _add(log: QueryLog, query: Query) -> None:
+def _add_listed(log: QueryLog, lines: list[_Line], base: str) -> None:
+    start = 0
+    while start < len(lines):
+        own = _lines_of_filter(lines[start : start + _LINES_OF_A_FILTER])
+        text = "".join(line.text for line in own)
+        _add(log, Query(base, f"({text})" if _BARE_FILTER.fullmatch(text) else text), own)
+        start += len(own)
+
+
+def _lines_of_filter(lines: list[_Line]) -> list[_Line]:
+    """Returns those of the first filter. One that never closes ends where its indenting does."""
+    depth = 0
+    for count, line in enumerate(lines, 1):
+        depth += line.text.count("(") - line.text.count(")")
+        if depth <= 0:
+            return lines[:count]
+    rest = itertools.takewhile(lambda line: line.indented or line.text[0] == ")", lines[1:])
+    return [lines[0], *rest]
+
+
+def _add(log: QueryLog, query: Query, lines: list[_Line]) -> None:
+    reason = NOT_TEXT if _REPLACEMENT in query.filter + query.base else None
     try:
         filters.check(query.filter)
     except filters.FilterError:
-        log.skipped[MALFORMED] += 1
-        return
-    if _REPLACEMENT in query.filter + query.base:
-        log.skipped[NOT_TEXT] += 1
-    else:
+        reason = MALFORMED
+    if reason is None:
         log.queries.append(query)
+        return
+    for line in lines:
+        log.skip(reason, line.file, line.number)
 
 
 def _lines(name: str, log: QueryLog) -> Iterator[str]:
+    whole = 0
     try:
         with open(name, "rb") as file:
             stream: io.BufferedReader | gzip.GzipFile = file
             if file.peek(2).startswith(b"\x1f\x8b"):
                 stream = gzip.GzipFile(fileobj=file)
             utf16 = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            yield from io.TextIOWrapper(stream, "utf-16" if utf16 else "utf-8-sig", "replace")
+            for line in io.TextIOWrapper(stream, "utf-16" if utf16 else "utf-8-sig", "replace"):
+                whole += 1
+                yield line
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        log.skipped[BROKEN_ARCHIVE] += 1
+        log.skip(BROKEN_ARCHIVE, name, whole + 1)
     except OSError as error:
         raise BenchError(f"{name}: {error.strerror}; name a log or a list of filters") from error
 
 
-def _joined(lines: Iterable[str]) -> Iterator[str]:
+def _joined(name: str, lines: Iterable[str]) -> Iterator[_Line]:
     """Puts long messages together again, and drops the NULs that log rotation can leave."""
     pieces: list[str] = []
-    for line in lines:
+    for number, line in enumerate(itertools.chain(lines, [""]), 1):
         text = line.replace("\0", "").rstrip("\n")
         pieces.append(text.removeprefix("  ").removesuffix(_CONTINUED))
         if not text.endswith(_CONTINUED):
-            yield "".join(pieces).strip()
+            first = number + 1 - len(pieces)
+            yield _Line(name, first, "".join(pieces).strip(), text[:1].isspace())
             pieces = []
-    yield "".join(pieces).strip()
