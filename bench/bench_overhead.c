@@ -55,8 +55,10 @@ int main(int argc, char **argv)
 	struct ldb_parse_tree *login = ldb_parse_tree(
 		NULL, "(&(&(objectClass=user)(sAMAccountName=ann))"
 		      "(!(isDeleted=TRUE)))");
+	const struct fast_who who = fast_who_of(&(struct fast_origin){
+		FAST_SERVICE_LDAP, "192.0.2.7", "EXAMPLE", "ann"});
 	struct recording recording = {
-		.report = {.tree = login, .nanoseconds = 20000}};
+		.report = {.who = &who, .tree = login, .nanoseconds = 20000}};
 	struct fast_owner owner;
 	const char *path = bench_segment_path(&owner);
 	int ret = fast_top_open(path, &owner, &recording.top);

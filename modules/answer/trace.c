@@ -38,8 +38,53 @@ static void close_node(struct fast_json *json)
 	fast_json_close(json, '}');
 }
 
-static const char *method_of(const struct fast_node *node)
+static bool is_withheld(const struct fast_lookup *lookup)
 {
+	bool withheld = lookup->withheld;
+
+	for (uint32_t i = 0; i < lookup->count && !withheld; i++) {
+		withheld = is_withheld(lookup->parts[i]);
+	}
+	return withheld && !lookup->complete;
+}
+
+/* Whether a term has an index that the caller's access kept unread: mask.h. */
+static bool is_barred(const struct fast_plan *plan,
+		      const struct fast_node *node)
+{
+	const struct fast_attr *attr = NULL;
+
+	if (node->op != FAST_OP_TERM || node->bits == 0 || plan->all == NULL) {
+		return false;
+	}
+	/* The whole lookup is incomplete if the unhidden entries were taken. */
+	if (node->lookup != NULL) {
+		return is_withheld(node->lookup) ||
+		       (node->lookup->is_masked && !node->lookup->complete &&
+			!plan->all->complete);
+	}
+	attr = fast_catalogue_find(plan->search->snapshot->catalogue,
+				   node->name);
+	return attr != NULL && (attr->flags & FAST_ATTR_INDEXED) != 0;
+}
+
+static const char *first_barred(const struct fast_plan *plan,
+				const struct fast_node *node)
+{
+	const char *name = is_barred(plan, node) ? node->name.text : NULL;
+
+	for (uint32_t i = 0; i < node->count && name == NULL; i++) {
+		name = first_barred(plan, &node->children[i]);
+	}
+	return name;
+}
+
+static const char *method_of(const struct fast_plan *plan,
+			     const struct fast_node *node)
+{
+	if (is_barred(plan, node)) {
+		return "access check";
+	}
 	if (node->lookup != NULL) {
 		return node->lookup->method;
 	}
@@ -78,8 +123,9 @@ static void add_node(struct fast_json *json, const struct fast_plan *plan,
 	bool branch = node->op <= FAST_OP_NOT;
 	char *text = branch ? NULL : fast_shape_text(NULL, node->tree, true);
 
-	open_node(json, NULL, branch ? names[node->op] : text, method_of(node),
-		  node->lookup,
+	open_node(json, NULL, branch ? names[node->op] : text,
+		  method_of(plan, node),
+		  is_barred(plan, node) ? NULL : node->lookup,
 		  tested ? node->passed : hits_listed(plan, node));
 	talloc_free(text);
 	for (uint32_t i = 0; i < node->count; i++) {
@@ -107,17 +153,29 @@ static void add_plan(struct fast_json *json, const struct fast_plan *plan)
 static void add_hint(struct fast_json *json, const struct fast_search *search,
 		     const struct fast_plan *plan)
 {
+	const char *barred =
+		plan == NULL ? NULL : first_barred(plan, &plan->filter);
 	char *hint = NULL;
 
-	if (plan == NULL || plan->unindexed == NULL ||
-	    fast_request_of(search->session)->tally.unindexed[0] == '\0') {
+	if (plan != NULL && plan->unindexed != NULL &&
+	    fast_request_of(search->session)->tally.unindexed[0] != '\0') {
+		hint = talloc_asprintf(NULL,
+				       "%s has no index; add it to "
+				       "ldb_fast:index in smb.conf",
+				       plan->unindexed);
+	} else if (barred != NULL) {
+		hint = talloc_asprintf(
+			NULL,
+			"%s has an index, but this user's access shaped the "
+			"plan: testing each candidate cost less than keeping "
+			"hidden values out of the index's list; another index "
+			"would not help",
+			barred);
+	} else {
 		fast_json_string(json, "hint",
 				 fast_fallback_hint(search->reason));
 		return;
 	}
-	hint = talloc_asprintf(
-		NULL, "%s has no index; add it to ldb_fast:index in smb.conf",
-		plan->unindexed);
 	fast_json_string(json, "hint", hint);
 	talloc_free(hint);
 }

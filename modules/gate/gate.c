@@ -2,7 +2,7 @@
 /*
  * The top module. It makes each caller's search one request (session/request.h)
  * and runs its tries, has it checked when that is due, and times it. It also
- * notices `enable` and `disable`.
+ * times transactions, and notices `enable` and `disable`.
  *
  * Why a second try is safe. It is made only while the caller has had no reply,
  * so the caller sees one try's replies and no other's. The first try leaves no
@@ -36,6 +36,7 @@ struct passage {
 	struct fast_options options;
 	struct fast_replies *held; /* the unlocked try's */
 	bool replied; /* the caller has had an entry or a referral */
+	bool checked; /* against stock, before its first try */
 	uint64_t entries;
 	uint64_t started; /* 0 unless it is being timed */
 	struct fast_trial trial;
@@ -52,9 +53,9 @@ static void end(struct passage *p)
 {
 	fast_note_saving(p->session, p->req, &p->trial, p->entries);
 	if (p->started != 0) {
-		fast_report_search(p->session, p->req, &p->request.tally,
-				   p->entries,
-				   fast_clock(CLOCK_MONOTONIC) - p->started);
+		fast_report_search(
+			p->session, p->req, &p->request.tally, p->entries,
+			fast_clock(CLOCK_MONOTONIC) - p->started, p->checked);
 	}
 	fast_request_end(&p->request);
 }
@@ -329,6 +330,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	struct fast_trial trial = {0};
 	struct passage *p = NULL;
 	uint64_t started = 0;
+	bool checked = false;
 
 	if (fast_is_checking(session)) {
 		return fast_check_pass(session, req);
@@ -352,7 +354,8 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	if (fast_search_is_reported(session, req)) {
 		started = fast_clock(CLOCK_MONOTONIC);
 	}
-	if (fast_check_is_due(session, req)) {
+	checked = fast_check_is_due(session, req);
+	if (checked) {
 		int ret = lock_for_real(session);
 
 		if (ret != LDB_SUCCESS) {
@@ -366,6 +369,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		return pass_on(session, req);
 	}
 	p->trial = trial;
+	p->checked = checked;
 	return run_tries(p);
 }
 
@@ -399,7 +403,7 @@ static int on_unlock(struct ldb_module *module)
 static int on_start(struct ldb_module *module)
 {
 	struct fast_session *session = ldb_module_get_private(module);
-	int ret = ldb_next_start_trans(module);
+	int ret = fast_report_start(module);
 
 	/* After the lock, so that no build can begin unseen. */
 	if (ret == LDB_SUCCESS && fast_lock_depth(session->lock) == 0) {
@@ -411,7 +415,14 @@ static int on_start(struct ldb_module *module)
 const struct ldb_module_ops fast_gate_ops = {
 	.name = "fast_gate",
 	.search = on_search,
+	.add = fast_report_write,
+	.modify = fast_report_write,
+	.del = fast_report_write,
+	.rename = fast_report_write,
+	.extended = fast_report_write,
 	.start_transaction = on_start,
+	.end_transaction = fast_report_commit,
+	.del_transaction = fast_report_cancel,
 	.read_lock = on_lock,
 	.read_unlock = on_unlock,
 };

@@ -8,6 +8,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import ldb
 
@@ -27,7 +28,7 @@ def connect(
 ) -> ldb.Ldb:
     """Opens an existing database: a DC as a SamDB, and a plain file as an Ldb.
 
-    `fast=False` gives bare stock. `user` is an account name, a principal name or a DN;
+    `fast=False` gives bare stock. `user` is a name, DOMAIN/name, name@realm or a DN;
     that user's access applies to searches made with `search(..., untrusted=True)`.
     """
     found = database.find(url, configfile)
@@ -138,15 +139,24 @@ def _open_dc(path: Path, config: Config, options: Sequence[str], user: str | Non
     return open_as(session)
 
 
-def find_user(db: ldb.Ldb, user: str) -> str:
-    name = ldb.binary_encode(user)
-    terms = f"(sAMAccountName={name})(userPrincipalName={name})"
+def find_user(db: Any, user: str) -> str:
+    """Takes a SamDB. As at a logon, a principal name that is set wins over name@realm."""
+    ours = (db.domain_netbios_name().lower(), db.domain_dns_name().lower())
+    names = [("sAMAccountName", user), ("userPrincipalName", user)]
+    name, _, realm = user.rpartition("@")
+    if realm.lower() in ours:
+        names.append(("sAMAccountName", name))
+    domain, _, name = user.replace("/", "\\").partition("\\")
+    if domain.lower() in ours:
+        names.append(("sAMAccountName", name))
     if "=" in user:
-        terms = f"(distinguishedName={name})"
-    with contextlib.suppress(ldb.LdbError):
-        for entry in db.search(expression=f"(&(objectClass=user)(|{terms}))", attrs=[]):
-            return str(entry.dn)
-    raise Error(f"{user}: no such user; give an account name, a principal name or a DN")
+        names = [("distinguishedName", user)]
+    for attribute, value in names:
+        expression = f"(&(objectClass=user)({attribute}={ldb.binary_encode(value)}))"
+        with contextlib.suppress(ldb.LdbError):
+            for entry in db.search(expression=expression, attrs=[]):
+                return str(entry.dn)
+    raise Error(f"{user}: no such user in this domain; give name, DOMAIN\\name, name@realm or a DN")
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import ldb
 
@@ -31,7 +32,8 @@ def explain(
     filters.check(expression)
     if scope not in SCOPES:
         raise Error(f"{scope}: no such scope; choose base, one or sub")
-    db = connection.open_enabled(database.find(url, configfile), user)
+    found = database.find(url, configfile)
+    db = connection.open_enabled(found, user)
     if base is None:
         base = str(db.get_default_basedn() or "")
     try:
@@ -53,6 +55,9 @@ def explain(
         raise Error(f"the search failed with LDAP error {code}: {cause}; {advice}") from error
     finally:
         searches = plugin.ask(db, "explain-end")["searches"]
+    # The root DSE's attributes are in no schema.
+    has_schema = found.is_dc and (base or scope != "base")
+    named = [*filters.attributes(expression), *(attrs or ())] if has_schema else []
     return {
         "filter": expression,
         "base": base,
@@ -61,4 +66,17 @@ def explain(
         "returned": len(result),
         "microseconds": round(seconds * 1e6),
         "searches": searches,
+        "unknown_attributes": _unknown(db, named),
     }
+
+
+def _unknown(db: Any, names: list[str]) -> list[str]:
+    """Takes a SamDB. What is not a name, such as "*" or an OID, is passed over."""
+    unknown = []
+    for name in dict.fromkeys(name.partition(";")[0] for name in names):
+        if name[:1].isalpha() and name.lower() != "dn":
+            try:
+                db.get_syntax_oid_from_lDAPDisplayName(name)
+            except KeyError:
+                unknown.append(name)
+    return unknown

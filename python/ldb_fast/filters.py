@@ -15,6 +15,7 @@ _SPACE = re.compile(r"\s*")
 _ATTRIBUTE = re.compile(r"[A-Za-z0-9@][A-Za-z0-9.-]*")
 _OPERATOR = re.compile(r"(?:[~<>]|(?::[A-Za-z0-9.-]+){0,2}:)?=")
 _VALUE = re.compile(r"(?:[^()\\\0]|\\[0-9A-Fa-f]{2})*")
+_TERM_START = re.compile(rf"(?:^|\()\s*({_ATTRIBUTE.pattern})\s*[:=<>~]")
 _ONLY_WILDCARDS = re.compile(r"\s*\*{2,}\s*")
 _BARE_VALUE = re.compile(r"(?:[^()&|\\\0]|\\[0-9A-Fa-f]{2})*")
 
@@ -34,6 +35,11 @@ def check(text: str) -> None:
     at = _bracketed(text, at) if text.startswith("(", at) else _term(text, at, _BARE_VALUE)
     if at < len(text):
         raise FilterError(text, at, "the filter ended before this; join terms with (&...)")
+
+
+def attributes(text: str) -> list[str]:
+    """Returns the attribute of each term of a good filter."""
+    return _TERM_START.findall(text)
 
 
 def _bracketed(text: str, at: int) -> int:

@@ -59,6 +59,7 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "counters_since": None,
         "cache_counters": {},
         "fallbacks": {},
+        "latency": None,
         "partitions": [],
         "processes": [],
     }

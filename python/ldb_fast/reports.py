@@ -131,6 +131,20 @@ class Saving(TypedDict):
     our_us: int
 
 
+class Histogram(TypedDict):
+    """Each count is of the times above the bound before, up to its own. The last has no bound."""
+
+    total_us: int
+    counts: list[int]
+
+
+class Latency(TypedDict):
+    """For each service: its "search" times, and how long its transactions "held" and "waited"."""
+
+    bounds_us: list[int]
+    services: dict[str, dict[str, Histogram]]
+
+
 class Status(TypedDict):
     """`health` is the name of a `Health`, and `problems` says why it is not "ok".
 
@@ -159,6 +173,7 @@ class Status(TypedDict):
     counters_since: int | None
     cache_counters: dict[str, int]
     fallbacks: dict[str, int]
+    latency: Latency | None
     partitions: list[Partition]
     processes: list[Process]
 
@@ -195,7 +210,10 @@ class BackendSearch(TypedDict):
 
 
 class Explanation(TypedDict):
-    """A search as its caller saw it, and every backend search that Samba made for it."""
+    """A search as its caller saw it, and every backend search that Samba made for it.
+
+    `unknown_attributes` are those of the filter, or asked for, that a DC's schema lacks.
+    """
 
     filter: str
     base: str
@@ -204,20 +222,50 @@ class Explanation(TypedDict):
     returned: int
     microseconds: int
     searches: list[BackendSearch]
+    unknown_attributes: list[str]
 
 
-class Shape(TypedDict):
-    """Totals for one filter with its values removed."""
-
-    shape: str
-    scope: str
+class Searches(TypedDict):
     calls: int
     total_us: int
     p99_us: int
     entries_read: int
     entries_returned: int
+
+
+class Transactions(TypedDict):
+    """How long they held the database, waited for it, and kept other transactions waiting."""
+
+    transactions: int
+    held_us: int
+    waited_us: int
+    others_waited_us: int
+
+
+class Shape(Searches):
+    """Totals for one filter with its values removed."""
+
+    shape: str
+    scope: str
+    max_us: int
     fallbacks: dict[str, int]
     unindexed: str | None
+    saving: Saving | None
+
+
+class Write(Transactions):
+    """Totals for the transactions whose first write has this shape. `max_us` is of one's hold."""
+
+    shape: str
+    max_us: int
+
+
+class Caller(Searches, Transactions):
+    """Totals for one client address, account or service. `slowest` is the shape of `max_us`."""
+
+    name: str
+    max_us: int
+    slowest: str | None
 
 
 class Suggestion(TypedDict):
@@ -230,8 +278,17 @@ class Suggestion(TypedDict):
 
 
 class Top(TypedDict):
-    """Shapes, costliest first. `dropped` counts what did not fit in the table."""
+    """Each list has the costliest first.
+
+    `dropped_from` counts, for each list, what has no row in it, and `dropped` that for `shapes`.
+    """
 
     shapes: list[Shape]
+    writes: list[Write]
+    clients: list[Caller]
+    accounts: list[Caller]
+    services: list[Caller]
     dropped: int
+    dropped_from: dict[str, int]
     suggestion: Suggestion | None
+    saving: Saving | None

@@ -49,11 +49,37 @@ def test_controls_are_sent(explain):
     assert explain("(isDeleted=TRUE)", "--controls", "show_deleted:1,extended_dn:1:1")["returned"]
 
 
-@pytest.mark.parametrize("name", [READER, READER_DN])
+@pytest.mark.parametrize("name", [READER, READER_DN, f"lab\\{READER}", f"LAB/{READER}"])
 def test_a_user_gets_their_own_access(explain, hidden_ou, name):
     hidden = ("(objectClass=*)", "-b", hidden_ou, "--scope", "one")
     assert explain(*hidden)["returned"] > 0
     assert explain(*hidden, "--as-user", name)["returned"] == 0
+
+
+def test_a_name_at_the_realm_needs_no_principal_name(explain):
+    assert explain("(sn=S7)", "--as-user", "Administrator@LAB.example.com")["returned"] == 1
+
+
+def test_an_attribute_that_does_not_exist_is_named(cli, shared_dc):
+    wanted = ("(|(emial=x)(anr=S7)(SN=x))", "*", "member;range=0-1", "phone", "1.1", "dn")
+    text = cli("explain", "-H", shared_dc.sam_path, *wanted).stdout
+    assert re.findall(r"(\S+): no such attribute", text) == ["emial", "phone"]
+    assert "hint" not in text
+
+
+def test_access_is_named_when_it_kept_an_index_unread(cli, shared_dc):
+    prefixes = "(|" + "".join(f"(mail=x{n}*)" for n in range(12)) + ")"
+    command = ("explain", "-H", shared_dc.sam_path, prefixes)
+    assert "access" not in cli(*command).stdout
+    text = cli(*command, "--as-user", READER).stdout
+    assert "hint: mail has an index, but this user's access shaped the plan" in text
+    assert re.search(r"\(mail=x11\*\) +access check", text)
+    assert "no index" not in text
+
+
+def test_a_warning_for_every_entry_is_printed_once(cli, shared_dc):
+    (line,) = cli("explain", "-H", shared_dc.sam_path, "(cn:1.2.3:=x)").stderr.splitlines()
+    assert re.fullmatch(r".*unknown extended rule_id 1.2.3 \(\d{3} times\)", line)
 
 
 def test_a_fallback_gives_its_reason_and_remedy(cli, stale_file):
@@ -75,6 +101,7 @@ def test_a_missing_index_is_named(cli, shared_dc):
         (["(cn=x)", "-b", "IT"], "is not a DN"),
         (["(cn=x)", "-b", f"OU=Gone,{BASE_DN}"], "check the base"),
         (["(cn=x)", "--as-user", principal("nobody")], "no such user"),
+        (["(cn=x)", "--as-user", f"OTHER\\{READER}"], "no such user"),
         (["(cn=x)", "--controls", "show_everything"], "show_everything"),
     ],
 )

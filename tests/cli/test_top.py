@@ -3,6 +3,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -11,7 +12,7 @@ import pytest
 
 import ldb_fast
 from ldb_fast.bench.testbed import bind
-from ldb_fast.lab.directory import BASE_DN
+from ldb_fast.lab.directory import BASE_DN, READER
 
 
 def search(path, expression, times=1):
@@ -28,6 +29,8 @@ def test_a_servers_searches_add_up_without_their_values(cli, shared_dc):
             client.close()
         shapes = cli.json("top", "-H", shared_dc.sam_path)["shapes"]
         text = cli("top", "-H", shared_dc.sam_path).stdout
+        accounts = cli("top", "-H", shared_dc.sam_path, "--by", "account").stdout
+    assert re.search(rf"^LAB/{READER} +\d+ ", accounts, re.M)
     (shape,) = [shape for shape in shapes if "(sn=?)" in shape["shape"]]
     assert (shape["calls"], shape["entries_returned"]) == (6, 6)
     assert shape["total_us"] > 0
@@ -64,6 +67,8 @@ def test_following_the_suggestion_ends_the_scan(
     config.write_text(f"[global]\nldb_fast:{before}\n")
     cli("enable", "-H", plain_file, "--configfile", config)
     search(plain_file, expression, times=3)
+    assert ldb_fast.top(plain_file)["suggestion"] is None
+    search(plain_file, expression, times=60)
     setting = cli.json("top", "-H", plain_file)["suggestion"]["setting"]
     assert setting == f"ldb_fast:{after}"
     assert f"    {setting}\n" in cli("top", "-H", plain_file).stdout
@@ -93,6 +98,57 @@ def test_the_slow_log_takes_one_line_a_slow_search(enabled_file, tmp_path, value
     assert lines_after_search(3_600_000) == []
     (line,) = lines_after_search(1)
     assert f'filter="(|{logged}' in line
+
+
+def test_a_transaction_goes_by_its_first_write(cli, enabled_file):
+    db = ldb_fast.connect(enabled_file)
+    dn = db.search(BASE_DN, expression="(sn=S7)")[0].dn
+    change = {"dn": str(dn), "title": "Boss"}
+    for end in (db.transaction_commit, db.transaction_cancel):
+        db.transaction_start()
+        db.modify(ldb.Message.from_dict(db, change, ldb.FLAG_MOD_REPLACE))
+        db.rename(dn, f"CN=moved,{BASE_DN}")
+        db.rename(f"CN=moved,{BASE_DN}", dn)
+        end()
+    totals = ldb_fast.top(enabled_file)
+    (write,) = totals["writes"]
+    assert (write["shape"], write["transactions"]) == ("modify CN=? title", 2)
+    assert write["held_us"] > write["max_us"] > write["others_waited_us"] == 0
+    assert totals["services"][0]["held_us"] == write["held_us"]
+    assert re.search(r"^ +2 .* modify CN=\? title$", cli("top", "-H", enabled_file).stdout, re.M)
+
+
+def test_a_checked_search_is_marked_in_the_slow_log(enabled_file, tmp_path):
+    for sample, checked in ((0, "no"), (1, "yes")):
+        log = tmp_path / f"{checked}.log"
+        settings = {"slow search": 1, "slow log": log, "check sample": sample}
+        options = [f"ldb_fast:{name}={value}" for name, value in settings.items()]
+        db = ldb_fast.connect(enabled_file, options=options)
+        db.search(BASE_DN, expression="(|" + "(carLicense=x)" * 2000 + ")", attrs=["cn", "mail"])
+        assert f' attrs="cn,mail" checked={checked} service=other ' in log.read_text()
+
+
+def test_the_histograms_count_every_search_and_outlast_a_reset(cli, enabled_file):
+    search(enabled_file, "(sn=S7)", times=5)
+    calls = sum(shape["calls"] for shape in ldb_fast.top(enabled_file)["shapes"])
+    ldb_fast.reset_top(enabled_file)
+    text = cli("status", "-H", enabled_file, "--prometheus").stdout
+    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+    buckets = re.findall(r"^ldb_fast_search_duration_seconds_bucket.* (\d+)$", text, re.M)
+    assert list(map(int, buckets)) == sorted(map(int, buckets))
+    assert int(buckets[-1]) == calls >= 5
+
+
+def test_shadow_mode_scales_its_sample_to_each_shapes_searches(cli, plain_file):
+    cli("enable", "--shadow", "-H", plain_file)
+    search(plain_file, "(sn=S7)", times=50)
+    totals = ldb_fast.top(plain_file)
+    (shape,) = [shape for shape in totals["shapes"] if shape["shape"] == "(sn=?)"]
+    assert (shape["calls"], shape["saving"]["samples"], shape["fallbacks"]) == (50, 5, {})
+    # status scales the same sample by its rate. They round differently.
+    assert totals["saving"] == pytest.approx(ldb_fast.status(plain_file)["saving"], abs=60)
+    text = cli("top", "-H", plain_file).stdout
+    assert re.match(r"In shadow mode, ldb-fast would have saved .*\n\nCALLS .* SAVING ", text)
 
 
 def test_it_is_live_on_a_terminal_and_gives_the_screen_back(enabled_file):

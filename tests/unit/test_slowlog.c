@@ -5,13 +5,18 @@
 
 #define WRITERS 4
 #define LINES_EACH 200
+#define NOBODY " attrs=\"*\" checked=no service=other client=none account=\"\""
 
 static struct ldb_context *ldb;
+static struct fast_who who;
+static const char *const *attrs;
 
 static void log_search(const struct scratch *scratch, const char *base,
 		       const char *filter, bool values)
 {
 	const struct fast_search_report report = {
+		.who = &who,
+		.attrs = attrs,
 		.tree = ldb_parse_tree(ldb, filter),
 		.base = base != NULL ? ldb_dn_new(ldb, ldb, base) : NULL,
 		.scope = LDB_SCOPE_ONELEVEL,
@@ -20,9 +25,10 @@ static void log_search(const struct scratch *scratch, const char *base,
 		.entries_returned = 1,
 		.unindexed = "title",
 	};
+	const struct fast_slowlog log = {scratch->path, &scratch->owner,
+					 values};
 
-	fast_slowlog_write(scratch->path, &scratch->owner, &report, "filter",
-			   values);
+	fast_slowlog_search(&log, &report, "filter");
 }
 
 /* The log's only line, from the given field on. Removes the log. */
@@ -48,10 +54,11 @@ static void test_values_are_masked_unless_asked(void **state)
 	assert_string_equal(take_line(*state, "ms="),
 			    "ms=41.005 scope=one read=90 returned=1 "
 			    "fallback=filter unindexed=title "
-			    "base=\"CN=?,DC=?\" filter=\"(title=?)\"");
+			    "base=\"CN=?,DC=?\" filter=\"(title=?)\"" NOBODY);
 	log_search(*state, "CN=Ann,DC=x", "(title=Boss)", true);
-	assert_string_equal(take_line(*state, "base="),
-			    "base=\"CN=Ann,DC=x\" filter=\"(title=Boss)\"");
+	assert_string_equal(
+		take_line(*state, "base="),
+		"base=\"CN=Ann,DC=x\" filter=\"(title=Boss)\"" NOBODY);
 }
 
 static void test_odd_bases_are_masked_too(void **state)
@@ -75,11 +82,36 @@ static void test_a_client_can_forge_no_line_or_field(void **state)
 	log_search(*state, "CN=\n\x1b\" ms=1", "(a=\\0a\\22 ms=2)", true);
 	assert_string_equal(take_line(*state, "base="),
 			    "base=\"CN=\\0A\\1B\\22 ms=1\" "
-			    "filter=\"(a=\\0A\\22 ms=2)\"");
+			    "filter=\"(a=\\0A\\22 ms=2)\"" NOBODY);
 
 	log_search(*state, talloc_asprintf(ldb, "CN=%s", value),
 		   talloc_asprintf(ldb, "(a=%s)", value), true);
 	assert_non_null(take_line(*state, "0...\" filter=\"(a=0"));
+}
+
+static void test_nor_through_its_account_or_attributes(void **state)
+{
+	const char *value = talloc_asprintf(ldb, "%09000d", 0);
+	struct fast_origin origin = {FAST_SERVICE_KDC, "::1", "A/B",
+				     "x\" ms=1\n"};
+
+	who = fast_who_of(&origin);
+	attrs = (const char *const[]){"cn", "a,b\" \x1b", NULL};
+	log_search(*state, "", "(a=b)", false);
+	assert_string_equal(take_line(*state, "attrs="),
+			    "attrs=\"cn,a\\2Cb\\22\\20\\1B\" checked=no "
+			    "service=KDC client=::1 "
+			    "account=\"A\\2FB/x\\22 ms\\3D1\\0A\"");
+
+	origin.account = value;
+	who = fast_who_of(&origin);
+	attrs = (const char *const[]){value, value, value, value, value,
+				      value, value, value, NULL};
+	log_search(*state, talloc_asprintf(ldb, "CN=%s", value),
+		   talloc_asprintf(ldb, "(a=%s)", value), true);
+	assert_non_null(take_line(*state, "0...\" checked=no service=KDC"));
+	who = (struct fast_who){0};
+	attrs = NULL;
 }
 
 static void test_a_link_is_not_followed(void **state)
@@ -107,7 +139,7 @@ static unsigned count_whole_lines(const char *path, off_t from)
 	require(file != NULL && fseeko(file, from, SEEK_SET) == 0);
 	for (; fgets(line, sizeof(line), file) != NULL; count++) {
 		assert_ptr_equal(strstr(line, "Z pid="), line + 19);
-		assert_non_null(strstr(line, " filter=\"(a=?)\"\n"));
+		assert_non_null(strstr(line, " filter=\"(a=?)\"" NOBODY "\n"));
 	}
 	fclose(file);
 	return count;
@@ -141,6 +173,7 @@ int main(void)
 		scratch_test(test_values_are_masked_unless_asked),
 		scratch_test(test_odd_bases_are_masked_too),
 		scratch_test(test_a_client_can_forge_no_line_or_field),
+		scratch_test(test_nor_through_its_account_or_attributes),
 		scratch_test(test_a_link_is_not_followed),
 		scratch_test(test_rotation_loses_no_line),
 	};

@@ -19,10 +19,10 @@ static void see_row(void *arg, const struct fast_top_row *row)
 {
 	struct seen *seen = arg;
 
-	require(row->shape[0] == '(');
+	require(row->name[0] == '(' || row->name[0] == '1');
 	seen->rows++;
 	seen->calls += row->calls;
-	if (strcmp(row->shape, seen->wanted) == 0) {
+	if (strcmp(row->name, seen->wanted) == 0) {
 		seen->row = *row;
 		snprintf(seen->unindexed, sizeof(seen->unindexed), "%s",
 			 row->unindexed != NULL ? row->unindexed : "-");
@@ -33,7 +33,7 @@ static struct seen look(const struct fast_top *top, const char *wanted)
 {
 	struct seen seen = {.wanted = wanted};
 
-	fast_top_each(top, see_row, &seen);
+	fast_top_each(top, FAST_TOP_SHAPES, see_row, &seen);
 	return seen;
 }
 
@@ -125,7 +125,9 @@ static void test_no_table_records_nothing(void **state)
 {
 	record_time(NULL, 1, 1);
 	fast_top_reset(NULL);
-	assert_int_equal(look(NULL, "").rows + fast_top_dropped(NULL), 0);
+	assert_int_equal(look(NULL, "").rows +
+				 fast_top_dropped(NULL, FAST_TOP_SHAPES),
+			 0);
 	fast_top_close(NULL);
 }
 
@@ -158,7 +160,67 @@ static void test_a_full_table_drops_cheap_shapes(void **state)
 	seen = look(top, "(a0=*)");
 	assert_int_equal(seen.rows, FAST_TOP_ROWS);
 	assert_int_equal(seen.row.total_ns, 1000000);
-	assert_int_equal(seen.calls + fast_top_dropped(top), 5001);
+	assert_int_equal(seen.calls + fast_top_dropped(top, FAST_TOP_SHAPES),
+			 5001);
+	fast_top_close(top);
+}
+
+static void record_client(struct fast_top *top, unsigned number, uint64_t ns)
+{
+	struct fast_origin origin = {0};
+	struct fast_who who;
+
+	snprintf(origin.address, sizeof(origin.address), "10.0.%u.%u",
+		 number / 256, number % 256);
+	who = fast_who_of(&origin);
+	record(top, 1,
+	       (struct fast_search_report){.who = &who, .nanoseconds = ns});
+}
+
+static void test_a_busy_newcomer_gets_into_a_full_table(void **state)
+{
+	struct fast_top *top = open_top(*state);
+	struct seen seen = {.wanted = "10.0.0.0"};
+
+	for (unsigned number = 1; number <= 5000; number++) {
+		record_client(top, number, 1000000);
+	}
+	/* Each of its searches is far cheaper than any row's total. */
+	for (unsigned number = 1; number <= 5000; number++) {
+		record_client(top, 0, 1000);
+		record_client(top, 5000 + number, 10);
+	}
+	fast_top_each(top, FAST_TOP_CLIENTS, see_row, &seen);
+	assert_int_equal(seen.rows, FAST_TOP_CALLERS);
+	assert_in_range(seen.row.calls, 2500, 5000);
+	assert_int_equal(seen.calls + fast_top_dropped(top, FAST_TOP_CLIENTS),
+			 15000);
+	fast_top_close(top);
+}
+
+static void join_and_die(void *waiters)
+{
+	fast_waiters_join(waiters, 1000);
+}
+
+static void test_waiters_count_from_the_holders_start(void **state)
+{
+	/* The tickets' clock wraps round between the first two. */
+	const uint64_t start = (UINT64_C(1) << 42) * 1000;
+	struct fast_top *top = open_top(*state);
+	struct fast_waiters *waiters = fast_top_waiters(top);
+	const uint64_t early = fast_waiters_join(waiters, start - 5000);
+	struct fast_waiting sum;
+
+	fast_waiters_join(waiters, start + 7000);
+	fast_waiters_join(waiters, start + 11000);
+	assert_int_equal(child_run(join_and_die, waiters), 0);
+	sum = fast_waiters_sum(waiters, start, start + 10000);
+	assert_int_equal(sum.count, 2);
+	assert_int_equal(sum.nanoseconds, 10000 + 3000);
+	fast_waiters_leave(waiters, early);
+	sum = fast_waiters_sum(waiters, start, start + 10000);
+	assert_int_equal(sum.nanoseconds, 3000);
 	fast_top_close(top);
 }
 
@@ -173,8 +235,10 @@ static void test_noise_is_never_shown(void **state)
 
 	random_fill(&seed, noise, size);
 	assert_int_equal(pwrite(fd, noise, size, 0), size);
-	record_time(top, 1, 1000);
 	assert_int_equal(look(top, "").rows, 0);
+	record_time(top, 1, 1000);
+	assert_int_equal(look(top, "(a1=*)").row.total_ns, 1000);
+	assert_int_equal(look(top, "").rows, 1);
 	fast_top_reset(top);
 	record_time(top, 1, 1000);
 	assert_int_equal(look(top, "(a1=*)").row.calls, 1);
@@ -217,6 +281,8 @@ int main(void)
 		cmocka_unit_test(test_no_table_records_nothing),
 		scratch_test(test_p99_is_within_an_eighth),
 		scratch_test(test_a_full_table_drops_cheap_shapes),
+		scratch_test(test_a_busy_newcomer_gets_into_a_full_table),
+		scratch_test(test_waiters_count_from_the_holders_start),
 		scratch_test(test_noise_is_never_shown),
 		scratch_test(test_no_thread_loses_a_search),
 	};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* The reports: status, counters and top. */
+/* The reports: status and counters. */
 #include "ldb-fast/admin/verbs.h"
 
 #include "ldb-fast/maintain/cache_counts.h"
@@ -219,6 +219,7 @@ void fast_admin_status(struct fast_admin *admin)
 	fast_json_string(json, "kind", session->stack.is_dc ? "dc" : "plain");
 	fast_json_string(json, "mode", modes[session->mode]);
 	fast_json_string(json, "switched_off", switched_off(session));
+	fast_admin_latency(admin);
 	add_modules(admin);
 	add_left_out(admin);
 	add_samba_code(admin);
@@ -238,39 +239,4 @@ void fast_admin_status(struct fast_admin *admin)
 	add_cache_counts(json, &sum);
 	fast_json_close(json, '}');
 	fast_admin_unlock(admin);
-}
-
-static void add_shape(void *data, const struct fast_top_row *row)
-{
-	struct fast_json *json = data;
-
-	fast_json_open(json, NULL, '{');
-	fast_json_string(json, "shape", row->shape);
-	fast_json_string(json, "scope", fast_scope_name(row->scope));
-	fast_json_number(json, "calls", row->calls);
-	fast_json_number(json, "total_us", row->total_ns / 1000);
-	fast_json_number(json, "p99_us", row->p99_ns / 1000);
-	fast_json_number(json, "entries_read", row->entries_read);
-	fast_json_number(json, "entries_returned", row->entries_returned);
-	fast_json_string(json, "unindexed", row->unindexed);
-	fast_json_open(json, "fallbacks", '{');
-	for (enum fast_fallback i = FAST_ANSWERED + 1; i < FAST_FALLBACKS;
-	     i++) {
-		if (row->fallbacks[i] > 0) {
-			fast_json_number(json, fast_fallback_name(i),
-					 row->fallbacks[i]);
-		}
-	}
-	fast_json_close(json, '}');
-	fast_json_close(json, '}');
-}
-
-void fast_admin_top(struct fast_admin *admin)
-{
-	const struct fast_top *top = admin->session->folder.map->top;
-
-	fast_json_open(&admin->json, "shapes", '[');
-	fast_top_each(top, add_shape, &admin->json);
-	fast_json_close(&admin->json, ']');
-	fast_json_number(&admin->json, "dropped", fast_top_dropped(top));
 }

@@ -35,5 +35,6 @@ void fast_admin_settings(struct fast_admin *admin);
 void fast_admin_status(struct fast_admin *admin);
 void fast_admin_counters(struct fast_admin *admin);
 void fast_admin_top(struct fast_admin *admin);
+void fast_admin_latency(struct fast_admin *admin);
 
 #endif

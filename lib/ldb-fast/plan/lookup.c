@@ -179,7 +179,8 @@ static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
 	if (lookup->is_masked) {
 		reading.skipped.hidden = fast_mask_entries(
 			search, search->snapshot, &lookup->mask);
-		if (reading.skipped.hidden == NULL) {
+		lookup->withheld = reading.skipped.hidden == NULL;
+		if (lookup->withheld) {
 			return false;
 		}
 	}

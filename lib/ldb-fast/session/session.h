@@ -96,6 +96,11 @@ struct fast_session {
 	struct fast_cursors *cursors;
 	struct fast_trace *trace; /* between explain-begin and explain-end */
 
+	/* For top and the slow log: see modules/gate/report.c. */
+	struct fast_who who;
+	bool who_is_known;
+	struct fast_transaction *transaction;
+
 	/*
 	 * Of the search that the gate is running, or NULL. The searches that
 	 * Samba's modules make on its behalf carry nothing else to find it by.

@@ -11,10 +11,11 @@
 #include "ldb-fast/util/bytes.h"
 
 /*
- * Raise it when a field of the control or top file moves or changes meaning.
- * Processes of two formats replace each other's file, and lose the counters.
+ * Raise one when a field of its file moves or changes meaning. Processes of two
+ * formats replace each other's control file, and lose the counters.
  */
 #define CONTROL_FORMAT 1
+#define TOP_FORMAT 2
 #define CONTROL_SIZE 4096
 
 #define CRASH_LIMIT 3
@@ -191,7 +192,7 @@ static int open_map(const char *path, const void *argument,
 		return ret;
 	}
 	(void)snprintf(top, sizeof(top), "%s/top.%d", where->directory,
-		       CONTROL_FORMAT);
+		       TOP_FORMAT);
 	ret = fast_top_open(top, where->owner, &map->top);
 	if ((ret == ERANGE || ret == EPERM) && unlink(top) == 0) {
 		ret = fast_top_open(top, where->owner, &map->top);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/stats/shape.h"
 
+#include "ldb-fast/samba/oids.h"
 #include "ldb-fast/util/bytes.h"
 
 /* What lies beyond these is no part of a shape. */
@@ -289,6 +290,76 @@ char *fast_shape_text(TALLOC_CTX *mem_ctx, const struct ldb_parse_tree *tree,
 
 	fast_shape_print(&line, tree, values);
 	return talloc_strdup(mem_ctx, buffer);
+}
+
+struct ldb_dn *fast_write_dn(const struct ldb_request *req)
+{
+	switch (req == NULL ? LDB_EXTENDED : req->operation) {
+	case LDB_ADD:
+		return req->op.add.message->dn;
+	case LDB_MODIFY:
+		return req->op.mod.message->dn;
+	case LDB_DELETE:
+		return req->op.del.dn;
+	case LDB_RENAME:
+		return req->op.rename.olddn;
+	default:
+		return NULL;
+	}
+}
+
+static void print_changes(struct printer *out, const struct ldb_message *msg)
+{
+	const char *previous = "";
+
+	for (unsigned i = 0; i < msg->num_elements && !out->line->full; i++) {
+		const char *name = msg->elements[i].name;
+
+		if (name != NULL && strcasecmp(name, previous) != 0) {
+			fast_line_add(out->line, previous[0] ? "," : " ");
+			print_name(out, name);
+			previous = name;
+		}
+	}
+}
+
+static void print_operation(struct printer *out, const char *oid)
+{
+	if (strcmp(oid, FAST_OID_REPLICATED_OBJECTS) == 0) {
+		fast_line_add(out->line, "replicate");
+	} else {
+		fast_line_add(out->line, "extended ");
+		print_name(out, oid);
+	}
+}
+
+void fast_write_shape_print(struct fast_line *line,
+			    const struct ldb_request *req)
+{
+	static const char *const verbs[] = {
+		[LDB_ADD] = "add ",
+		[LDB_MODIFY] = "modify ",
+		[LDB_DELETE] = "delete ",
+		[LDB_RENAME] = "rename ",
+	};
+	struct printer out = {.line = line};
+	const char *kind = NULL;
+
+	if (req == NULL) {
+		fast_line_add(line, "no write");
+		return;
+	}
+	if (req->operation == LDB_EXTENDED) {
+		print_operation(&out, req->op.extended.oid);
+		return;
+	}
+	kind = ldb_dn_get_rdn_name(fast_write_dn(req));
+	fast_line_add(line, verbs[req->operation]);
+	print_name(&out, kind);
+	fast_line_add(line, kind != NULL ? "=?" : "?");
+	if (req->operation == LDB_MODIFY) {
+		print_changes(&out, req->op.mod.message);
+	}
 }
 
 const char *fast_scope_name(enum ldb_scope scope)

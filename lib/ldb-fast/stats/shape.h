@@ -37,6 +37,16 @@ char *fast_shape_text(TALLOC_CTX *mem_ctx, const struct ldb_parse_tree *tree,
 void fast_shape_print(struct fast_line *line, const struct ldb_parse_tree *tree,
 		      bool values);
 
+/* The entry that a write names. NULL for an extended operation, or no req. */
+struct ldb_dn *fast_write_dn(const struct ldb_request *req);
+
+/*
+ * Appends a write's shape: what it does, to what kind of name, and for a modify
+ * its attributes, as in "modify CN=? lastLogon,logonCount". req may be NULL.
+ */
+void fast_write_shape_print(struct fast_line *line,
+			    const struct ldb_request *req);
+
 /* "base", "one" or "sub". */
 const char *fast_scope_name(enum ldb_scope scope);
 

@@ -4,18 +4,25 @@
 from __future__ import annotations
 
 import argparse
+import collections
+import contextlib
+import os
 import re
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import ldb_fast
+from ldb_fast import filters
 from ldb_fast.explaining import SCOPES
 from ldb_fast.reports import BackendSearch, Explanation, PlanNode
+from ldb_fast.terminal import printable
 
 from .manage import add_json
 from .text import count, duration, show, show_json, table
 
-_ATTRIBUTE = re.compile(r"(?:^|\()\s*([\w.-]+)\s*[:=<>~]")
+_WARNINGS_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,27 +35,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--controls", metavar="LIST", default="", help="as for ldbsearch: show_deleted:1,..."
     )
-    parser.add_argument("--as-user", metavar="NAME", help="search with this user's access")
+    parser.add_argument(
+        "--as-user",
+        metavar="NAME",
+        help="search with the access of name, DOMAIN\\name, name@realm or a DN",
+    )
     parser.add_argument("--all", action="store_true", help="also show Samba's own lookups")
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    explanation = ldb_fast.explain(
-        args.url,
-        args.filter,
-        args.attrs or None,
-        configfile=args.configfile,
-        base=args.base,
-        scope=args.scope,
-        controls=re.findall(r"[^\s,]+", args.controls),
-        user=args.as_user,
-    )
+    with _warnings_once_each():
+        explanation = ldb_fast.explain(
+            args.url,
+            args.filter,
+            args.attrs or None,
+            configfile=args.configfile,
+            base=args.base,
+            scope=args.scope,
+            controls=re.findall(r"[^\s,]+", args.controls),
+            user=args.as_user,
+        )
     if args.json:
         show_json(explanation)
     else:
         show(_lines(explanation, args.all))
     return 0
+
+
+@contextlib.contextmanager
+def _warnings_once_each() -> Iterator[None]:
+    """libldb writes some to standard error for every entry that it tests."""
+    usual = os.dup(2)
+    with tempfile.TemporaryFile("w+", errors="replace") as caught:
+        os.dup2(caught.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(usual, 2)
+            os.close(usual)
+            caught.seek(0)
+            warnings = collections.Counter(filter(None, map(str.strip, caught)))
+            for text, times in warnings.most_common(_WARNINGS_SHOWN):
+                print(printable(text) + f" ({times:,} times)" * (times > 1), file=sys.stderr)
+            if (rest := len(warnings) - _WARNINGS_SHOWN) > 0:
+                print(f"and {count(rest, 'other warning', 'other warnings')}", file=sys.stderr)
 
 
 def _lines(explanation: Explanation, everything: bool) -> Iterator[str]:
@@ -57,6 +88,8 @@ def _lines(explanation: Explanation, everything: bool) -> Iterator[str]:
     for search in shown:
         yield from _search(search)
         yield ""
+    for name in explanation["unknown_attributes"]:
+        yield f"{name}: no such attribute in the schema, so no entry has it; check its spelling"
     total = (
         f"{count(explanation['returned'], 'entry', 'entries')} returned to "
         f"{explanation['user'] or 'system'} in {duration(explanation['microseconds'])}"
@@ -78,14 +111,14 @@ def _callers_own(explanation: Explanation) -> list[BackendSearch]:
         return search["plan"] is None or not named.isdisjoint(_attributes(search["plan"]))
 
     base = explanation["base"].lower()
-    named = set(_ATTRIBUTE.findall(explanation["filter"].lower()))
+    named = set(filters.attributes(explanation["filter"].lower()))
     searches = list(filter(has_its_scope, explanation["searches"]))
     # Samba rewrites some filters, such as ANR, until none of their names is left.
     return list(filter(has_its_terms, searches)) or searches
 
 
 def _attributes(node: PlanNode) -> Iterator[str]:
-    yield from _ATTRIBUTE.findall(node["term"].lower())
+    yield from filters.attributes(node["term"].lower())
     for child in node["children"]:
         yield from _attributes(child)
 

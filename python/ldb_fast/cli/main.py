@@ -32,7 +32,7 @@ VERBS: dict[str, tuple[str, AddArguments, Run]] = {
         manage.accept,
     ),
     "explain": ("show how one search is answered", explain.add_arguments, explain.run),
-    "top": ("show which searches cost the most", top.add_arguments, top.run),
+    "top": ("show which searches, writes and clients cost the most", top.add_arguments, top.run),
     "bench": ("measure stock against ldb-fast", bench.add_arguments, bench.run),
 }
 

@@ -3,12 +3,13 @@
 
 from __future__ import annotations
 
+import itertools
 import typing
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ldb_fast import Health
-from ldb_fast.reports import Partition, State, Status
+from ldb_fast.reports import Latency, Partition, State, Status
 from ldb_fast.terminal import printable
 
 Sample = tuple[dict[str, str], int]
@@ -42,6 +43,12 @@ _CACHE_METRICS = (
     ("long_lock_waits", "cache_long_lock_waits_total", "Waits of over 20 ms for a cache lock."),
 )
 
+_HISTOGRAMS = (
+    ("search", "search_duration_seconds", "Time of each search, from the top of the module stack."),
+    ("held", "transaction_duration_seconds", "Time that each transaction held the database."),
+    ("waited", "transaction_wait_seconds", "Time that each transaction waited for the database."),
+)
+
 
 def metrics(report: Status) -> Iterator[str]:
     for name, summary, samples in _families(report):
@@ -53,6 +60,22 @@ def metrics(report: Status) -> Iterator[str]:
             yield f"# HELP ldb_fast_{name} {summary}"
             yield f"# TYPE ldb_fast_{name} {'counter' if name.endswith('_total') else 'gauge'}"
             yield from lines
+    if report["latency"] and report["latency"]["services"]:
+        yield from _histograms(report["path"], report["latency"])
+
+
+def _histograms(path: str, latency: Latency) -> Iterator[str]:
+    bounds = [*(f"{bound / 1e6:g}" for bound in latency["bounds_us"]), "+Inf"]
+    for key, name, summary in _HISTOGRAMS:
+        yield f"# HELP ldb_fast_{name} {summary}"
+        yield f"# TYPE ldb_fast_{name} histogram"
+        for service, histograms in latency["services"].items():
+            labels = {"database": path, "service": service}
+            counts = histograms[key]["counts"]
+            for bound, so_far in zip(bounds, itertools.accumulate(counts), strict=True):
+                yield f"ldb_fast_{name}_bucket{_labels({**labels, 'le': bound})} {so_far}"
+            yield f"ldb_fast_{name}_sum{_labels(labels)} {histograms[key]['total_us'] / 1e6:.6f}"
+            yield f"ldb_fast_{name}_count{_labels(labels)} {sum(counts)}"
 
 
 def _labels(labels: dict[str, str]) -> str:
