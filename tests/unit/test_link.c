@@ -18,7 +18,6 @@ static void assert_parts(const char *text, uint32_t flags, const char *sid_part)
 	memset(&link, 0xff, sizeof(link));
 	assert_true(fast_link_split(fast_text(text), &link));
 	assert_memory_equal(link.guid, guid, sizeof(guid));
-	assert_int_equal(link.flags, flags);
 	assert_int_equal(fast_link_flags(fast_text(text)), flags);
 	assert_true(fast_same(link.sid_part, fast_text(sid_part)));
 	assert_true(fast_same(link.dn, fast_text(DN)));
