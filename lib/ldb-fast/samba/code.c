@@ -23,6 +23,7 @@ static const char *const known[] = {
 	"aclread:3f37ab9a55bb6ac8",
 	"operational:ff4e2611366a407d",
 	/* 4.25.4, trixie-backports */
+	"direct:59aaa783a6d64c06",
 	"dsdb_paged_results:b4275e0363a5a093",
 	"aclread:7e2db326dbacf8ed",
 	"operational:db899bc2adb20aab",
