@@ -19,6 +19,7 @@ static const char *const known[] = {
 	"aclread:74f935bdd9b838a6",
 	"operational:f83fbe6a9edb9c84",
 	/* 4.22.11, trixie */
+	"direct:0a211516b351dd5d",
 	"dsdb_paged_results:f281108811b862ed",
 	"aclread:3f37ab9a55bb6ac8",
 	"operational:ff4e2611366a407d",
