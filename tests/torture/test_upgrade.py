@@ -7,9 +7,14 @@ from pathlib import Path
 
 import pytest
 
+import ldb_fast
 from faults.rig import damage
 from faults.rig.fixtures import REPAIR
 from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import READER
+from support.answers import SUB, Search, difference
+from support.callers import LdbCaller, samba_client
 
 TOP = Path(__file__).parents[2]
 LAST_COMMIT_OF_FORMAT = {
@@ -59,4 +64,39 @@ def test_the_store_is_rebuilt_and_the_rest_is_kept(new_site, earlier, kind):
     assert new.generation() == generation
     wait_until_fast(new)
     site.wait_for_repair()
+    site.assert_sound()
+
+
+@pytest.mark.parametrize("kind", ["dc-tdb", "dc-mdb"])
+def test_a_running_server_goes_on_answering(new_site, earlier, kind):
+    site = new_site(kind, enable=False)
+    dc = site.dc
+    site.client(env=earlier).admin("enable")
+    stock = LdbCaller(ldb_fast.connect(dc.sam_path, dc.configfile, fast=False, user=READER), True)
+
+    def assert_answers(server, connection, mail):
+        """Changes a mail through the server, and finds it on an old connection and a new one."""
+        search = Search(BASE_DN, SUB, f"(mail={mail}*)", ("mail",))
+        samba_client(dc, server, "Administrator").db.modify_ldif(
+            f"dn: CN=Guest,CN=Users,{BASE_DN}\nchangetype: modify\nreplace: mail\nmail: {mail}\n"
+        )
+        for caller in (connection, samba_client(dc, server, READER)):
+            found = caller.ask(search)
+            assert len(found.entries) == 1
+            assert difference(stock.ask(search), found) is None
+
+    with dc.serve(env=earlier, model="prefork") as server:
+        connection = samba_client(dc, server, READER)
+        assert_answers(server, connection, "before")
+        assert site.partition()["state"] == "outdated"
+        site.admin("reindex")
+        assert_answers(server, connection, "during")
+    site.configure(REPAIR)
+    with dc.serve(model="prefork") as server:
+        new = site.client()
+        wait_until_fast(new)
+        site.wait_for_repair()
+        before = new.counters()["acl_memo_searches"]
+        assert_answers(server, samba_client(dc, server, READER), "after")
+        assert new.counters()["acl_memo_searches"] > before
     site.assert_sound()
