@@ -66,14 +66,15 @@ def compare_jobs(
 ) -> Comparison:
     """Judges by the servers' CPU time. A sample is the mean of `batch` jobs."""
 
-    def sample(number: int, size: int = batch) -> tuple[_Turn, _Turn]:
-        jobs = list(itertools.islice(work.jobs, size))
+    def sample(number: int) -> tuple[_Turn, _Turn]:
+        jobs = list(itertools.islice(work.jobs, batch))
         turns = both(lambda: _alone(work, baseline, jobs), lambda: _alone(work, ours, jobs), number)
         _check(work, jobs, *turns)
         return turns
 
     try:
-        sample(0, min(max(batch, _WARM_UP_JOBS), batch * effort.samples // 2))
+        for _ in range(max(1, min(_WARM_UP_JOBS // batch, effort.samples // 2))):
+            sample(0)
         samples = list(within(effort, map(sample, itertools.count())))
         counted = _path([mine for _, mine in samples])
     except (WrongAnswerError, JobError) as error:
