@@ -15,6 +15,7 @@ static const char *const known[] = {
 	"aclread:75fa1ea8956e4070",
 	"operational:f635e6f1178a4b56",
 	/* 4.22.6, bookworm-backports */
+	"direct:d63ea6e8dda2f73b",
 	"dsdb_paged_results:71a4000ef108a95c",
 	"aclread:74f935bdd9b838a6",
 	"operational:f83fbe6a9edb9c84",
