@@ -3,7 +3,9 @@
 
 #include "ldb-fast/memory/magazine.h"
 
+#ifndef LDB_FAST_PBLOCK_PROFILE
 _Static_assert(sizeof(struct fast_pblock) <= 64, "the head is one cache line");
+#endif
 
 struct fast_pblock *fast_pblock_new(struct ldb_request *req)
 {
