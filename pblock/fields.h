@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* The pblock's fields, as lists that accessors and the profile are made from.
- */
+/* The lists of fields that the accessors and the profile are made from. */
 #ifndef LDB_FAST_PBLOCK_FIELDS_H
 #define LDB_FAST_PBLOCK_FIELDS_H
 
@@ -20,8 +19,8 @@ struct fast_trace;
 struct ldb_message;
 
 /*
- * What says whose pblock it is lies in the head, and other fields that are used
- * together share a part: docs/memory.md has the profile.
+ * The two fields that name a pblock's owner lie in the head. Other fields that
+ * are used together share a part: docs/memory.md has the profile.
  */
 #define FAST_PBLOCK_HEAD_FIELDS(FIELD)              \
 	FIELD(head, request, struct fast_request *) \

@@ -47,8 +47,8 @@ struct fast_pblock_caller {
 /* In an upper pblock, for a search that may return a group's members. */
 struct fast_pblock_links {
 	const struct fast_range *range;
-	const char
-		*lent; /* an attribute whose values the upper module copies */
+	/* An attribute whose values the upper module copies. */
+	const char *lent;
 };
 
 /* In the gate's pblock, only while a search is being explained. */

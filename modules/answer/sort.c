@@ -14,7 +14,7 @@
 /* Reading an entry costs about as much as passing this many postings. */
 #define POSTINGS_PER_ENTRY 16
 
-/* Of the two attributes that access is asked about. */
+/* Bits for the two attributes that access is asked about. */
 #define KEY_BIT 1U
 #define GUID_BIT 2U
 

@@ -26,7 +26,10 @@ static int locate(struct fast_session *session, struct ldb_dn *dn,
 				     row);
 }
 
-/* Stock goes on by the entry's GUID, and we by its DN. */
+/*
+ * Whether a search of the row's DN finds that same entry. Stock goes on by the
+ * entry's GUID, but we by its DN.
+ */
 static bool is_found_by_dn(struct fast_session *session,
 			   const struct fast_row *row)
 {
@@ -75,7 +78,7 @@ int fast_base_resolve(struct fast_session *session, struct ldb_request *req,
 	struct fast_row row;
 	int count = 0;
 
-	/* Whether that shows a tombstone is known to show_deleted alone. */
+	/* Only Samba's module knows what show_deleted alone reveals. */
 	if (!with_deleted && controls->of[FAST_CONTROL_SHOW_DELETED] != NULL) {
 		return FAST_BASE_UNDECIDED;
 	}

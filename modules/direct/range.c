@@ -10,7 +10,7 @@
 
 static const char prefix[] = FAST_LARGE_ATTRIBUTE ";range=";
 
-/* Returns what follows it, or NULL. */
+/* Returns the text after the number, or NULL. */
 static const char *read_number(const char *at, uint32_t *number)
 {
 	const size_t digits = strspn(at, "0123456789");

@@ -55,9 +55,11 @@ static __attribute__((noinline)) void find_who(struct ldb_context *ldb,
 }
 
 /*
- * A context has one caller, except around a search of the root DSE. Connecting
- * ends with one, and Samba then gives the context its client's address. CLDAP
- * makes one for each of its clients, and lends a shared context the address.
+ * The caller is looked up once for each context, and again at and after each
+ * search of the root DSE, where it can change. Connecting ends with such a
+ * search, and only then does Samba give the context its client's address. CLDAP
+ * makes one for each client, on a shared context that has that client's address
+ * meanwhile.
  */
 static const struct fast_who *who_searched(struct fast_session *session,
 					   const struct ldb_search *search)

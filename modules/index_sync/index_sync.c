@@ -51,7 +51,10 @@ static int finish(struct fast_file *file, int ret, bool committed)
 	fast_upkeep_before_commit(file);
 	file->backend.writing = false;
 	fast_sync_finish(file, committed);
-	/* Reading the stamp makes stock drop options that were cancelled. */
+	/*
+	 * Have the stamp read again: that makes stock reload its options, which
+	 * a cancelled write may have changed.
+	 */
 	if (file->changes.writes > 0) {
 		file->stamped_count = FAST_NO_CHANGE_COUNT;
 	}

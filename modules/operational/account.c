@@ -83,7 +83,7 @@ bool fast_policy_read(struct fast_session *session, struct fast_policy *policy)
 		session->stack.partition == NULL ? NULL : find_domain(session);
 	int64_t age = 0;
 
-	/* Samba's tests set that, to have it take another time for now. */
+	/* Samba's tests set this opaque value to fake the present time. */
 	if (domain == NULL || domain->file->changes.writes > 0 ||
 	    ldb_get_opaque(session->ldb, "dsdb_gmsa_time_opaque") != NULL ||
 	    fast_pin_committed(domain->file) != FAST_ANSWERED ||

@@ -107,7 +107,7 @@ static bool key_version(const struct fast_recipe *attribute,
 	return fast_add_key_version(subject->msg, attribute->name);
 }
 
-/* There is none, or the request would have gone to Samba. */
+/* Adds nothing: if the domain had a PSO, Samba would have the request. */
 static bool resultant_pso(const struct fast_recipe *attribute,
 			  const struct fast_subject *subject)
 {

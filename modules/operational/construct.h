@@ -8,7 +8,7 @@
 
 struct fast_subject {
 	struct fast_session *session;
-	const struct fast_policy *policy; /* read if a logon's is wanted */
+	const struct fast_policy *policy; /* for a logon's attributes */
 	struct ldb_message *msg;
 	const struct fast_row *row; /* NULL if stock sent the entry */
 };

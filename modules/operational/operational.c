@@ -311,7 +311,10 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		return ldb_next_request(module, req);
 	}
 	s = survey(req);
-	/* The others read entries that the transaction may have changed. */
+	/*
+	 * Constructed attributes other than a logon's read entries that the
+	 * transaction may have changed.
+	 */
 	s.for_samba |= fast_session_is_writing(session) &&
 		       (s.constructs & ~FOR_LOGON) != 0;
 	if (!s.for_samba && (s.all || s.constructs || s.renames)) {

@@ -15,7 +15,7 @@
 
 #define AT_ONCE_MAX 1000U
 
-/* Beside ldb's results, for a request that is still to be completed. */
+/* Not an ldb result code: the request is still to be completed. */
 #define NOT_STARTED (-1)
 
 struct paging {
@@ -189,7 +189,10 @@ static int list(struct paging *p)
 	return ldb_next_request(p->samba, down);
 }
 
-/* A page reads each entry by a base search, and an empty page reads none. */
+/*
+ * Whether one search gives these attributes as a page would. A page reads each
+ * entry by a base search, and an empty page reads none.
+ */
 static bool reads_alike_at_once(const char *const *attrs)
 {
 	for (size_t i = 0; attrs != NULL && attrs[i] != NULL; i++) {

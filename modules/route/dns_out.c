@@ -94,7 +94,7 @@ static int extend_dn(const struct fast_dns_out *out, struct ldb_message *msg)
 	return ret;
 }
 
-/* It goes to the end of the message. */
+/* Like Samba, this moves distinguishedName to the end of the message. */
 static int extend_dn_attribute(const struct fast_dns_out *out,
 			       struct ldb_message *msg)
 {

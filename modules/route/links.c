@@ -17,7 +17,7 @@
 #define MANY_VALUES 64
 #define VALUE_BYTES 192
 
-/* Beside stock's results. */
+/* Not an ldb result code: the value is left out. */
 #define DROPPED (-1)
 
 struct rewrite {

@@ -106,7 +106,7 @@ static bool are_usual(const struct fast_controls *controls)
 	const struct ldb_control *partition =
 		controls->of[FAST_CONTROL_CURRENT_PARTITION];
 
-	/* Whether that shows a tombstone is known to show_deleted alone. */
+	/* Only Samba's module knows what show_deleted alone reveals. */
 	if (controls->of[FAST_CONTROL_SHOW_DELETED] != NULL &&
 	    controls->of[FAST_CONTROL_SHOW_RECYCLED] == NULL) {
 		return false;

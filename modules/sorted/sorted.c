@@ -73,7 +73,7 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 	return ret != LDB_SUCCESS ? ret : fast_forward_reply(s->req, ares);
 }
 
-/* Whether every module between leaves its values as they are stored. */
+/* Whether the modules above the backend leave its values as stored. */
 static bool is_stored(struct fast_session *session, const char *name)
 {
 	const char *const list[] = {name, NULL};
@@ -99,7 +99,7 @@ static const char *key_to_remove(const char *const *attrs, const char *key)
 	return attrs == NULL ? NULL : key;
 }
 
-/* A module makes the request that it passes on below its own context. */
+/* vlv's own request is told by its talloc parent, vlv's context. */
 static bool is_for_vlv(const struct ldb_request *req, const char *key)
 {
 	return talloc_check_name(talloc_parent(req), "struct vlv_context") ==

@@ -101,7 +101,7 @@ def command_for(verb: str, path: Path) -> str:
 
 
 def command_to_enable_again(path: Path) -> str:
-    """Advice that is followed must not end shadow mode."""
+    """Returns the `enable` to advise, with --shadow if the database is in that mode."""
     enabled = marker.read(path)
     return command_for("enable --shadow" if enabled and enabled.shadow else "enable", path)
 

@@ -135,7 +135,7 @@ void fast_admin_reindex(struct fast_admin *admin)
 	for (struct fast_file *file = fast_files_with_stores(admin->session);
 	     file != NULL && !admin->failed; file = file->next) {
 		if (file->left_to_stock) {
-			/* It may have one from before BIND was set up. */
+			/* It may have a store from before BIND came. */
 			fast_store_withdraw(file);
 			fast_store_free_old(file);
 		} else {

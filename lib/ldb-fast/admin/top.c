@@ -21,7 +21,10 @@ static void add_transactions(struct fast_json *json,
 			 row->others_waited_ns / 1000);
 }
 
-/* The mean of the searches that were timed both ways, for all of the shape. */
+/*
+ * Scales the time of the searches that were timed both ways up to all of the
+ * shape's searches.
+ */
 static uint64_t scaled_us(const struct fast_top_row *row, uint64_t nanoseconds)
 {
 	return nanoseconds / row->compared * row->shadowed / 1000;

@@ -39,7 +39,7 @@ struct fast_lookup {
 	bool free;	/* of the search's budget */
 
 	bool is_masked; /* it, or a part of it: see mask.h */
-	bool withheld;	/* for that reason, at its last try; for explain */
+	bool withheld;	/* its last try had no mask; for explain */
 	struct fast_mask mask;
 
 	struct fast_lookup **parts;

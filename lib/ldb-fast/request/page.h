@@ -16,7 +16,10 @@ struct fast_page {
 	/* If set, the backend may add matches to it and not send them. */
 	struct fast_guids *found;
 
-	/* If not 0, it must. But it sends fewer than this, and says so. */
+	/*
+	 * If not 0, the backend must add the matches to found. But if there are
+	 * fewer than this, it sends them instead, and sets sent.
+	 */
 	size_t send_below;
 	bool sent;
 

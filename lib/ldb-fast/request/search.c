@@ -71,7 +71,11 @@ static enum fast_fallback admit(const struct fast_search *search)
 	if (!fast_session_serves(search->session)) {
 		return why_not_served(search->session);
 	}
-	/* No verdict, and no list that is partly of two states, comes of it. */
+	/*
+	 * In a transaction, stock takes a search that needs access checks, and
+	 * a scoped search of a file that has had a write. So no verdict is made
+	 * there, and no answer mixes two states.
+	 */
 	if (search->file->backend.writing &&
 	    (ldb_request_get_control(req, FAST_OID_ACL_READ) != NULL ||
 	     (search->file->changes.writes > 0 &&

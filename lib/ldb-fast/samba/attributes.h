@@ -15,7 +15,7 @@ typedef bool (*fast_attribute_fn)(void *data, const char *name);
 bool fast_secrets_each(struct ldb_context *ldb, fast_attribute_fn fn,
 		       void *data);
 
-/* Whether it names one of a DC's, which encrypted_secrets would decrypt. */
+/* Whether attrs names a secret that encrypted_secrets would decrypt. */
 bool fast_asks_for_secrets(struct ldb_context *ldb, const char *const *attrs);
 
 /* A hash of the secrets that only the running Samba lists; 0 if none. */

@@ -42,7 +42,10 @@ struct fast_dsdb_dn *fast_dsdb_dn_parse(TALLOC_CTX *mem_ctx,
 
 #define FAST_DN_PLAIN (-1)
 
-/* form is that, or the type of an extended DN control. NULL on failure. */
+/*
+ * form is FAST_DN_PLAIN, or the type of an extended DN control. NULL on
+ * failure.
+ */
 char *fast_dsdb_dn_text(TALLOC_CTX *mem_ctx, struct fast_dsdb_dn *dn, int form);
 
 #endif

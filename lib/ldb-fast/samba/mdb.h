@@ -16,7 +16,7 @@ const struct fast_stock_mdb *fast_stock_mdb_of(struct ldb_module *backend);
  */
 int64_t fast_stock_mdb_commit(const struct fast_stock_mdb *mdb);
 
-/* The id of the latest, whatever is open, or -1. */
+/* The id of the latest commit, whatever transaction is open, or -1. */
 int64_t fast_stock_mdb_last_commit(const struct fast_stock_mdb *mdb);
 
 #endif

@@ -20,7 +20,10 @@ struct dsdb_schema;
  */
 struct dsdb_schema *fast_dsdb_schema(struct ldb_context *ldb);
 
-/* One of the library that has the schema, once there has been one. Or NULL. */
+/*
+ * A symbol of the Samba library that holds the schema. NULL if it has no such
+ * symbol, or no schema has been seen yet.
+ */
 void *fast_dsdb_symbol(const char *name);
 
 #define FAST_RECENT_ATTRIBUTES 1024

@@ -102,7 +102,11 @@ static int take_from(struct query *q, struct fast_file *file)
 	return fast_pin_check(file) == FAST_ANSWERED ? count : -1;
 }
 
-/* Any entry that was touched may have it now, unless another still does. */
+/*
+ * For a file that the open transaction has written to. A touched entry may have
+ * the identifier now, so the store decides only when an untouched entry has the
+ * GUID, which is unique.
+ */
 static bool look_in_changed(struct query *q, struct fast_file *file)
 {
 	const int before = q->count;
@@ -112,7 +116,10 @@ static bool look_in_changed(struct query *q, struct fast_file *file)
 	       !fast_file_has_touched(file, q->found->fold);
 }
 
-/* Four files in five lack it and seldom change, so those need no snapshot. */
+/*
+ * Most files lack a given identifier and seldom change. That is remembered, so
+ * that they need no snapshot.
+ */
 static bool look_in(struct query *q, struct fast_file *file)
 {
 	const size_t len = 1 + q->value.length;

@@ -69,10 +69,16 @@ void fast_lock_remove_file(struct fast_lock *lock,
 /* Makes the next lock a real one. */
 void fast_lock_forget_counts(struct fast_lock *lock);
 
-/* For a held lock that did not cover every file when it was taken. */
+/*
+ * Notes the change counts again, for a held lock that did not cover every file
+ * when it was taken.
+ */
 void fast_lock_recount(struct fast_lock *lock);
 
-/* Of the file's state that is read under the lock, or else of its latest. */
+/*
+ * The change count of the state that is read under the lock, or else of the
+ * file's latest state.
+ */
 int64_t fast_lock_change_count(const struct fast_lock *lock,
 			       const struct fast_backend *backend);
 

@@ -20,7 +20,7 @@ const struct fast_settings *fast_process_settings(fast_setting_fn get,
 						  void *source);
 void fast_process_put_settings(const struct fast_settings *settings);
 
-/* Of the text that they were parsed from. */
+/* A hash of the text that the settings were parsed from. */
 uint64_t fast_process_settings_hash(const struct fast_settings *settings);
 
 /*

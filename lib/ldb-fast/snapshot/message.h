@@ -8,7 +8,7 @@
 /* How a search's hits become messages. build gives NULL on failure. */
 struct fast_builder {
 	struct fast_attrs wanted;
-	const char *lent; /* as below */
+	const char *lent; /* as in struct fast_contents */
 	struct ldb_message *(*build)(TALLOC_CTX *mem_ctx,
 				     struct fast_entry *entry,
 				     const struct fast_builder *builder);

@@ -10,7 +10,7 @@ static bool parse_guid(const uint8_t text[GUID_TEXT], uint8_t guid[16])
 	/* Where each byte's digits are: three fields are little-endian. */
 	static const uint8_t places[16] = {6,  4,  2,  0,  11, 9,  16, 14,
 					   19, 21, 24, 26, 28, 30, 32, 34};
-	/* A digit's value, with the next bit set. */
+	/* A hex digit's value plus 16, so that 0 marks a non-digit. */
 	static const uint8_t digits[UINT8_MAX + 1] = {
 		['0'] = 16, 17, 18,	    19, 20, 21, 22, 23,
 		24,	    25, ['a'] = 26, 27, 28, 29, 30, 31,

@@ -130,7 +130,7 @@ def _add_listed(log: QueryLog, lines: list[_Line], base: str) -> None:
 
 
 def _lines_of_filter(lines: list[_Line]) -> list[_Line]:
-    """Returns those of the first filter. One that never closes ends where its indenting does."""
+    """Returns the first filter's lines. One that never closes ends with its indented lines."""
     depth = 0
     for count, line in enumerate(lines, 1):
         depth += line.text.count("(") - line.text.count(")")

@@ -104,7 +104,7 @@ def _attribute_lists(dn: str, names: Sequence[str]) -> Iterator[Search]:
 
 
 def _plain_searches(dn: str, entry: ldb.Message) -> Iterator[Search]:
-    """Those of the direct path, which a search for deleted entries does not take."""
+    """Yields searches that take the direct path, which one for deleted entries does not."""
     bases = [f"<GUID={bytes(entry['objectGUID'][0]).hex()}>"]
     bases += [f"<SID={bytes(sid).hex()}>" for sid in entry.get("objectSid", [])]
     for base in (dn, *bases):
