@@ -38,7 +38,8 @@ _FOR_GENERATED = (
 def run(args: argparse.Namespace) -> int:
     if args.list:
         for suite, rows in api.SUITE_ROWS.items():
-            print(textwrap.fill(f"{suite:<12} {' '.join(rows)}", 100, subsequent_indent=" " * 13))
+            line = f"{suite:<12} {' '.join(rows)}"
+            print(textwrap.fill(line, 100, subsequent_indent=" " * 13, break_on_hyphens=False))
         return 0
     _check_outputs(args)
     results = Run()
