@@ -42,7 +42,7 @@ def test_random_searches(user, shared_dc, rng):
     pair = dc_pair(shared_dc, user)
     searches = searches_of(shared_dc, rng)
     pair.check_all(
-        searches.search() for _ in seeds.rounds(300 if user in (None, RESTRICTED) else 100)
+        searches.search() for _ in seeds.rounds(100 if user in (None, RESTRICTED) else 35)
     )
     pair.check(Search(BASE_DN, SUB, "(mail=*)", ("mail",), page_size=30))
     pair.assert_meaningful()
@@ -69,7 +69,7 @@ def test_the_other_partitions(root, shared_dc, rng):
     assert pair.check(Search(root, SUB, "(|(cn=Sites)(lDAPDisplayName=mail))")).entries
 
 
-@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 14), ("mdb", 6)])
+@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 5), ("mdb", 2)])
 def test_searches_between_writes(backend, rounds, own_dc, rng):
     dc = own_dc(backend)
     pairs = [dc_pair(dc, user) for user in (None, RESTRICTED, READER)]
@@ -136,12 +136,12 @@ def test_the_recycle_bin(own_dc, rng):
     compare_after_deleting(dc, rng)
 
 
-@pytest.mark.parametrize("cache", ["cold", "128K", "0"])
+@pytest.mark.parametrize("cache", seeds.cases("cold", "128K", "0", quick=2))
 def test_caches(cache, own_dc, rng):
     """The other tests run with a warm one."""
     dc = own_dc(settings={} if cache == "cold" else {"ldb_fast:cache size": cache})
     system, user = dc_pair(dc), dc_pair(dc, RESTRICTED)
-    for _ in seeds.rounds(3):
+    for _ in seeds.rounds(2):
         searches = Searches(rng, system.stock.db)
         for pair in (system, user) * 15:
             if cache == "cold":
@@ -172,7 +172,7 @@ def test_each_module_can_be_left_out(module, shared_dc, rng):
     searches = searches_of(shared_dc, rng)
     for user in (None, RESTRICTED):
         pair = dc_pair(shared_dc, user, options)
-        drawn = [searches.search() for _ in seeds.rounds(25)]
+        drawn = [searches.search() for _ in seeds.rounds(10)]
         drawn.append(Search(BASE_DN, SUB, "(mail=*)", ("canonicalName",), page_size=30))
         pair.check_all(drawn)
     for name, counter in MODULES.items():

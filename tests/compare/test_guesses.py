@@ -8,7 +8,7 @@ import pytest
 from ldb_fast import _native
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER
-from support import awkward
+from support import awkward, seeds
 from support.answers import SUB, Search
 from support.awkward import HIDDEN_OU, RESTRICTED, nested
 from support.dc_searches import PHANTOM_ROOT
@@ -79,7 +79,7 @@ def test_one_value_of_each_is_hidden(guarded_dc):
         assert len(held - shown) == 1, (name, held - shown)
 
 
-@pytest.mark.parametrize("way", ["usual", "phantom root", "without acl_memo"])
+@pytest.mark.parametrize("way", seeds.cases("usual", "phantom root", "without acl_memo"))
 def test_right_and_wrong_guesses_get_one_plan(way, guarded_dc):
     options = ["ldb_fast:skip modules=acl_memo"] * (way == "without acl_memo")
     controls = (PHANTOM_ROOT,) * (way == "phantom root")
@@ -93,7 +93,7 @@ def test_right_and_wrong_guesses_get_one_plan(way, guarded_dc):
             assert sum(candidates for candidates, _, _ in plan) < 10, f"no index: {right}"
 
 
-@pytest.mark.parametrize("odd_term", ["(member=*qq*)", "(gidNumber>=9)"])
+@pytest.mark.parametrize("odd_term", seeds.cases("(member=*qq*)", "(gidNumber>=9)"))
 def test_a_hidden_entry_that_is_tested_apart(odd_term, own_dc):
     """One with a removed link or a malformed value is a candidate whatever the guess."""
     dc = own_dc()

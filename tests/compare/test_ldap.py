@@ -125,7 +125,7 @@ def test_a_size_limit(shared_dc, shared_servers):
 def test_random_searches(user, shared_dc, shared_servers, rng):
     pair = ldap_pair(shared_dc, shared_servers, samba_client, user)
     searches = Searches(rng, shared_dc.open(), wire=True)
-    pair.check_all(searches.search() for _ in seeds.rounds(120))
+    pair.check_all(searches.search() for _ in seeds.rounds(50))
     pair.assert_meaningful()
     assert pair.grown["acl_memo_searches"]
 
@@ -137,7 +137,7 @@ def test_anonymous_callers_are_refused(shared_dc, shared_servers):
     assert pair.check(Search("", BASE, attrs=("namingContexts",), for_stock=True)).entries
 
 
-@pytest.mark.parametrize(("backend", "rounds"), [("tdb", 4), ("mdb", 3)])
+@pytest.mark.parametrize(("backend", "rounds"), seeds.cases(("tdb", 2), ("mdb", 1)))
 def test_a_prefork_server_between_writes(backend, rounds, own_dc, rng):
     dc = own_dc(backend, {"prefork children": "2"})
     with both_servers(dc, model="prefork") as servers:

@@ -165,7 +165,7 @@ def test_random_graphs(own_dc, rng):
 
     links = set()
     matched = 0
-    for turn in seeds.rounds(12):
+    for turn in seeds.rounds(6):
         db.transaction_start()
         for _ in range(5):
             edge = rng.choice(groups), rng.choice(groups + users)

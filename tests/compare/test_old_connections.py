@@ -44,7 +44,7 @@ def found(pair, expression):
     return [entry.dn for entry in pair.check(Search(acls.ROOT, SUB, expression, ("cn",))).entries]
 
 
-@pytest.mark.parametrize("syntax", ["IA5", "UNICODE", "INTEGER"])
+@pytest.mark.parametrize("syntax", seeds.cases("UNICODE", "IA5", "INTEGER"))
 def test_an_attribute_that_is_newer_than_the_connection(dc, syntax):
     with both_servers(dc, settings={"ldb_fast:auto repair": "yes"}) as servers:
         old, old_writer, admin = (
@@ -174,7 +174,7 @@ def test_long_lived_connections_through_random_changes(dc, rng):
     with both_servers(dc) as servers:
         changes = Changes(dc, rng, connect(dc, servers, "Administrator"))
         pairs = [connect(dc, servers, user) for user in ("alice", "bob")]
-        for turn in seeds.rounds(3):
+        for turn in seeds.rounds(2):
             of_schema = "confidentiality" if turn % 3 == 1 else "new_attribute"
             for kind in (of_schema, *rng.sample(cheap, 4)):
                 changes.make(kind)

@@ -6,7 +6,7 @@ import pytest
 import ldb_fast
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import write_plain
-from support import awkward
+from support import awkward, seeds
 from support.answers import SUB, Search
 from support.health import assert_sound
 from support.pair import NO_REPAIR, plain_pair
@@ -27,7 +27,7 @@ def change_many(db, people):
         awkward.change(db, person.dn, "mail", "changed twice")
 
 
-@pytest.mark.parametrize("keyed_by", ["dn", "guid"])
+@pytest.mark.parametrize("keyed_by", seeds.cases("guid", "dn"))
 def test_entries_that_change_while_their_postings_are_held(keyed_by, tmp_path):
     url = str(tmp_path / "plain.ldb")
     people = write_plain(url, keyed_by, entries=5_000).people[:3_000]

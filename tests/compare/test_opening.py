@@ -8,7 +8,7 @@ import pytest
 
 import ldb_fast
 from ldb_fast.lab.dc import BASE_DN
-from support import awkward
+from support import awkward, seeds
 from support.answers import BASE, Search
 from support.pair import NO_REPAIR, dc_pair
 
@@ -52,7 +52,7 @@ def test_the_records_in_part(user, shared_dc, rng):
             pair.check(record(name, attribute).but(filter=f"({attribute}=*)"))
 
 
-@pytest.mark.parametrize("backend", ["tdb", "mdb"])
+@pytest.mark.parametrize("backend", seeds.cases("tdb", "mdb"))
 def test_the_next_connection_sees_a_change(backend, own_dc):
     dc = own_dc(backend)
     old = dc_pair(dc)

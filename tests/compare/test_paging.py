@@ -218,8 +218,9 @@ def test_random_writes_between_pages_over_ldap(own_dc, rng):
                 assert len(cursors.finish().entries) > 50
 
 
-@sorted_or_not
-def test_a_cursor_outlives_its_store(search, own_dc, other_process):
+@pytest.mark.parametrize("order", seeds.cases("sorted", "unsorted"))
+def test_a_cursor_outlives_its_store(order, own_dc, other_process):
+    search = SORTED if order == "sorted" else PEOPLE
     dc = own_dc()
     cursors = Cursors(dc_pair(dc, READER), search, 6)
     cursors.turn()

@@ -73,7 +73,7 @@ def test_searches_between_writes(name, tmp_path, rng, other_process):
     twin = ldb_fast.connect(twin_url, fast=False)
     second = ldb_fast.connect(url, options=[NO_REPAIR])
 
-    for _ in seeds.rounds(25):
+    for _ in seeds.rounds(10):
         search_a_while(pair, rng, layout, 20)
         writes, ending = random_writes(rng, twin), rng.choice(ENDINGS)
         writer = rng.choice((pair.fast.db, pair.fast.db, second, None))

@@ -107,7 +107,7 @@ def test_no_answer_mixes_two_states_or_misses_a_commit(backend, commits, own_dc,
     assert_sound(dc.sam_path, dc.configfile)
 
 
-@pytest.mark.parametrize("cache", ["warm", "cold", "tiny"])
+@pytest.mark.parametrize("cache", seeds.cases("tiny", "warm", "cold"))
 def test_a_prefork_server_among_writers(cache, own_dc, rng):
     """The filters leave out the entries being written, so both servers owe the same answer."""
     size = {"ldb_fast:cache size": "128K"} if cache == "tiny" else {}

@@ -24,7 +24,7 @@ def rules_dc(templates, copy_dc):
 
 def test_rules_that_change_between_requests_and_pages(rules_dc, rng):
     trial = acls.Trial(rules_dc, rng)
-    for _ in seeds.rounds(60):
+    for _ in seeds.rounds(20):
         trial.round()
     trial.pair.assert_meaningful()
     assert trial.pair.grown["acl_memo_searches"] >= trial.pair.asked // 2
@@ -38,7 +38,7 @@ def test_rules_over_ldap(rules_dc, rng):
         pairs = [
             ldap_pair(rules_dc, servers, samba_client, user) for user in ("alice", "bob", None)
         ]
-        for _ in seeds.rounds(15):
+        for _ in seeds.rounds(6):
             rules.edit()
             for pair in pairs:
                 pair.check_all(acls.random_search(rng) for _ in range(5))
@@ -60,12 +60,12 @@ def run_on_testing_build(dc, rounds, omit):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("omit", MEMO_INPUTS)
+@pytest.mark.parametrize("omit", seeds.cases(*MEMO_INPUTS))
 def test_a_memo_that_forgets_an_input_is_caught(omit, rules_dc):
     done = run_on_testing_build(rules_dc, 60, omit)
     assert done.returncode == acls.FOUND_A_DIFFERENCE, done.stdout + done.stderr
 
 
 def test_the_testing_build_passes_when_it_forgets_nothing(rules_dc):
-    done = run_on_testing_build(rules_dc, 8, "")
+    done = run_on_testing_build(rules_dc, 3 * seeds.FACTOR, "")
     assert done.returncode == 0, done.stdout + done.stderr

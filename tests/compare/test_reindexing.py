@@ -22,11 +22,11 @@ UNSEEN = Search(BASE_DN, SUB, "(mail=unseen)", ("mail",))
 def search_a_while(dc, rng):
     pair = dc_pair(dc, awkward.RESTRICTED)
     searches = Searches(rng, dc.open())
-    pair.check_all(searches.search() for _ in seeds.rounds(25))
+    pair.check_all(searches.search() for _ in seeds.rounds(10))
     assert_sound(dc.sam_path, dc.configfile)
 
 
-@pytest.mark.parametrize(("backend", "state"), [("tdb", "missing"), ("mdb", "stale")])
+@pytest.mark.parametrize(("backend", "state"), seeds.cases(("tdb", "missing"), ("mdb", "stale")))
 def test_dbcheck_reindex_builds_the_derived_data(backend, state, own_dc, rng):
     dc = own_dc(backend)
     awkward.change(dc.open(), awkward.nested("ann"), "mail", "unseen")

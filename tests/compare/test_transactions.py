@@ -47,7 +47,7 @@ def test_random_transactions(copies, rng):
             assert fast.inside[name], (name, fast.inside)
 
 
-@pytest.mark.parametrize("copies", ["tdb", "mdb"][: seeds.FACTOR], indirect=True)
+@pytest.mark.parametrize("copies", seeds.cases("tdb", "mdb"), indirect=True)
 def test_a_schema_change(copies, rng):
     runs = start(copies, rng)
     for ending in ("cancel", "commit"):

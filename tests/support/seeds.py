@@ -3,6 +3,7 @@
 
 LDB_FAST_TEST_SCALE=20 runs twenty times the rounds, from seed 20.
 LDB_FAST_TEST_SCALE=20:7 runs as many from seed 7.
+A long run also has the cases that the quick one leaves out.
 """
 
 import os
@@ -24,6 +25,11 @@ FACTOR, SEED = _read(os.environ.get(VARIABLE) or "1")
 
 def rounds(count):
     return range(count * FACTOR)
+
+
+def cases(*every, quick=1):
+    """The first few of a test's parameters, or in a long run all of them."""
+    return every if FACTOR > 1 else every[:quick]
 
 
 def stream(name):
