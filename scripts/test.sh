@@ -29,6 +29,12 @@ if names_tests "$@"; then
 elif (($# > 0)); then
 	others "$@" || failed=1
 else
+	# The two share their template DCs.
+	if [[ -z ${LDB_FAST_TEST_TEMPLATES:-} ]]; then
+		LDB_FAST_TEST_TEMPLATES=$(mktemp -d)
+		export LDB_FAST_TEST_TEMPLATES
+		trap 'as_root rm -rf "$LDB_FAST_TEST_TEMPLATES"' EXIT
+	fi
 	# Side by side. Unlike a background job, a pipeline stops on Ctrl-C.
 	comparisons | others --ignore=tests/compare || failed=1
 	cat "$BUILD/compare.log"

@@ -14,6 +14,9 @@
 /* Reading an entry costs about as much as passing this many postings. */
 #define POSTINGS_PER_ENTRY 16
 
+/* Of sorting. A third is needed only where stock has no single order. */
+#define ROUNDS_MAX 4
+
 /* Bits for the two attributes that access is asked about. */
 #define KEY_BIT 1U
 #define GUID_BIT 2U
@@ -242,6 +245,30 @@ static bool is_sorted(struct sorter *s)
 	return true;
 }
 
+/*
+ * A key has lost its value's trailing space, and Samba 4.17 compares that with
+ * a neighbour's next byte if it is not plain. Returns whether any was read.
+ */
+static bool read_neighbours(struct sorter *s, struct fast_entry *entry)
+{
+	bool any = false;
+
+	for (uint32_t i = 0; i < s->listed; i++) {
+		struct item *item = s->list[i];
+
+		if (item->source == FROM_INDEX &&
+		    ((i > 0 && !s->list[i - 1]->is_simple) ||
+		     (i + 1 < s->listed && !s->list[i + 1]->is_simple))) {
+			item->source = FROM_ENTRY;
+			any = true;
+			if (!read_entry(s, item, entry)) {
+				return false;
+			}
+		}
+	}
+	return any;
+}
+
 static void relink(const struct sorter *s)
 {
 	struct fast_plan *plan = s->plan;
@@ -266,6 +293,7 @@ static void sort(struct sorter *s, const struct fast_attr *attr,
 {
 	struct fast_plan *plan = s->plan;
 	struct fast_hit *hit = plan->hits;
+	unsigned rounds = 0;
 
 	s->items = fast_search_alloc(s->search,
 				     plan->hit_count * sizeof(*s->items));
@@ -282,13 +310,16 @@ static void sort(struct sorter *s, const struct fast_attr *attr,
 	if (plan->access != NULL) {
 		hide_unreadable(s);
 	}
-	if (read_values(s, attr, entry)) {
+	if (!read_values(s, attr, entry)) {
+		return;
+	}
+	do {
 		if (!is_sorted(s)) {
 			qsort_r(s->list, s->listed, sizeof(struct item *),
 				compare, s);
 		}
-		relink(s);
-	}
+	} while (++rounds < ROUNDS_MAX && read_neighbours(s, entry));
+	relink(s);
 }
 
 bool fast_plan_sort(struct fast_plan *plan, struct fast_entry *entry)

@@ -40,6 +40,9 @@ def crowd(copy_dc_for_module, awkward_template):
     db = dc.open()
     reader = sid_of(db, db.search(BASE_DN, expression=f"(sAMAccountName={RESTRICTED})")[0].dn)
     entries = [contact(rng, number) for number in range(COUNT + 12)]
+    # The index keeps no trailing space, which Samba 4.17 compares with these.
+    for entry, mail in zip(entries[1:5], ("Ren ", "René", "nn ", "nn\tb"), strict=True):
+        entry["mail"] = mail
     dns = [entry["dn"] for entry in entries]
     db.transaction_start()
     for unit in (MANY, FEW):

@@ -39,7 +39,11 @@ class Link:
         """Returns the DNs that a filter finds at the target."""
         search = Search(base, SUB, text, ("member", "memberOf", "mail", "name"), controls)
         answer, grown = self.reader.observe(search)
-        assert not self.accelerated or was_fast(grown), dict(grown)
+        # On mdb, stock answers a search whose snapshot another process's commit has overtaken.
+        if self.accelerated and not was_fast(grown):
+            again, grown = self.reader.observe(search)
+            assert sorted(again.dns) == sorted(answer.dns)
+            assert was_fast(grown), dict(grown)
         return sorted(answer.dns)
 
 

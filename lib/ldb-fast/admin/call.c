@@ -53,6 +53,10 @@ static void switch_on(struct fast_admin *admin)
 	if (!fast_session_is_on(admin->session)) {
 		withdraw_stores(admin);
 	}
+	/* A running process of 0.2.0 stays off while this count is 3. */
+	if (control->switched == FAST_OFF_CRASHES) {
+		control->counters[FAST_CRASHES] = 0;
+	}
 	control->rollout = admin->call->argument != NULL ? FAST_ROLLOUT_SHADOW
 							 : FAST_ROLLOUT_SERVE;
 	control->recent_crashes = 0;

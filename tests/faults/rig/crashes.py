@@ -20,17 +20,18 @@ SIGNALS = {"segv": signal.SIGSEGV, "talloc": signal.SIGABRT}
 MODULES = (
     *("fast_gate", "fast_paged", "fast_acl_memo", "fast_acl_tap", "fast_operational"),
     *("fast_lazy_lock", "fast_attr_prune", "fast_scope_filter", "fast_entry_cache"),
-    *("fast_index_filter", "fast_answer", "fast_direct", "fast_route"),
+    *("fast_index_filter", "fast_answer", "fast_direct", "fast_route", "fast_sorted"),
 )
 CALLBACKS = (
     *("gate_reply", "paged_listed", "replies", "acl_memo_reply"),
-    *("operational_reply", "route_reply", "delivery"),
+    *("operational_reply", "route_reply", "sorted_reply", "delivery"),
 )
 
 # Made by a user whose access is checked, these reach every place above.
 SEARCHES = (
     Search(ANCHOR, BASE, attrs=("mail", "canonicalName")),
     Search(BASE_DN, SUB, "(cn=user1*)", ("mail",), page_size=5),
+    Search(BASE_DN, SUB, "(cn=user1*)", ("mail",), ("server_sort:1:0:mail",)),
 )
 
 PREFORK = {"prefork children": "1", "prefork backoff increment": "0"}
