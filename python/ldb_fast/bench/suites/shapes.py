@@ -27,6 +27,8 @@ MODULE_ROWS = {
     "operational": (LOCAL, ("token",)),
     "acl_memo": (LOCAL_USER, ("list", "paged")),
     "paged": (LOCAL, ("paged", "paged-50")),
+    "direct": (LOCAL, ("base", "login", "keycloak-guid")),
+    "sorted": (LOCAL, ("book-sort", "book-vlv")),
 }
 """Each module that can be left out, with the way and the rows that it is meant to help."""
 
