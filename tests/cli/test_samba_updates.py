@@ -26,8 +26,9 @@ from support.pair import enabled, ldap_pair
 STOCK_MODULES, BUILD = os.environ["LDB_MODULES_PATH"].split(":")
 SEALED = f"CN=sealed,CN=Users,{BASE_DN}"
 BYPASSES = {"paged": "paged_results.so", "acl_memo": "aclread.so", "operational": "operational.so"}
-# The direct path goes past these three, and past most other modules.
-GUARDED = {*BYPASSES, "direct"}
+# These rest on the code of those three, and of most other modules.
+WIDE = dict.fromkeys(("direct", "sorted"), "code")
+GUARDED = {*BYPASSES, *WIDE}
 
 # aclread no longer lets anyone test that objectGUID is present.
 STRICTER_ACLREAD = {"aclread.so": (b"\0objectGUID\0", b"\0objectGUIX\0")}
@@ -117,8 +118,8 @@ def test_a_change_that_we_would_undo_is_refused(cli, path, update, change, modul
     env = update(change)
     assert re.search(difference, cli.refusal("accept", "-H", path, "--as-user", READER, env=env))
     report = cli.json("status", "-H", path, env=env, code=1)
-    assert left_out(report) == {module: "code", "direct": "code"}
-    assert set(report["modules"]) & GUARDED == GUARDED - {module, "direct"}
+    assert left_out(report) == {module: "code", **WIDE}
+    assert set(report["modules"]) & GUARDED == GUARDED - {module, *WIDE}
     assert "route" not in report["modules"]
 
 
@@ -128,7 +129,7 @@ def test_a_harmless_change_is_accepted(cli, site, path, update):
     (problem,) = cli.json("status", "-H", path, env=env, code=1)["problems"]
     assert problem.endswith(f"run: ldb-fast accept -H {path}")
     metrics = cli("status", "-H", path, "--prometheus", env=env, code=1).stdout
-    assert re.search(r'^ldb_fast_modules_left_out{.*reason="code"} 4$', metrics, re.M)
+    assert re.search(r'^ldb_fast_modules_left_out{.*reason="code"} 5$', metrics, re.M)
 
     db = ldb_fast.connect(path)
     with site.serve(env=env) as server:
@@ -154,7 +155,7 @@ def test_a_harmless_change_is_accepted(cli, site, path, update):
 @pytest.mark.parametrize("name", ["extended_dn_in", "show_deleted", "encrypted_secrets"])
 def test_a_change_in_any_module_on_the_way_leaves_the_direct_path_out(cli, path, update, name):
     env = update({f"{name}.so": (b"version mismatch", b"version conflict")})
-    assert left_out(cli.json("status", "-H", path, env=env, code=1)) == {"direct": "code"}
+    assert left_out(cli.json("status", "-H", path, env=env, code=1)) == WIDE
 
 
 def test_an_administrator_proves_nothing(cli, path):
@@ -164,7 +165,7 @@ def test_an_administrator_proves_nothing(cli, path):
 def test_a_skipped_module_is_no_warning(cli, site, update, tmp_path):
     config = tmp_path / "smb.conf"
     config.write_text(
-        f"{Path(site.configfile).read_text()}ldb_fast:skip modules = acl_memo direct\n"
+        f"{Path(site.configfile).read_text()}ldb_fast:skip modules = acl_memo direct sorted\n"
     )
     env = update(STRICTER_ACLREAD)
     report = cli.json("status", "-H", site.sam_path, "--configfile", config, env=env)
