@@ -72,3 +72,4 @@ def test_the_page_is_self_contained_and_shows_the_latest_run(run):
 def test_the_headline_is_an_svg_of_the_targets(run):
     texts = {text.strip() for text in ElementTree.fromstring(api.headline([run])).itertext()}
     assert {"Searches", "scope", "150x"} <= texts
+    assert "target" not in texts

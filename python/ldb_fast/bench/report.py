@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import importlib.util
 from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
 
 from .results import BenchError, Run, Table
@@ -56,10 +57,14 @@ def page(runs: Sequence[Run]) -> str:
 
 
 def headline(runs: Sequence[Run]) -> str:
-    """Returns an SVG file: the chart of the targets, or else the first chart there is."""
+    """Returns an SVG file: the chart of the targets, or else the first chart there is.
+
+    It is for readers who set no goals, so it marks none.
+    """
     tables = [table for run in reversed(runs) for table in run.tables]
     for table in sorted(tables, key=lambda table: table.suite != "targets"):
-        if svg := _draw(table, titled=True):
+        rows = [replace(row, goal=None) for row in table.comparisons]
+        if svg := _draw(replace(table, comparisons=rows), titled=True):
             return svg
     raise BenchError("these results have nothing to chart; run the targets suite")
 
