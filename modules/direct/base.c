@@ -78,8 +78,7 @@ int fast_base_resolve(struct fast_session *session, struct ldb_request *req,
 	struct fast_row row;
 	int count = 0;
 
-	/* Only Samba's module knows what show_deleted alone reveals. */
-	if (!with_deleted && controls->of[FAST_CONTROL_SHOW_DELETED] != NULL) {
+	if (fast_controls_show_deleted_alone(controls)) {
 		return FAST_BASE_UNDECIDED;
 	}
 	/* A client may name its base in only one way. */

@@ -106,12 +106,8 @@ static bool are_usual(const struct fast_controls *controls)
 	const struct ldb_control *partition =
 		controls->of[FAST_CONTROL_CURRENT_PARTITION];
 
-	/* Only Samba's module knows what show_deleted alone reveals. */
-	if (controls->of[FAST_CONTROL_SHOW_DELETED] != NULL &&
-	    controls->of[FAST_CONTROL_SHOW_RECYCLED] == NULL) {
-		return false;
-	}
-	return controls->of[FAST_CONTROL_PAGED] == NULL &&
+	return !fast_controls_show_deleted_alone(controls) &&
+	       controls->of[FAST_CONTROL_PAGED] == NULL &&
 	       (partition == NULL ||
 		(partition->data == NULL && !partition->critical)) &&
 	       (search_options(controls) & LDB_SEARCH_OPTION_PHANTOM_ROOT) == 0;

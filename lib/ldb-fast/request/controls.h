@@ -32,4 +32,12 @@ struct fast_controls {
 bool fast_controls_read(struct ldb_control *const *list,
 			struct fast_controls *controls);
 
+/* Only Samba's module knows what show_deleted reveals without show_recycled. */
+static inline bool
+fast_controls_show_deleted_alone(const struct fast_controls *controls)
+{
+	return controls->of[FAST_CONTROL_SHOW_DELETED] != NULL &&
+	       controls->of[FAST_CONTROL_SHOW_RECYCLED] == NULL;
+}
+
 #endif
