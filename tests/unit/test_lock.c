@@ -125,6 +125,15 @@ static void defer(const struct scratch *scratch)
 	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
 }
 
+static void hold_once_on_mdb(const struct scratch *scratch)
+{
+	if (fast_stock.mdb_connect == NULL) {
+		skip();
+	}
+	make_lock(scratch, false);
+	assert_int_equal(search_once(), FAST_LOCK_HELD);
+}
+
 static void test_the_first_lock_is_real(void **state)
 {
 	make_lock(*state, true);
@@ -300,11 +309,7 @@ static void test_a_lost_lock_is_not_unlocked(void **state)
 
 static void test_mdb_defers_as_tdb_does(void **state)
 {
-	if (fast_stock.mdb_connect == NULL) {
-		skip();
-	}
-	make_lock(*state, false);
-	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	hold_once_on_mdb(*state);
 	assert_int_equal(search_once(), FAST_LOCK_DEFERRED);
 	commit_elsewhere(&file);
 	assert_int_equal(search_once(), FAST_LOCK_HELD);
@@ -403,11 +408,7 @@ static void test_a_read_after_a_commit_invalidates(void **state)
 
 static void test_a_read_after_a_commit_invalidates_on_mdb(void **state)
 {
-	if (fast_stock.mdb_connect == NULL) {
-		skip();
-	}
-	make_lock(*state, false);
-	assert_int_equal(search_once(), FAST_LOCK_HELD);
+	hold_once_on_mdb(*state);
 	assert_int_equal(take_as_gate(), FAST_LOCK_DEFERRED);
 	read_across_a_commit();
 }
