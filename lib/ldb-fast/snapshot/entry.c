@@ -38,6 +38,17 @@ void fast_entry_select(struct fast_entry *entry, const struct fast_row *row)
 	}
 }
 
+bool fast_entry_borrow(struct fast_entry *entry, const struct fast_row *row,
+		       const struct ldb_message *msg)
+{
+	talloc_free(entry->whole);
+	entry->whole = talloc_memdup(NULL, msg, sizeof(*msg));
+	entry->record.length = 0;
+	entry->count = msg->num_elements;
+	entry->row = *row;
+	return entry->whole != NULL;
+}
+
 static bool read_stock(TALLOC_CTX *mem_ctx, const struct fast_row *row,
 		       struct ldb_message **msg)
 {

@@ -35,6 +35,13 @@ void fast_entry_free(struct fast_entry *entry);
 void fast_entry_select(struct fast_entry *entry, const struct fast_row *row);
 
 /*
+ * Selects an entry that the caller has read, and keeps for as long as it is
+ * selected. Nothing of it reaches the cache. False when out of memory.
+ */
+bool fast_entry_borrow(struct fast_entry *entry, const struct fast_row *row,
+		       const struct ldb_message *msg);
+
+/*
  * Loads enough that fast_entry_next() can give these attributes, or all if
  * wanted is NULL. Counts them, and gives the position to start from. Like those
  * below, false on any failure.
