@@ -10,13 +10,6 @@
 #include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/store/postings.h"
 
-/*
- * Inside a transaction, a caller may write between two replies, and a failure
- * after the first would fail its write. So only an answer of at most one entry
- * is given there, and little work is spent on finding that out.
- */
-#define TRANSACTION_CANDIDATES_MAX 32
-
 struct matcher {
 	struct fast_plan *plan;
 	struct fast_search *search;
@@ -267,6 +260,10 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	} else if (!fast_snapshot_row(m->search->snapshot, id, &m->row)) {
 		return fail(m, FAST_FALLBACK_STORE);
 	}
+	if (m->search->overlay != NULL &&
+	    fast_overlay_find(m->search->overlay, m->row.fold) != NULL) {
+		return false;
+	}
 	if (plan->page == NULL && !fast_scope_holds(plan->scope, &m->row)) {
 		return false;
 	}
@@ -295,6 +292,8 @@ static void find_hits(struct matcher *m)
 	for (uint32_t i = 0;
 	     i < plan->candidates.count && fast_search_is_ours(m->search);
 	     i++) {
+		struct fast_hit *hit = NULL;
+
 		if (fast_search_is_late_at(m->search, i)) {
 			plan->result = LDB_ERR_TIME_LIMIT_EXCEEDED;
 			return;
@@ -302,13 +301,15 @@ static void find_hits(struct matcher *m)
 		if (!is_hit(m, plan->candidates.ids[i])) {
 			continue;
 		}
-		*end = fast_arena_alloc(&m->search->arena, sizeof(**end));
-		if (*end == NULL) {
+		hit = fast_arena_alloc(&m->search->arena, sizeof(*hit));
+		if (hit == NULL) {
 			fail(m, FAST_FALLBACK_MEMORY);
 			return;
 		}
-		**end = (struct fast_hit){.hidden = m->hidden, .row = m->row};
-		end = &(*end)->next;
+		*hit = (struct fast_hit){
+			.next = *end, .hidden = m->hidden, .row = m->row};
+		*end = hit;
+		end = &hit->next;
 		plan->hit_count++;
 	}
 }
@@ -354,19 +355,12 @@ bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
 	struct fast_search *search = plan->search;
 	struct matcher m = {.plan = plan, .search = search, .entry = entry};
 
-	if (search->in_transaction &&
-	    plan->candidates.count > TRANSACTION_CANDIDATES_MAX) {
-		return fail(&m, FAST_FALLBACK_TRANSACTION);
-	}
 	if (plan->scope->is_missing) {
 		plan->result = LDB_ERR_NO_SUCH_OBJECT;
 	} else if (plan->bypasses_aclread) {
 		match_in_place_of_aclread(&m);
 	} else {
 		find_hits(&m);
-	}
-	if (search->in_transaction && plan->hit_count > 1) {
-		fail(&m, FAST_FALLBACK_TRANSACTION);
 	}
 	fast_search_check_store(search);
 	if (plan->access != NULL && plan->access->failed) {

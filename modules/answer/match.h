@@ -5,7 +5,7 @@
 
 #include "ldb-fast/plan/plan.h"
 
-/* Finds the hits among the candidates, as the caller may see them. */
+/* Adds the hits among the candidates, as the caller may see them. */
 bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry);
 
 #endif

@@ -14,19 +14,57 @@ static struct fast_file *acquire(struct ldb_module *module)
 	return file;
 }
 
+/* A write's own callback, which ours stands in for until stock is done. */
+struct pending {
+	struct fast_file *file;
+	ldb_request_callback_t callback;
+	void *context;
+};
+
+/* On tdb, a write that fails is not rolled back, and may have half happened. */
+static int on_written(struct ldb_request *req, struct ldb_reply *ares)
+{
+	struct pending *p = req->context;
+	struct fast_changes *changes = &p->file->changes;
+
+	changes->unknown |= ares == NULL || ares->error != LDB_SUCCESS ||
+			    changes->pending == 0;
+	changes->pending -= changes->pending > 0;
+	req->callback = p->callback;
+	req->context = p->context;
+	talloc_free(p);
+	return req->callback(req, ares);
+}
+
+/* Stock writes from a timer, and until then the overlay must not be read. */
+static void watch(struct fast_file *file, struct ldb_request *req)
+{
+	struct pending *p = talloc(req, struct pending);
+
+	file->changes.pending++;
+	if (p != NULL) {
+		*p = (struct pending){file, req->callback, req->context};
+		req->callback = on_written;
+		req->context = p;
+	}
+}
+
 static int on_write(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_file *file = acquire(module);
 
 	if (req->operation == LDB_ADD) {
-		fast_sync_touch(file, req->op.add.message->dn);
+		fast_sync_touch(file, req->op.add.message->dn, true);
 	} else if (req->operation == LDB_MODIFY) {
-		fast_sync_touch(file, req->op.mod.message->dn);
+		fast_sync_touch(file, req->op.mod.message->dn, false);
 	} else if (req->operation == LDB_DELETE) {
-		fast_sync_touch(file, req->op.del.dn);
+		fast_sync_touch(file, req->op.del.dn, true);
 	} else {
-		fast_sync_touch(file, req->op.rename.olddn);
-		fast_sync_touch(file, req->op.rename.newdn);
+		fast_sync_touch(file, req->op.rename.olddn, true);
+		fast_sync_touch(file, req->op.rename.newdn, true);
+	}
+	if (file->session->stack.is_dc && !file->changes.unknown) {
+		watch(file, req);
 	}
 	return ldb_next_request(module, req);
 }

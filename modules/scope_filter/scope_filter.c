@@ -11,17 +11,10 @@
 /* No child adds fewer characters to its parent's DN than "x=y,". */
 #define SHORTEST_COMPONENT 4
 
-static bool ends_with(struct ldb_val text, struct ldb_val end)
-{
-	return text.length > end.length &&
-	       memcmp(text.data + text.length - end.length, end.data,
-		      end.length) == 0;
-}
-
 /* Whether stock might take one of these odd DNs to be within the base. */
 static bool any_joins(struct fast_search *search,
 		      const struct fast_scope *scope,
-		      const struct fast_item *odd, struct ldb_val text)
+		      const struct fast_item *odd)
 {
 	struct fast_key key;
 	struct fast_lookup *lookup =
@@ -37,17 +30,16 @@ static bool any_joins(struct fast_search *search,
 	for (uint32_t i = 0; i < lookup->ids.count; i++) {
 		if (!fast_snapshot_row(search->snapshot, lookup->ids.ids[i],
 				       &row) ||
-		    (ends_with(row.dn, text) &&
-		     !fast_dn_within(row.fold, scope->fold))) {
+		    fast_scope_may_mistake(scope, &row)) {
 			return true;
 		}
 	}
 	return false;
 }
 
-/* See value/dn.h. text is the spelling that stock would compare with. */
+/* See value/dn.h. */
 static bool check_odd_dns(struct fast_search *search,
-			  const struct fast_scope *scope, struct ldb_val text)
+			  const struct fast_scope *scope)
 {
 	struct ldb_val first = fast_dn_first_name(scope->fold);
 
@@ -59,8 +51,8 @@ static bool check_odd_dns(struct fast_search *search,
 		struct ldb_val name = fast_val(odd->key + 1, odd->key_len - 1);
 
 		if ((fast_same(name, fast_text(FAST_ODD_EQUALS)) ||
-		     ends_with(name, first)) &&
-		    any_joins(search, scope, odd, text)) {
+		     fast_ends_with(name, first)) &&
+		    any_joins(search, scope, odd)) {
 			return fast_search_refuse(
 				search, FAST_FALLBACK_ODD_VALUES, NULL);
 		}
@@ -69,8 +61,8 @@ static bool check_odd_dns(struct fast_search *search,
 }
 
 /* Stock leaves out a DN whose text is shorter than the base's. */
-static bool check_spelling(struct fast_search *search,
-			   const struct fast_scope *scope, struct ldb_dn *base)
+static bool check_spelling(struct fast_search *search, struct fast_scope *scope,
+			   struct ldb_dn *base)
 {
 	struct ldb_val text = search->snapshot->meta.stamp.check_base
 				      ? scope->row.dn
@@ -80,7 +72,8 @@ static bool check_spelling(struct fast_search *search,
 	    (scope->has_row && text.length > scope->row.dn.length)) {
 		return fast_search_refuse(search, FAST_FALLBACK_BASE, NULL);
 	}
-	return check_odd_dns(search, scope, text);
+	scope->text = text;
+	return check_odd_dns(search, scope);
 }
 
 /* The keys were folded with the handlers that these names had then. */
@@ -101,6 +94,29 @@ static bool folds_alike(struct fast_search *search)
 	return true;
 }
 
+static bool find_row(struct fast_search *search, struct fast_scope *scope)
+{
+	struct fast_touched *t =
+		search->overlay == NULL
+			? NULL
+			: fast_overlay_find(search->overlay, scope->fold);
+
+	if (t == NULL) {
+		scope->has_row = fast_snapshot_find(search->snapshot,
+						    scope->fold, &scope->row);
+		return true;
+	}
+	if (!fast_overlay_read(search->overlay, t) ||
+	    (t->now != NULL && t->row.guid == NULL)) {
+		return fast_search_refuse(search, FAST_FALLBACK_TRANSACTION,
+					  NULL);
+	}
+	scope->touched = t;
+	scope->has_row = t->now != NULL;
+	scope->row = t->row;
+	return true;
+}
+
 static bool find_base(struct fast_search *search, struct fast_scope *scope,
 		      struct ldb_dn *base)
 {
@@ -118,12 +134,10 @@ static bool find_base(struct fast_search *search, struct fast_scope *scope,
 	    memmem(fold.data, fold.length, "\\00", 3) != NULL) {
 		return fast_search_refuse(search, FAST_FALLBACK_BASE, NULL);
 	}
-	if (fast_search_has_touched(search, fold)) {
-		return fast_search_refuse(search, FAST_FALLBACK_TRANSACTION,
-					  NULL);
-	}
 	scope->fold = fold;
-	scope->has_row = fast_snapshot_find(snapshot, fold, &scope->row);
+	if (!find_row(search, scope)) {
+		return false;
+	}
 	if (ldb_dn_has_extended(base)) {
 		guid = ldb_dn_get_extended_component(base, "GUID");
 	}

@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Searches inside a DC's transactions, against a stock copy that is given the same writes."""
 
+import ldb
 import pytest
 
+from ldb_fast.lab.dc import BASE_DN
 from support import awkward, schemas, seeds
+from support.answers import BASE, ONE, SUB, Search
 from support.health import assert_sound
-from support.transactions import ENDINGS, Run, assert_same_steps, change_schema
+from support.pair import fallbacks
+from support.transactions import ENDINGS, STORED, Run, assert_same_steps, change_schema
 
 SETTINGS = {"ldb:nosync": "yes", **schemas.ALLOWED}
+UNIT = f"OU=overlaid,{BASE_DN}"
 
 
 @pytest.fixture
@@ -43,8 +48,57 @@ def test_random_transactions(copies, rng):
         transact(batch, "commit", writes=2)
         transact(batch, "commit", writes=1, last=add_twice)
     for _, fast in (usual, batch):
-        for name in ("base_searches", "direct_searches", "routed_searches", "fallback:transaction"):
+        for name in ("overlaid_searches", "scoped_searches", "direct_searches", "routed_searches"):
             assert fast.inside[name], (name, fast.inside)
+
+
+def contact(number, parent=UNIT, **attributes):
+    return {"dn": f"CN=c{number},{parent}", "objectClass": "contact", **attributes}
+
+
+@pytest.mark.parametrize("copies", seeds.cases("tdb", "mdb"), indirect=True)
+def test_what_the_overlay_leaves_to_stock(copies, rng):
+    stock, fast = start(copies, rng)
+
+    def write(work):
+        for run in (stock, fast):
+            work(run.db)
+
+    def overlaid(base, scope, expression="(objectClass=*)"):
+        search = Search(base, scope, expression, STORED)
+        grown = [run.ask(search) for run in (stock, fast)][1]
+        assert_same_steps(stock, fast)
+        return grown["overlaid_searches"] > 0 and not fallbacks(grown)
+
+    write(lambda db: db.transaction_start())
+    write(lambda db: db.add({"dn": UNIT, "objectClass": "organizationalUnit"}))
+    write(lambda db: [db.add(contact(number, sn="one")) for number in range(3)])
+    assert overlaid(UNIT, ONE) and overlaid(BASE_DN, SUB, "(sn=ONE)")
+
+    # Stock's matcher and its index disagree about this value.
+    write(lambda db: db.add(contact(3, sn=b"two\0x")))
+    overlaid(BASE_DN, SUB, "(sn=two)")
+
+    # Each child is renamed while the search that found it goes on.
+    moved = f"OU=moved,{BASE_DN}"
+    write(lambda db: db.rename(UNIT, moved))
+    assert overlaid(moved, SUB) and overlaid(UNIT, SUB) and overlaid(f"CN=c1,{UNIT}", BASE)
+
+    write(lambda db: [db.add(contact(number, moved)) for number in range(10, 40)])
+    assert overlaid(BASE_DN, SUB, "(cn=c1*)") and overlaid(awkward.NEST_OU, ONE)
+    assert not overlaid(BASE_DN, SUB, "(cn=c11)")
+
+    write(lambda db: [db.add(contact(number, moved)) for number in range(40, 300)])
+    assert overlaid(f"CN=c299,{moved}", BASE) and not overlaid(BASE_DN, SUB, "(cn=c1*)")
+
+    for run in (stock, fast):
+        with pytest.raises(ldb.LdbError, match="already"):
+            run.db.add(contact(299, moved))
+    assert not overlaid(f"CN=c299,{moved}", BASE)
+    write(lambda db: db.transaction_commit())
+    assert fast.ask(Search(moved, SUB, attrs=STORED))["scoped_searches"]
+    stock.ask(Search(moved, SUB, attrs=STORED))
+    assert_same_steps(stock, fast)
 
 
 @pytest.mark.parametrize("copies", seeds.cases("tdb", "mdb"), indirect=True)

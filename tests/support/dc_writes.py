@@ -9,7 +9,7 @@ from ldb_fast.lab.dc import BASE_DN
 from . import awkward
 from .awkward import change
 
-_TEXT = ("mat", "Matthew", "van  der Berg", "Zoë", "ΣΊΣΥΦΟΣ", "user1", "G1 S1", "x" * 60)
+TEXT = ("mat", "Matthew", "van  der Berg", "Zoë", "ΣΊΣΥΦΟΣ", "user1", "G1 S1", "x" * 60)
 
 
 def write_at_random(rng, db):
@@ -54,7 +54,7 @@ def _new_name(rng):
 
 def _add_user(rng, db):
     dn = f"CN={_new_name(rng)},{pick(rng, db, 'organizationalUnit')}"
-    attributes = {"mail": rng.choice(_TEXT), "uidNumber": str(rng.randrange(-3, 1000))}
+    attributes = {"mail": rng.choice(TEXT), "uidNumber": str(rng.randrange(-3, 1000))}
     awkward.add_user(db, dn, f"n{rng.randrange(10**9)}", **attributes)
 
 
@@ -66,7 +66,7 @@ def _add_group(rng, db):
 def _edit_text(rng, db):
     name = rng.choice(("mail", "displayName", "sn", "givenName", "description", "proxyAddresses"))
     count = rng.choice((0, 1, 1, 3 if name == "proxyAddresses" else 1))
-    change(db, pick(rng, db, "user"), name, rng.sample(_TEXT, count))
+    change(db, pick(rng, db, "user"), name, rng.sample(TEXT, count))
 
 
 def _edit_number(rng, db):

@@ -31,6 +31,11 @@ _LISTS = (
     ("msDS-KeyVersionNumber", "msDS-UserPasswordExpiryTimeComputed", "msDS-ResultantPSO"),
 )
 _CONTROLS = ((), (), ("extended_dn:1:1",), ("show_recycled:1",), ("show_deleted:1",))
+_INDEXED = ("(objectClass=group)", "(&(objectClass=contact)(!(mail=*)))", "(|(sn=mat)(sn=Zoë))")
+_SCANNED = (
+    *("(mail=*at*)", "(cn=n*)", "(uidNumber<=77)", "(&(manager=*)(!(description=*)))"),
+    *("(isDeleted=TRUE)", "(groupType:1.2.840.113556.1.4.803:=8)", "(memberOf=*)"),
+)
 _EVERYTHING = Search(BASE_DN, SUB, attrs=STORED, controls=("show_recycled:1", "extended_dn:1:1"))
 
 ENDINGS = ("commit", "cancel", "prepare and cancel", "nested")
@@ -81,6 +86,12 @@ class Run:
         self.inside = Counter()
         """What searches added to the counters after a write, and before the transaction's end."""
 
+    def ask(self, search):
+        """Searches as system, inside the open transaction. Returns what that counted."""
+        grown = Counter()
+        self._ask(self.db, search, False, grown)
+        return grown
+
     def transaction(self, ending, writes=4, last=None):
         """Makes random writes, and then `last(rng, db)`. It goes on after one that fails."""
         rng, db = self.rng, self.db
@@ -98,6 +109,7 @@ class Run:
                 self._do(rng.choice((db.transaction_commit, db.transaction_cancel)))
             known = list(dict.fromkeys(known + self._ours()))
             asked += self._search_around(known, self.inside)
+            asked += self._search_scopes(known)
         self._end(rng.choice(("commit", "cancel")) if ending == "nested" else ending)
 
         # The other connection has only the cache and the store to be misled by.
@@ -148,6 +160,29 @@ class Run:
             self._ask(self.db, *asked[-1], grown)
         return asked
 
+    def _search_scopes(self, known):
+        """Asks for sets that the writes join and leave. Stock's indexes give theirs in order."""
+        rng = self.rng
+        entry = rng.choice([e for e in known if e.dn.endswith(tuple(self.db.named))] or known)
+        parent = str(ldb.Dn(self.db, entry.dn).parent())
+        text = rng.choice(dc_writes.TEXT)
+        indexed = (
+            Search(parent, ONE),
+            Search(rng.choice(self.db.named or [parent]), ONE),
+            Search(rng.choice((parent, BASE_DN)), SUB, rng.choice(_INDEXED)),
+            Search(BASE_DN, SUB, equals("objectSid", entry.sid or known[0].guid)),
+            Search(BASE_DN, SUB, equals(rng.choice(("displayName", "proxyAddresses")), text)),
+        )
+        scanned = Search(rng.choice((parent, BASE_DN)), SUB, rng.choice(_SCANNED))
+        asked = []
+        for search in (*rng.sample(indexed, 3), scanned):
+            whole = search.but(attrs=STORED, controls=rng.choice(_CONTROLS))
+            answer = self._ask(self.db, whole, False, self.inside)
+            if search is not scanned:
+                self.steps.append((f"the order of that search(): {answer.dns}", Answer()))
+            asked.append((whole, False))
+        return asked
+
     def _ask(self, db, search, as_user, grown):
         before = Counter(ldb_fast.counters(db) if self.fast else {})
         if as_user:
@@ -157,6 +192,7 @@ class Run:
             db.set_session_info(self.system)
         grown += Counter(ldb_fast.counters(db) if self.fast else {}) - before
         self.steps.append((f"{search}{' as a user' * as_user}", answer))
+        return answer
 
 
 def change_schema(_rng, db):

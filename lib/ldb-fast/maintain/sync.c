@@ -22,12 +22,6 @@
 #define BOUND_PERCENT 45
 #define WORTH_FREEING (UINT64_C(4) << 20)
 
-struct touched {
-	struct ldb_message *before; /* NULL if there was no such entry */
-	struct ldb_dn *dn;
-	bool done;
-};
-
 struct fast_sync {
 	struct fast_stamp stamp; /* before the transaction's first change */
 	uint64_t modified;
@@ -36,24 +30,10 @@ struct fast_sync {
 	bool prepared;
 	bool marked; /* readers have been told of the commit */
 	bool failed;
-	size_t memory;
-	TALLOC_CTX *entries;
-	struct fast_table touched; /* by casefolded DN */
+	struct fast_overlay *overlay;
 	uint64_t epoch;
 	struct fast_update *update; /* ends when that epoch's store is closed */
 };
-
-static void forget_entries(struct fast_sync *sync)
-{
-	fast_table_free(&sync->touched);
-	talloc_free_children(sync->entries);
-}
-
-static int destroy(struct fast_sync *sync)
-{
-	fast_table_free(&sync->touched);
-	return 0;
-}
 
 static struct fast_update *open_update(const struct fast_file *file)
 {
@@ -68,7 +48,7 @@ static void give_up(struct fast_file *file)
 	talloc_free(open_update(file));
 	sync->update = NULL;
 	sync->failed = true;
-	forget_entries(sync);
+	TALLOC_FREE(sync->overlay);
 }
 
 /*
@@ -93,10 +73,9 @@ static struct fast_sync *get_sync(struct fast_file *file)
 	if (sync == NULL) {
 		return NULL;
 	}
-	talloc_set_destructor(sync, destroy);
-	sync->entries = talloc_new(sync);
+	sync->overlay = fast_overlay_new(sync, &file->snapshot);
 	sync->failed =
-		sync->entries == NULL ||
+		sync->overlay == NULL ||
 		fast_backend_stamp(&file->backend, &sync->stamp) != LDB_SUCCESS;
 	if (!file->time_checked) {
 		sync->modified = fast_backend_modified(&file->backend);
@@ -106,69 +85,7 @@ static struct fast_sync *get_sync(struct fast_file *file)
 	return sync;
 }
 
-static bool is_noted(const struct fast_sync *sync, const char *fold)
-{
-	return fast_table_find(&sync->touched, fold, strlen(fold)) != NULL;
-}
-
-static bool note(struct fast_file *file, struct ldb_dn *dn)
-{
-	struct fast_sync *sync = file->sync;
-	struct touched found = {0};
-	struct touched *added = NULL;
-	const char *fold = ldb_dn_validate(dn) ? ldb_dn_get_casefold(dn) : NULL;
-	int ret = 0;
-
-	/* Stock refuses these too. */
-	if (fold == NULL) {
-		return !ldb_dn_is_valid(dn);
-	}
-	if (!ldb_dn_has_extended(dn) && is_noted(sync, fold)) {
-		return true;
-	}
-	ret = fast_backend_read_dn(sync->entries, &file->backend, dn,
-				   &found.before);
-	if (ret == LDB_ERR_NO_SUCH_OBJECT && ldb_dn_has_extended(dn)) {
-		return true;
-	}
-	if (ret != LDB_SUCCESS && ret != LDB_ERR_NO_SUCH_OBJECT) {
-		return false;
-	}
-	found.dn = found.before != NULL ? found.before->dn
-					: ldb_dn_copy(sync->entries, dn);
-	fold = found.dn == NULL ? NULL : ldb_dn_get_casefold(found.dn);
-	if (fold == NULL || is_noted(sync, fold)) {
-		talloc_free(found.before);
-		return fold != NULL;
-	}
-	added = fast_table_add(&sync->touched, fold, strlen(fold),
-			       sizeof(*added));
-	if (added == NULL) {
-		return false;
-	}
-	*added = found;
-	sync->memory += talloc_total_size(
-		found.before != NULL ? (void *)found.before : found.dn);
-	return true;
-}
-
-/* Stock finds an entry by the DN's GUID if it has one, and files it by text. */
-static bool note_both(struct fast_file *file, struct ldb_dn *dn)
-{
-	struct ldb_dn *plain = NULL;
-	bool ok = note(file, dn);
-
-	if (ok && ldb_dn_has_extended(dn)) {
-		plain = ldb_dn_new(file->sync, file->session->ldb,
-				   ldb_dn_get_linearized(dn));
-		ok = plain != NULL &&
-		     (ldb_dn_is_null(plain) || note(file, plain));
-		talloc_free(plain);
-	}
-	return ok;
-}
-
-static void touch(struct fast_file *file, struct ldb_dn *dn)
+static void touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
 {
 	struct fast_sync *sync = get_sync(file);
 
@@ -179,26 +96,30 @@ static void touch(struct fast_file *file, struct ldb_dn *dn)
 		give_up(file);
 		return;
 	}
+	if (sync->rebuild) {
+		return;
+	}
 	if (ldb_dn_is_special(dn)) {
 		/* These make stock reindex, as dbcheck --reindex does. */
-		sync->rebuild |= ldb_dn_check_special(dn, "@ATTRIBUTES") ||
-				 ldb_dn_check_special(dn, "@INDEXLIST");
-	} else if (!sync->rebuild && sync->state == FAST_STATE_CURRENT &&
-		   !note_both(file, dn)) {
+		sync->rebuild = ldb_dn_check_special(dn, "@ATTRIBUTES") ||
+				ldb_dn_check_special(dn, "@INDEXLIST");
+	} else if (sync->state == FAST_STATE_CURRENT &&
+		   !fast_overlay_touch(sync->overlay, dn, replaces)) {
 		give_up(file);
+		return;
 	}
-	sync->rebuild |= sync->memory > MEMORY_LIMIT;
+	sync->rebuild |= sync->overlay->before_bytes > MEMORY_LIMIT;
 	if (sync->rebuild) {
-		forget_entries(sync);
+		TALLOC_FREE(sync->overlay);
 	}
 }
 
-void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn)
+void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
 {
 	struct fast_changes *changes = &file->changes;
 	const struct fast_sync *sync = NULL;
 
-	touch(file, dn);
+	touch(file, dn, replaces);
 	sync = file->sync;
 	changes->writes++;
 	changes->unknown |= sync == NULL || sync->failed || sync->rebuild ||
@@ -206,51 +127,41 @@ void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn)
 			    ldb_dn_is_special(dn);
 	if (!changes->unknown) {
 		changes->before = &sync->stamp;
-		changes->entries = &sync->touched;
+		changes->overlay = sync->overlay;
 	}
-}
-
-static bool read_now(struct fast_file *file, const struct touched *t,
-		     struct ldb_message **msg)
-{
-	int ret = fast_backend_read_dn(file->sync->entries, &file->backend,
-				       t->dn, msg);
-
-	return ret == LDB_SUCCESS || ret == LDB_ERR_NO_SUCH_OBJECT;
 }
 
 /* Applies changes in place, and lists by stock's key the entries that left. */
 static bool apply_changed(struct fast_file *file, struct fast_table *gone)
 {
-	struct fast_sync *sync = file->sync;
+	struct fast_overlay *overlay = file->sync->overlay;
 
-	for (struct fast_item *i = sync->touched.first; i; i = i->next) {
-		struct touched *t = (struct touched *)i->value;
-		struct ldb_message *after = NULL;
-		struct touched **link = NULL;
+	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
+		struct fast_touched *t = (struct fast_touched *)i->value;
+		struct ldb_message **left = NULL;
 		struct ldb_val key = {0};
 
 		if (t->before == NULL) {
 			continue;
 		}
-		if (!read_now(file, t, &after)) {
+		if (!fast_overlay_read(overlay, t)) {
 			return false;
 		}
-		if (after != NULL) {
-			fast_update_entry(sync->update, t->before, after);
-			talloc_free(after);
-			t->done = true;
+		if (t->now != NULL) {
+			fast_update_entry(file->sync->update, t->before,
+					  t->now);
+			fast_overlay_unread(t);
 			continue;
 		}
 		key = fast_backend_key(t->before, &file->backend, t->before);
 		if (key.data != NULL) {
-			link = fast_table_add(gone, key.data, key.length,
-					      sizeof(struct touched *));
+			left = fast_table_add(gone, key.data, key.length,
+					      sizeof(struct ldb_message *));
 		}
-		if (link == NULL) {
+		if (left == NULL) {
 			return false;
 		}
-		*link = t;
+		*left = t->before;
 	}
 	return true;
 }
@@ -258,51 +169,45 @@ static bool apply_changed(struct fast_file *file, struct fast_table *gone)
 /* A new DN whose GUID left another is a rename, and keeps its postings. */
 static bool apply_new(struct fast_file *file, const struct fast_table *gone)
 {
-	struct fast_sync *sync = file->sync;
+	struct fast_overlay *overlay = file->sync->overlay;
 
-	for (struct fast_item *i = sync->touched.first; i; i = i->next) {
-		struct touched *t = (struct touched *)i->value;
-		struct ldb_message *after = NULL;
-		struct touched **from = NULL;
-		struct ldb_val key = {0};
+	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
+		struct fast_touched *t = (struct fast_touched *)i->value;
+		struct ldb_message **left = NULL;
 
 		if (t->before != NULL) {
 			continue;
 		}
-		if (!read_now(file, t, &after)) {
+		if (!fast_overlay_read(overlay, t)) {
 			return false;
 		}
-		if (after != NULL) {
-			key = fast_backend_key(after, &file->backend, after);
+		if (t->now == NULL) {
+			continue;
 		}
-		if (key.data != NULL) {
-			from = fast_table_find(gone, key.data, key.length);
+		left = fast_table_find(gone, t->row.key.data,
+				       t->row.key.length);
+		fast_update_entry(file->sync->update,
+				  left == NULL ? NULL : *left, t->now);
+		if (left != NULL) {
+			*left = NULL;
 		}
-		fast_update_entry(sync->update,
-				  from == NULL ? NULL : (*from)->before, after);
-		if (from != NULL) {
-			(*from)->done = true;
-		}
-		talloc_free(after);
+		fast_overlay_unread(t);
 	}
 	return true;
 }
 
 static int apply(struct fast_file *file)
 {
-	struct fast_sync *sync = file->sync;
+	struct fast_update *update = file->sync->update;
 	struct fast_table gone = {0};
 	bool ok = apply_changed(file, &gone) && apply_new(file, &gone);
 
-	for (struct fast_item *i = sync->touched.first; ok && i; i = i->next) {
-		const struct touched *t = (struct touched *)i->value;
-
-		if (!t->done) {
-			fast_update_entry(sync->update, t->before, NULL);
-		}
+	for (struct fast_item *i = gone.first; ok && i; i = i->next) {
+		fast_update_entry(update, *(struct ldb_message **)i->value,
+				  NULL);
 	}
 	fast_table_free(&gone);
-	return ok ? fast_update_prepare(sync->update) : ENOMEM;
+	return ok ? fast_update_prepare(update) : ENOMEM;
 }
 
 static int update_store(struct fast_file *file)
@@ -403,7 +308,7 @@ void fast_sync_prepare(struct fast_file *file)
 		give_up(file);
 		return;
 	}
-	forget_entries(sync);
+	TALLOC_FREE(sync->overlay);
 	mark_commit(file);
 	fast_inject(FAST_INJECT_KILL);
 }

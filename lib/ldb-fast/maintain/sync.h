@@ -16,8 +16,8 @@
 
 #include "ldb-fast/session/file.h"
 
-/* Call before stock gets a request that names dn. */
-void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn);
+/* Call before stock gets a request that names dn: see fast_overlay_touch(). */
+void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn, bool replaces);
 
 /* Call before stock prepares or commits. It does nothing the second time. */
 void fast_sync_prepare(struct fast_file *file);

@@ -51,6 +51,9 @@ struct fast_hit {
 	uint64_t
 		hidden; /* the filter's attributes that the caller can't read */
 	struct fast_row row;
+	const struct ldb_message
+		*touched;	   /* the entry, if the overlay has it */
+	struct ldb_message *built; /* its reply, if that is made early */
 };
 
 struct fast_plan {

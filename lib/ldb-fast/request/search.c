@@ -71,15 +71,9 @@ static enum fast_fallback admit(const struct fast_search *search)
 	if (!fast_session_serves(search->session)) {
 		return why_not_served(search->session);
 	}
-	/*
-	 * In a transaction, stock takes a search that needs access checks, and
-	 * a scoped search of a file that has had a write. So no verdict is made
-	 * there, and no answer mixes two states.
-	 */
+	/* So no verdict is made from what may never be committed. */
 	if (search->file->backend.writing &&
-	    (ldb_request_get_control(req, FAST_OID_ACL_READ) != NULL ||
-	     (search->file->changes.writes > 0 &&
-	      req->op.search.scope != LDB_SCOPE_BASE))) {
+	    ldb_request_get_control(req, FAST_OID_ACL_READ) != NULL) {
 		return FAST_FALLBACK_TRANSACTION;
 	}
 	return fast_pin_committed(search->file);
@@ -136,6 +130,9 @@ static struct fast_search *start(struct fast_file *file,
 		search->started = fast_clock(CLOCK_MONOTONIC);
 	}
 	search->reason = admit(search);
+	if (search->reason == FAST_ANSWERED) {
+		search->overlay = file->changes.overlay;
+	}
 	search->budget =
 		BUDGET_BASE + BUDGET_PER_ENTRY * file->snapshot.meta.entries;
 	if (!attach(search, read_controls(search))) {
@@ -199,10 +196,4 @@ bool fast_search_is_overtaken(const struct fast_search *search)
 
 	return file->backend.writing != search->in_transaction ||
 	       file->changes.writes != search->writes;
-}
-
-bool fast_search_has_touched(const struct fast_search *search,
-			     struct ldb_val fold)
-{
-	return fast_file_has_touched(search->file, fold);
 }

@@ -16,6 +16,7 @@ struct fast_search {
 	struct fast_pblock *pb;
 	struct fast_session *session;
 	const struct fast_snapshot *snapshot;
+	struct fast_overlay *overlay; /* NULL unless the file has had a write */
 	struct fast_arena arena;
 
 	enum fast_fallback reason;
@@ -85,9 +86,5 @@ void fast_search_check_store(struct fast_search *search);
 
 /* Whether a transaction has begun, written or ended since the search began. */
 bool fast_search_is_overtaken(const struct fast_search *search);
-
-/* Whether the open transaction may have changed the entry. */
-bool fast_search_has_touched(const struct fast_search *search,
-			     struct ldb_val fold);
 
 #endif

@@ -8,7 +8,7 @@
 #define LDB_FAST_SESSION_FILE_H
 
 #include "ldb-fast/session/session.h"
-#include "ldb-fast/snapshot/snapshot.h"
+#include "ldb-fast/snapshot/overlay.h"
 
 /* Of a file's store. The control file holds these: add new ones at the end. */
 enum fast_state {
@@ -29,11 +29,12 @@ enum fast_state {
 struct fast_changes {
 	int64_t count; /* the file's change count when it began */
 	uint64_t writes;
-	bool unknown; /* so the store can't be read until it ends */
+	unsigned pending; /* writes that stock has yet to finish */
+	bool unknown;	  /* so the store can't be read until it ends */
 
 	/* Once there are writes, and unless they are unknown. */
 	const struct fast_stamp *before;
-	const struct fast_table *entries; /* by casefolded DN */
+	struct fast_overlay *overlay;
 
 	/* Of the schema under which it pinned a snapshot; 0 if it has none. */
 	uint64_t schema_serial;
@@ -97,17 +98,6 @@ fast_files_with_stores(const struct fast_session *session)
 static inline bool fast_session_is_writing(const struct fast_session *session)
 {
 	return session->files->backend.writing;
-}
-
-/* Whether the open transaction may have changed the entry. */
-static inline bool fast_file_has_touched(const struct fast_file *file,
-					 struct ldb_val fold)
-{
-	const struct fast_changes *changes = &file->changes;
-
-	return changes->writes > 0 &&
-	       (changes->unknown || fast_table_find(changes->entries, fold.data,
-						    fold.length) != NULL);
 }
 
 /* False while a DC is still starting, and has no schema to match with. */

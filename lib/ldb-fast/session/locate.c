@@ -15,26 +15,98 @@ struct query {
 	int count;
 };
 
-static void take(struct query *q, struct fast_file *file,
-		 const struct fast_row *row)
+static void take(struct query *q, const struct fast_row *row)
 {
 	if (q->with_deleted || (row->flags & FAST_ROW_DELETED) == 0) {
-		file->snapshot.located = *row;
 		*q->found = *row;
 		q->count++;
 	}
 }
 
-/* These return how many the file has, deleted or not, or -1. */
+/* Returns the touched entry that takes the row's place, if there is one. */
+static struct fast_touched *take_committed(struct query *q,
+					   struct fast_file *file,
+					   const struct fast_row *row)
+{
+	struct fast_touched *t =
+		file->changes.overlay == NULL
+			? NULL
+			: fast_overlay_find(file->changes.overlay, row->fold);
+
+	if (t == NULL) {
+		file->snapshot.located = *row;
+		take(q, row);
+	}
+	return t;
+}
+
+static bool has_identifier(const struct query *q, const struct fast_touched *t)
+{
+	if (t->now == NULL) {
+		return false;
+	}
+	if (q->by == FAST_BY_SID) {
+		return fast_same(t->row.sid, q->value);
+	}
+	return t->row.guid != NULL &&
+	       fast_same(fast_val(t->row.guid, FAST_GUID_SIZE), q->value);
+}
+
+/* A row has only an entry's first SID, and in whatever form it was given. */
+static bool has_odd_sid(const struct fast_touched *t)
+{
+	const struct ldb_message_element *el = NULL;
+
+	if (t->now != NULL && (t->row.flags & FAST_ROW_HAS_SID) != 0) {
+		el = ldb_msg_find_element(t->now, "objectSid");
+	}
+	return el != NULL &&
+	       (el->num_values > 1 || !fast_is_whole_sid(t->row.sid));
+}
+
+static int take_touched(struct query *q, struct fast_overlay *overlay)
+{
+	int count = 0;
+
+	if (overlay == NULL) {
+		return 0;
+	}
+	if (!fast_overlay_read_all(overlay)) {
+		return -1;
+	}
+	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
+		const struct fast_touched *t = (struct fast_touched *)i->value;
+
+		if (q->by == FAST_BY_SID && has_odd_sid(t)) {
+			return -1;
+		}
+		if (has_identifier(q, t)) {
+			take(q, &t->row);
+			count++;
+		}
+	}
+	return count;
+}
+
+/* These return 0 if the file has none, not even a deleted one, or -1. */
 static int take_by_guid(struct query *q, struct fast_file *file)
 {
+	struct fast_overlay *overlay = file->changes.overlay;
+	struct fast_touched *t = NULL;
 	struct fast_row row;
 
 	/* Stock files a DC's entries by GUID, so no file has one twice. */
 	if (!fast_snapshot_find_guid(&file->snapshot, q->value.data, &row)) {
-		return 0;
+		return take_touched(q, overlay);
 	}
-	take(q, file, &row);
+	t = take_committed(q, file, &row);
+	if (t == NULL) {
+		return 1;
+	}
+	if (!fast_overlay_read(overlay, t) || !has_identifier(q, t)) {
+		return take_touched(q, overlay);
+	}
+	take(q, &t->row);
 	return 1;
 }
 
@@ -43,17 +115,19 @@ static int take_by_sid(struct query *q, struct fast_file *file)
 	struct fast_arena arena = {0};
 	struct fast_ids ids = {0};
 	struct fast_row row;
-	bool ok = fast_snapshot_ids(&file->snapshot, "objectSid", q->value,
-				    &arena, &ids);
+	const int touched = take_touched(q, file->changes.overlay);
+	bool ok =
+		touched >= 0 && fast_snapshot_ids(&file->snapshot, "objectSid",
+						  q->value, &arena, &ids);
 
 	for (uint32_t i = 0; ok && i < ids.count; i++) {
 		ok = fast_snapshot_row(&file->snapshot, ids.ids[i], &row);
 		if (ok) {
-			take(q, file, &row);
+			take_committed(q, file, &row);
 		}
 	}
 	fast_arena_free(&arena);
-	return ok ? (int)ids.count : -1;
+	return ok ? (int)ids.count + touched : -1;
 }
 
 static bool is_well_indexed(const struct fast_snapshot *snapshot,
@@ -88,7 +162,6 @@ static struct fast_table *absent_from(struct fast_file *file)
 	return &file->absent;
 }
 
-/* Returns how many the file's last commit has, or -1. */
 static int take_from(struct query *q, struct fast_file *file)
 {
 	int count = 0;
@@ -103,20 +176,6 @@ static int take_from(struct query *q, struct fast_file *file)
 }
 
 /*
- * For a file that the open transaction has written to. A touched entry may have
- * the identifier now, so the store decides only when an untouched entry has the
- * GUID, which is unique.
- */
-static bool look_in_changed(struct query *q, struct fast_file *file)
-{
-	const int before = q->count;
-
-	return q->by == FAST_BY_GUID && take_from(q, file) == 1 &&
-	       q->count > before &&
-	       !fast_file_has_touched(file, q->found->fold);
-}
-
-/*
  * Most files lack a given identifier and seldom change. That is remembered, so
  * that they need no snapshot.
  */
@@ -127,7 +186,7 @@ static bool look_in(struct query *q, struct fast_file *file)
 	int count = 0;
 
 	if (file->changes.writes > 0) {
-		return look_in_changed(q, file);
+		return take_from(q, file) >= 0;
 	}
 	absent = absent_from(file);
 	if (absent == NULL) {

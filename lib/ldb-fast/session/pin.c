@@ -110,7 +110,8 @@ static bool may_read_committed(struct fast_file *file)
 	struct fast_session *session = file->session;
 
 	return session->stack.partition != NULL && !file->changes.unknown &&
-	       fast_file_has_store(file) && fast_session_is_ready(session) &&
+	       file->changes.pending == 0 && fast_file_has_store(file) &&
+	       fast_session_is_ready(session) &&
 	       session->files->changes.writes == 0 &&
 	       session->schema_file->changes.writes == 0 &&
 	       !session->schema_file->changes.unknown;

@@ -19,9 +19,10 @@ enum fast_fallback fast_pin(struct fast_file *file);
 
 /*
  * The same, but inside a DC's own transaction too. The snapshot is then of the
- * last commit, and lasts until the next begins. It says nothing of an entry
- * that the transaction has touched, and such an entry must not be read by its
- * row: the cache would keep what may never be committed.
+ * last commit, and lasts until the next begins. If there have been writes,
+ * file->changes.overlay can be read until the next. An entry in that must not
+ * be read by its row in the snapshot: the cache would keep what may never be
+ * committed.
  */
 enum fast_fallback fast_pin_committed(struct fast_file *file);
 

@@ -140,4 +140,13 @@ static inline uint64_t fast_clock(clockid_t clock)
 	return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }
 
+/* False if they are the same. */
+static inline bool fast_ends_with(struct ldb_val text, struct ldb_val end)
+{
+	return text.length > end.length &&
+	       fast_same(fast_val(text.data + text.length - end.length,
+				  end.length),
+			 end);
+}
+
 #endif

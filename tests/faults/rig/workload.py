@@ -45,7 +45,7 @@ def replace(db, dn, attribute, value):
 
 
 def _read_before_commit(db, number):
-    """ldb-fast answers for the entry that the transaction left alone, and stock for the rest."""
+    """Reads an entry that the transaction left alone, one that it changed, and a set of both."""
     (bystander,) = db.search(BYSTANDER, BASE, attrs=["sn"], controls=["extended_dn:1:1"])
     by_guid = bystander.dn.extended_str(1).partition(";")[0]
     assert db.search(by_guid, BASE, attrs=["sn"])[0]["sn"][0] == b"S1"
