@@ -8,6 +8,7 @@ from ldb_fast.lab.dc import BASE_DN
 from support import awkward, schemas, seeds
 from support.answers import BASE, ONE, SUB, Search
 from support.health import assert_sound
+from support.identities import identity
 from support.pair import fallbacks
 from support.transactions import ENDINGS, STORED, Run, assert_same_steps, change_schema
 
@@ -75,9 +76,10 @@ def test_what_the_overlay_leaves_to_stock(copies, rng):
     write(lambda db: [db.add(contact(number, sn="one")) for number in range(3)])
     assert overlaid(UNIT, ONE) and overlaid(BASE_DN, SUB, "(sn=ONE)")
 
-    # Stock's matcher and its index disagree about this value.
+    # Samba 4.17's matcher stops at a NUL, and only stock can say what its index makes of that.
     write(lambda db: db.add(contact(3, sn=b"two\0x")))
-    overlaid(BASE_DN, SUB, "(sn=two)")
+    matches = stock.db.search(f"CN=c3,{UNIT}", BASE, "(sn=two)")
+    assert overlaid(BASE_DN, SUB, "(sn=two)") != bool(matches)
 
     # Each child is renamed while the search that found it goes on.
     moved = f"OU=moved,{BASE_DN}"
@@ -90,6 +92,8 @@ def test_what_the_overlay_leaves_to_stock(copies, rng):
 
     write(lambda db: [db.add(contact(number, moved)) for number in range(40, 300)])
     assert overlaid(f"CN=c299,{moved}", BASE) and not overlaid(BASE_DN, SUB, "(cn=c1*)")
+    for number in (1, 299):
+        assert overlaid(identity(stock.db, f"CN=c{number},{moved}").by_guid, BASE)
 
     for run in (stock, fast):
         with pytest.raises(ldb.LdbError, match="already"):
@@ -108,3 +112,12 @@ def test_a_schema_change(copies, rng):
         transact(runs, ending, writes=1, last=change_schema)
     transact(runs, "commit", writes=1)
     assert runs[1].inside["base_searches"]
+
+    # A schema entry's write changes no answer until the context loads it.
+    for run in runs:
+        run.db.transaction_start()
+        awkward.change(run.db, f"CN=doorPin,{run.db.get_schema_basedn()}", "searchFlags", "129")
+        grown = run.ask(Search(str(run.db.get_schema_basedn()), SUB, "(searchFlags=129)", ("cn",)))
+        run.db.transaction_cancel()
+    assert_same_steps(*runs)
+    assert grown["overlaid_searches"]

@@ -40,18 +40,6 @@ static struct fast_touched *take_committed(struct query *q,
 	return t;
 }
 
-static bool has_identifier(const struct query *q, const struct fast_touched *t)
-{
-	if (t->now == NULL) {
-		return false;
-	}
-	if (q->by == FAST_BY_SID) {
-		return fast_same(t->row.sid, q->value);
-	}
-	return t->row.guid != NULL &&
-	       fast_same(fast_val(t->row.guid, FAST_GUID_SIZE), q->value);
-}
-
 /* A row has only an entry's first SID, and in whatever form it was given. */
 static bool has_odd_sid(const struct fast_touched *t)
 {
@@ -64,7 +52,7 @@ static bool has_odd_sid(const struct fast_touched *t)
 	       (el->num_values > 1 || !fast_is_whole_sid(t->row.sid));
 }
 
-static int take_touched(struct query *q, struct fast_overlay *overlay)
+static int take_touched_by_sid(struct query *q, struct fast_overlay *overlay)
 {
 	int count = 0;
 
@@ -77,10 +65,10 @@ static int take_touched(struct query *q, struct fast_overlay *overlay)
 	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
 		const struct fast_touched *t = (struct fast_touched *)i->value;
 
-		if (q->by == FAST_BY_SID && has_odd_sid(t)) {
+		if (has_odd_sid(t)) {
 			return -1;
 		}
-		if (has_identifier(q, t)) {
+		if (t->now != NULL && fast_same(t->row.sid, q->value)) {
 			take(q, &t->row);
 			count++;
 		}
@@ -96,15 +84,22 @@ static int take_by_guid(struct query *q, struct fast_file *file)
 	struct fast_row row;
 
 	/* Stock files a DC's entries by GUID, so no file has one twice. */
-	if (!fast_snapshot_find_guid(&file->snapshot, q->value.data, &row)) {
-		return take_touched(q, overlay);
+	if (fast_snapshot_find_guid(&file->snapshot, q->value.data, &row)) {
+		t = take_committed(q, file, &row);
+		if (t == NULL) {
+			return 1;
+		}
+		if (!fast_overlay_read(overlay, t)) {
+			return -1;
+		}
 	}
-	t = take_committed(q, file, &row);
+	if (overlay != NULL &&
+	    (t == NULL || !fast_touched_has_guid(t, q->value.data)) &&
+	    !fast_overlay_find_guid(overlay, q->value.data, &t)) {
+		return -1;
+	}
 	if (t == NULL) {
-		return 1;
-	}
-	if (!fast_overlay_read(overlay, t) || !has_identifier(q, t)) {
-		return take_touched(q, overlay);
+		return 0;
 	}
 	take(q, &t->row);
 	return 1;
@@ -115,7 +110,7 @@ static int take_by_sid(struct query *q, struct fast_file *file)
 	struct fast_arena arena = {0};
 	struct fast_ids ids = {0};
 	struct fast_row row;
-	const int touched = take_touched(q, file->changes.overlay);
+	const int touched = take_touched_by_sid(q, file->changes.overlay);
 	bool ok =
 		touched >= 0 && fast_snapshot_ids(&file->snapshot, "objectSid",
 						  q->value, &arena, &ids);

@@ -104,7 +104,11 @@ enum fast_fallback fast_pin(struct fast_file *file)
 	return fast_pin_check(file);
 }
 
-/* A write to sam.ldb itself or to the schema can change any answer. */
+/*
+ * A write to sam.ldb itself can change any answer. One to the schema's entries
+ * changes none until the context loads them, which gives its schema a new
+ * serial. But a store can no longer be judged against the committed schema.
+ */
 static bool may_read_committed(struct fast_file *file)
 {
 	struct fast_session *session = file->session;
@@ -113,7 +117,8 @@ static bool may_read_committed(struct fast_file *file)
 	       file->changes.pending == 0 && fast_file_has_store(file) &&
 	       fast_session_is_ready(session) &&
 	       session->files->changes.writes == 0 &&
-	       session->schema_file->changes.writes == 0 &&
+	       (session->schema_file->changes.writes == 0 ||
+		file->changes.schema_serial != 0) &&
 	       !session->schema_file->changes.unknown;
 }
 

@@ -7,6 +7,7 @@
 static int destroy(struct fast_overlay *overlay)
 {
 	fast_table_free(&overlay->touched);
+	fast_table_free(&overlay->by_guid);
 	return 0;
 }
 
@@ -103,7 +104,11 @@ static bool note(struct fast_overlay *overlay, struct ldb_dn *dn, bool replaces)
 	if (t == NULL) {
 		return false;
 	}
-	t->is_replaced |= replaces;
+	if (replaces && !t->is_unlisted) {
+		t->is_replaced = t->is_unlisted = true;
+		t->next_unlisted = overlay->unlisted;
+		overlay->unlisted = t;
+	}
 	fast_overlay_unread(t);
 	return true;
 }
@@ -169,5 +174,57 @@ bool fast_overlay_read_all(struct fast_overlay *overlay)
 			return false;
 		}
 	}
+	return true;
+}
+
+static bool list_guid(struct fast_overlay *overlay, struct fast_touched *t)
+{
+	struct fast_touched **place = NULL;
+
+	if (!fast_overlay_read(overlay, t)) {
+		return false;
+	}
+	if (t->now == NULL || t->row.guid == NULL) {
+		return true;
+	}
+	place = fast_table_find(&overlay->by_guid, t->row.guid, FAST_GUID_SIZE);
+	if (place == NULL) {
+		place = fast_table_add(&overlay->by_guid, t->row.guid,
+				       FAST_GUID_SIZE,
+				       sizeof(struct fast_touched *));
+	}
+	if (place != NULL) {
+		*place = t;
+	}
+	return place != NULL;
+}
+
+bool fast_overlay_find_guid(struct fast_overlay *overlay, const uint8_t *guid,
+			    struct fast_touched **found)
+{
+	struct fast_touched **place = NULL;
+
+	*found = NULL;
+	while (overlay->unlisted != NULL) {
+		struct fast_touched *t = overlay->unlisted;
+		const bool was_read = t->is_read;
+
+		if (!list_guid(overlay, t)) {
+			return false;
+		}
+		if (!was_read && overlay->read_bytes > READ_BYTES_MAX) {
+			fast_overlay_unread(t);
+		}
+		t->is_unlisted = false;
+		overlay->unlisted = t->next_unlisted;
+	}
+	place = fast_table_find(&overlay->by_guid, guid, FAST_GUID_SIZE);
+	if (place == NULL) {
+		return true;
+	}
+	if (!fast_overlay_read(overlay, *place)) {
+		return false;
+	}
+	*found = fast_touched_has_guid(*place, guid) ? *place : NULL;
 	return true;
 }

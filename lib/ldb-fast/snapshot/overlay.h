@@ -26,6 +26,10 @@ struct fast_touched {
 	bool is_read;
 	struct ldb_message *now; /* NULL if there is no such entry */
 	struct fast_row row;	 /* of now */
+
+	/* Private. */
+	bool is_unlisted;
+	struct fast_touched *next_unlisted;
 };
 
 struct fast_overlay {
@@ -35,6 +39,8 @@ struct fast_overlay {
 
 	/* Private. */
 	size_t read_bytes;
+	struct fast_table by_guid;     /* where each was last seen */
+	struct fast_touched *unlisted; /* replaced since that was filled */
 };
 
 /* NULL when out of memory. */
@@ -60,6 +66,20 @@ bool fast_overlay_read(struct fast_overlay *overlay, struct fast_touched *t);
 
 /* The same for every entry. False too if there are too many to walk. */
 bool fast_overlay_read_all(struct fast_overlay *overlay);
+
+/*
+ * Reads the entry that has this GUID now, if it came to its DN in the
+ * transaction. Otherwise *found is NULL.
+ */
+bool fast_overlay_find_guid(struct fast_overlay *overlay, const uint8_t *guid,
+			    struct fast_touched **found);
+
+static inline bool fast_touched_has_guid(const struct fast_touched *t,
+					 const uint8_t *guid)
+{
+	return t->now != NULL && t->row.guid != NULL &&
+	       memcmp(t->row.guid, guid, FAST_GUID_SIZE) == 0;
+}
 
 /* Frees what fast_overlay_read() gave. */
 void fast_overlay_unread(struct fast_touched *t);
