@@ -27,10 +27,10 @@ static struct ldb_message *build(TALLOC_CTX *mem_ctx, struct fast_entry *entry,
 	struct fast_contents contents;
 	size_t pool = 0;
 
-	if (!fast_message_prepare(entry, &builder->wanted, &contents)) {
+	if (!fast_message_prepare(entry, &builder->wanted, builder->lent,
+				  &contents)) {
 		return NULL;
 	}
-	contents.lent = builder->lent;
 	pool = MESSAGE_BYTES + entry->row.dn.length +
 	       (size_t)(contents.count + contents.with_dn) * ATTRIBUTE_BYTES;
 	msg = talloc_pooled_object(mem_ctx, struct ldb_message, 0,

@@ -4,7 +4,8 @@
 static const char dn_attribute[] = "distinguishedName";
 
 static bool append(struct ldb_message *msg,
-		   const struct ldb_message_element *from, const char *lent)
+		   const struct ldb_message_element *from,
+		   const struct fast_lent *lent)
 {
 	struct ldb_message_element *el = &msg->elements[msg->num_elements++];
 
@@ -17,7 +18,7 @@ static bool append(struct ldb_message *msg,
 	if (el->name == NULL || el->values == NULL) {
 		return false;
 	}
-	if (lent != NULL && strcmp(from->name, lent) == 0) {
+	if (lent != NULL && strcmp(from->name, lent->name) == 0) {
 		memcpy(el->values, from->values,
 		       from->num_values * sizeof(*el->values));
 		return true;
@@ -81,14 +82,15 @@ static bool wants_dn(const struct fast_attrs *wanted)
 
 bool fast_message_prepare(struct fast_entry *entry,
 			  const struct fast_attrs *wanted,
+			  const struct fast_lent *lent,
 			  struct fast_contents *contents)
 {
-	*contents = (struct fast_contents){.wanted = wanted,
-					   .with_dn = wants_dn(wanted)};
+	*contents = (struct fast_contents){
+		.wanted = wanted, .with_dn = wants_dn(wanted), .lent = lent};
 	if (wanted != NULL && !wanted->all && wanted->count == 0) {
 		return true;
 	}
-	return fast_entry_prepare(entry, wanted, &contents->count,
+	return fast_entry_prepare(entry, wanted, lent, &contents->count,
 				  &contents->position);
 }
 
@@ -99,7 +101,7 @@ struct ldb_message *fast_entry_message(TALLOC_CTX *mem_ctx,
 	struct ldb_message *msg = NULL;
 	struct fast_contents contents;
 
-	if (fast_message_prepare(entry, wanted, &contents)) {
+	if (fast_message_prepare(entry, wanted, NULL, &contents)) {
 		msg = ldb_msg_new(mem_ctx);
 	}
 	if (msg != NULL && !fast_message_fill(msg, entry, &contents)) {

@@ -23,7 +23,7 @@
 #include "ldb-fast/store/env.h"
 
 /* Raise it with any change to what a store or its cache holds. */
-#define FAST_FORMAT 3
+#define FAST_FORMAT 4
 
 #define FAST_ID_LIMIT (UINT32_C(1) << 30)
 #define FAST_RECORD_CATALOGUE (UINT32_C(1) << 31)
