@@ -20,13 +20,18 @@ static struct fast_posting posting(unsigned key, uint32_t id)
 static struct ldb_val write_block(const struct fast_posting *low, size_t count)
 {
 	size_t size = (size_t)low->len + 5;
+	struct fast_run_writer writer = {0};
 	struct ldb_val payload = {0};
 
 	for (size_t i = 0; i < count; i++) {
 		size += fast_block_cost(postings, i);
 	}
-	payload = fast_block_write(malloc(size), low, postings, count);
-	assert_int_equal(payload.length, size);
+	payload = fast_val(malloc(size), size);
+	writer = fast_block_start(payload.data, low);
+	for (size_t i = 0; i < count; i++) {
+		fast_posting_write(&writer, &postings[i]);
+	}
+	assert_int_equal(writer.at - payload.data, size);
 	return payload;
 }
 

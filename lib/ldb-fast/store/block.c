@@ -33,34 +33,48 @@ size_t fast_block_cost(const struct fast_posting *postings, size_t i)
 	return starts_group(postings, i) ? (size_t)postings[i].len + 7 : 4;
 }
 
-uint8_t *fast_groups_write(uint8_t *at, const struct fast_posting *postings,
-			   size_t count)
+struct fast_run_writer fast_block_start(uint8_t *out,
+					const struct fast_posting *low)
 {
-	size_t i = 0;
-
-	while (i < count) {
-		uint8_t *count_at = NULL;
-		size_t first = i;
-
-		*at++ = postings[i].len;
-		count_at = fast_put(at, postings[i].key, postings[i].len);
-		at = count_at + 2;
-		do {
-			at = fast_put32(at, postings[i++].id);
-		} while (i < count && !starts_group(postings, i));
-		fast_put16(count_at, (uint16_t)(i - first));
-	}
-	return at;
+	*out++ = low->len;
+	out += fast_bound_write(out, low).length;
+	return (struct fast_run_writer){.at = out};
 }
 
-struct ldb_val fast_block_write(uint8_t *out, const struct fast_posting *low,
-				const struct fast_posting *postings,
-				size_t count)
+/* Returns the count of a run that can take another id under the key. */
+static uint8_t *open_run(struct fast_run_writer *writer, struct ldb_val key)
 {
-	uint8_t *at = out;
+	uint8_t *run = writer->last;
 
-	*at++ = low->len;
-	at += fast_bound_write(at, low).length;
-	at = fast_groups_write(at, postings, count);
-	return fast_val(out, (size_t)(at - out));
+	if (run == NULL || !fast_same(fast_val(run + 1, run[0]), key) ||
+	    fast_load16(run + 1 + key.length) == UINT16_MAX) {
+		run = writer->last = writer->at;
+		run[0] = (uint8_t)key.length;
+		writer->at =
+			fast_put16(fast_put(run + 1, key.data, key.length), 0);
+	}
+	return run + 1 + key.length;
+}
+
+void fast_run_write(struct fast_run_writer *writer, struct fast_id_run run)
+{
+	while (run.count > 0) {
+		uint8_t *count = open_run(writer, run.key);
+		const uint32_t had = fast_load16(count);
+		const uint32_t more = FAST_MIN(run.count, UINT16_MAX - had);
+
+		fast_put16(count, (uint16_t)(had + more));
+		writer->at = fast_put(writer->at, run.ids, (size_t)more * 4);
+		run.ids += (size_t)more * 4;
+		run.count -= more;
+	}
+}
+
+void fast_posting_write(struct fast_run_writer *writer,
+			const struct fast_posting *posting)
+{
+	uint8_t *count = open_run(writer, fast_val(posting->key, posting->len));
+
+	fast_put16(count, (uint16_t)(fast_load16(count) + 1));
+	writer->at = fast_put32(writer->at, posting->id);
 }

@@ -102,16 +102,22 @@ static inline bool fast_block_next(struct fast_block *block,
 	return true;
 }
 
-/* The bytes that postings[i] adds to a block that starts with postings[0]. */
+/* Writes runs, in order. The caller sees to it that there is room. */
+struct fast_run_writer {
+	uint8_t *at;
+	uint8_t *last; /* the last run written, or NULL */
+};
+
+/* The most that postings[i] adds to runs that start with postings[0]. */
 size_t fast_block_cost(const struct fast_posting *postings, size_t i);
 
-/* at has room for the cost of each posting. Returns the end. */
-uint8_t *fast_groups_write(uint8_t *at, const struct fast_posting *postings,
-			   size_t count);
+/* Writes a block's low bound, which takes up to FAST_BOUND_MAX + 1 bytes. */
+struct fast_run_writer fast_block_start(uint8_t *out,
+					const struct fast_posting *low);
 
-/* out has room for FAST_BOUND_MAX + 1 bytes and the cost of each posting. */
-struct ldb_val fast_block_write(uint8_t *out, const struct fast_posting *low,
-				const struct fast_posting *postings,
-				size_t count);
+/* Extends the last run if that has the same key. */
+void fast_run_write(struct fast_run_writer *writer, struct fast_id_run run);
+void fast_posting_write(struct fast_run_writer *writer,
+			const struct fast_posting *posting);
 
 #endif

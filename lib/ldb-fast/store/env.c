@@ -591,8 +591,8 @@ bool fast_txn_put(struct fast_txn *txn, enum fast_tree tree, struct ldb_val key,
 	int ret = fast_inject(FAST_INJECT_WRITE) ? ENOSPC : txn->error;
 
 	if (ret == 0) {
-		ret = mdb_put(txn->txn, txn->env->trees[tree], &name, &room,
-			      MDB_RESERVE);
+		ret = mdb_cursor_put(txn->cursors[tree], &name, &room,
+				     MDB_RESERVE);
 	}
 	if (ret != 0) {
 		return fast_txn_fail(txn, ret);

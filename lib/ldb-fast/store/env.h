@@ -109,7 +109,7 @@ bool fast_txn_fail(struct fast_txn *txn, int error);
 bool fast_txn_get(struct fast_txn *txn, enum fast_tree tree, MDB_cursor_op op,
 		  struct ldb_val *key, struct ldb_val *payload);
 
-/* Neither key nor payload may point into the store. */
+/* Moves the cursor too. Neither key nor payload may point into the store. */
 bool fast_txn_put(struct fast_txn *txn, enum fast_tree tree, struct ldb_val key,
 		  struct ldb_val payload);
 bool fast_txn_delete(struct fast_txn *txn, enum fast_tree tree,

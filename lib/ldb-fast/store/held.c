@@ -14,6 +14,7 @@ bool fast_held_pack(struct fast_held *held)
 {
 	struct fast_batch *batch = &held->batch;
 	struct fast_packed_batch *packs = NULL;
+	struct fast_run_writer writer = {0};
 	uint8_t *bytes = NULL;
 	size_t size = 0;
 
@@ -33,7 +34,11 @@ bool fast_held_pack(struct fast_held *held)
 	if (bytes == NULL) {
 		return false;
 	}
-	fast_groups_write(bytes, batch->postings, batch->count);
+	writer.at = bytes;
+	for (size_t i = 0; i < batch->count; i++) {
+		fast_posting_write(&writer, &batch->postings[i]);
+	}
+	size = (size_t)(writer.at - bytes);
 	packs[held->count++] =
 		(struct fast_packed_batch){.bytes = bytes, .size = size};
 	held->bytes += size;

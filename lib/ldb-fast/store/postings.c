@@ -148,30 +148,20 @@ bool fast_postings_has(struct fast_txn *txn, struct ldb_val key, uint32_t id)
 	return false;
 }
 
-static bool put_block(struct fast_txn *txn, struct fast_arena *scratch,
-		      const struct fast_posting bounds[2],
-		      const struct fast_posting *postings, size_t count,
-		      size_t bytes)
+static bool put_block(struct fast_txn *txn, const struct fast_posting *high,
+		      const uint8_t *start, const uint8_t *end)
 {
 	uint8_t bound[FAST_BOUND_MAX];
-	uint8_t *out = fast_arena_alloc(scratch, FAST_BOUND_MAX + 1 + bytes);
 
-	if (out == NULL) {
-		return fast_txn_fail(txn, ENOMEM);
-	}
-	return fast_txn_put(txn, FAST_POSTINGS,
-			    fast_bound_write(bound, &bounds[1]),
-			    fast_block_write(out, &bounds[0], postings, count));
+	return fast_txn_put(txn, FAST_POSTINGS, fast_bound_write(bound, high),
+			    fast_val(start, (size_t)(end - start)));
 }
 
 bool fast_postings_create(struct fast_txn *txn)
 {
-	const struct fast_posting bounds[2] = {lowest, highest};
-	struct fast_arena scratch = {0};
-	bool ok = put_block(txn, &scratch, bounds, NULL, 0, 0);
+	uint8_t out[FAST_BOUND_MAX + 1];
 
-	fast_arena_free(&scratch);
-	return ok;
+	return put_block(txn, &highest, out, fast_block_start(out, &lowest).at);
 }
 
 void fast_batch_add(struct fast_batch *batch, struct ldb_val key, uint32_t id,
@@ -247,102 +237,160 @@ void fast_batch_normalise(struct fast_batch *batch)
 	batch->count = kept;
 }
 
-/* Moves a block out of LMDB's pages, which the next write may change. */
-static bool detach(struct fast_txn *txn, struct fast_arena *scratch,
-		   struct fast_block *block)
-{
-	size_t size = (size_t)(block->end - block->next);
+/* A block that is being copied, with changes. */
+struct edit {
+	struct fast_block old;
+	struct fast_id_run run; /* read from it, and not yet copied */
+	struct fast_run_writer out;
+};
 
-	block->low.key =
-		fast_arena_dup(scratch, block->low.key, block->low.len);
-	block->high.key =
-		fast_arena_dup(scratch, block->high.key, block->high.len);
-	block->next = fast_arena_dup(scratch, block->next, size);
-	if (block->low.key == NULL || block->high.key == NULL ||
-	    block->next == NULL) {
-		return fast_txn_fail(txn, ENOMEM);
+static int compare_to_key(struct ldb_val key, const struct fast_posting *p)
+{
+	return fast_compare(key.data, key.length, p->key, p->len);
+}
+
+/* Copies whole runs as they are, up to the first that is not below the key. */
+static void copy_runs_below(struct edit *edit, const struct fast_posting *stop)
+{
+	const uint8_t *from = edit->old.next;
+	const uint8_t *to = from;
+
+	edit->run.count = 0;
+	while (fast_block_next(&edit->old, &edit->run) &&
+	       compare_to_key(edit->run.key, stop) < 0) {
+		to = edit->old.next;
 	}
-	block->end = block->next + size;
+	if (to == edit->old.next) {
+		edit->run.count = 0;
+	}
+	edit->out.at = fast_put(edit->out.at, from, (size_t)(to - from));
+	if (to != from) {
+		edit->out.last = NULL;
+	}
+}
+
+/* Copies the postings below stop. Returns whether the next one equals it. */
+static bool copy_below(struct edit *edit, const struct fast_posting *stop)
+{
+	struct fast_id_run *run = &edit->run;
+
+	do {
+		const int order =
+			run->count == 0 ? -1 : compare_to_key(run->key, stop);
+		struct fast_id_run part = *run;
+
+		if (order > 0) {
+			return false;
+		}
+		for (; order == 0 && run->count > 0; run->count--) {
+			if (fast_load32(run->ids) >= stop->id) {
+				part.count -= run->count;
+				fast_run_write(&edit->out, part);
+				return fast_load32(run->ids) == stop->id;
+			}
+			run->ids += 4;
+		}
+		fast_run_write(&edit->out, part);
+		copy_runs_below(edit, stop);
+	} while (run->count > 0);
+	return false;
+}
+
+/* False if a posting to remove is not there. */
+static bool copy_with_changes(struct edit *edit,
+			      const struct fast_posting *changes, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const bool is_there = copy_below(edit, &changes[i]);
+
+		if (changes[i].change > 0) {
+			fast_posting_write(&edit->out, &changes[i]);
+		} else if (is_there) {
+			edit->run.ids += 4;
+			edit->run.count--;
+		} else {
+			return false;
+		}
+	}
+	fast_run_write(&edit->out, edit->run);
+	edit->out.at = fast_put(edit->out.at, edit->old.next,
+				(size_t)(edit->old.end - edit->old.next));
 	return true;
 }
 
-/* Returns the block's postings with the changes made, or NULL. */
-static struct fast_posting *merge(struct fast_txn *txn,
-				  struct fast_arena *scratch,
-				  struct fast_block *block,
-				  const struct fast_posting *change,
-				  const struct fast_posting *end, size_t *count)
+/*
+ * Makes a changed copy of a block, outside LMDB's pages, which the next write
+ * may move. Returns where its payload starts, or NULL.
+ */
+static const uint8_t *change_block(struct fast_txn *txn,
+				   struct fast_arena *scratch,
+				   struct fast_block *block,
+				   const struct fast_posting *changes,
+				   size_t count)
 {
 	size_t room =
-		(size_t)(block->end - block->next) / 4 + (size_t)(end - change);
-	struct fast_posting *out =
-		fast_arena_alloc(scratch, room * sizeof(*out));
-	struct fast_id_run run;
-	size_t n = 0;
+		2 * FAST_BOUND_MAX + 1 + (size_t)(block->end - block->next);
+	struct edit edit = {.old = *block};
+	uint8_t *high = NULL;
+	uint8_t *start = NULL;
 
-	if (out == NULL) {
+	for (size_t i = 0; i < count; i++) {
+		room += (size_t)changes[i].len + 7;
+	}
+	high = fast_arena_alloc(scratch, room);
+	if (high == NULL) {
 		fast_txn_fail(txn, ENOMEM);
 		return NULL;
 	}
-	while (fast_block_next(block, &run)) {
-		for (size_t i = 0; i < run.count; i++) {
-			struct fast_posting old =
-				posting(run.key, fast_load32(run.ids + i * 4));
-
-			while (change < end && change->change > 0 &&
-			       fast_posting_compare(change, &old) < 0) {
-				out[n++] = *change++;
-			}
-			if (change < end && change->change < 0 &&
-			    fast_posting_compare(change, &old) == 0) {
-				change++;
-			} else {
-				out[n++] = old;
-			}
-		}
-	}
-	while (change < end && change->change > 0) {
-		out[n++] = *change++;
-	}
-	if (change != end || block->next != block->end) {
+	start = fast_put(high, block->high.key, block->high.len);
+	edit.out = fast_block_start(start, &block->low);
+	block->high.key = high;
+	block->low.key = start + 1;
+	block->next = edit.out.at;
+	if (!copy_with_changes(&edit, changes, count)) {
 		fast_txn_fail(txn, MDB_CORRUPTED);
 		return NULL;
 	}
-	*count = n;
-	return out;
+	block->end = edit.out.at;
+	return start;
 }
 
-/* Writes the postings as blocks of about equal size, over block's range. */
-static bool put_blocks(struct fast_txn *txn, struct fast_arena *scratch,
-		       const struct fast_block *block,
-		       const struct fast_posting *postings, size_t count)
+/* Writes a block as several of about equal size. */
+static bool split_block(struct fast_txn *txn, struct fast_arena *scratch,
+			struct fast_block *block)
 {
-	struct fast_posting bounds[2] = {block->low, block->high};
-	size_t share = 0;
+	const size_t size = (size_t)(block->end - block->next);
+	const size_t share = size / (size / BLOCK_BYTES + 1) + 1;
+	uint8_t *start = fast_arena_alloc(scratch, FAST_BOUND_MAX + 1 + size);
+	struct fast_posting last = block->low;
+	struct fast_run_writer out = {0};
+	const uint8_t *runs = NULL;
+	struct fast_id_run run;
 
-	for (size_t i = 0; i < count; i++) {
-		share += fast_block_cost(postings, i);
+	if (start == NULL) {
+		return fast_txn_fail(txn, ENOMEM);
 	}
-	share = share / (share / BLOCK_BYTES + 1) + 1;
-	do {
-		size_t bytes = 0;
-		size_t n = 0;
+	out = fast_block_start(start, &last);
+	runs = out.at;
+	while (fast_block_next(block, &run)) {
+		for (size_t i = 0; i < run.count; i++) {
+			const struct fast_posting p =
+				posting(run.key, fast_load32(run.ids + i * 4));
 
-		/* Equal postings stay together: a bound can't part them. */
-		while (n < count && (bytes < share ||
-				     fast_posting_compare(&postings[n - 1],
-							  &postings[n]) == 0)) {
-			bytes += fast_block_cost(postings, n++);
+			/* A bound can't part equal postings. */
+			if ((size_t)(out.at - runs) >= share &&
+			    fast_posting_compare(&last, &p) != 0) {
+				put_block(txn, &last, start, out.at);
+				out = fast_block_start(start, &last);
+				runs = out.at;
+			}
+			fast_posting_write(&out, &p);
+			last = p;
 		}
-		bounds[1] = n < count ? postings[n - 1] : block->high;
-		if (!put_block(txn, scratch, bounds, postings, n, bytes)) {
-			return false;
-		}
-		bounds[0] = bounds[1];
-		postings += n;
-		count -= n;
-	} while (count > 0);
-	return true;
+	}
+	return block->next == block->end
+		       ? put_block(txn, &block->high, start, out.at)
+		       : fast_txn_fail(txn, MDB_CORRUPTED);
 }
 
 /* Removes an empty block, whose range passes to the next one. */
@@ -351,45 +399,45 @@ static bool drop_block(struct fast_txn *txn, struct fast_arena *scratch,
 {
 	uint8_t bound[FAST_BOUND_MAX];
 	struct fast_block next = *empty;
-	struct fast_posting *postings = NULL;
-	size_t count = 0;
+	const uint8_t *start = NULL;
 
-	if (!step(txn, &next) || !detach(txn, scratch, &next)) {
+	if (!step(txn, &next)) {
 		return false;
 	}
-	postings = merge(txn, scratch, &next, &lowest, &lowest, &count);
 	next.low = empty->low;
-	return postings != NULL &&
+	start = change_block(txn, scratch, &next, NULL, 0);
+	return start != NULL &&
 	       fast_txn_delete(txn, FAST_POSTINGS,
 			       fast_bound_write(bound, &empty->high)) &&
-	       put_blocks(txn, scratch, &next, postings, count);
+	       put_block(txn, &next.high, start, next.end);
 }
 
 /* Applies the changes that fall in one block, and returns how many. */
 static size_t apply_some(struct fast_txn *txn, struct fast_arena *scratch,
 			 const struct fast_posting *changes, size_t left)
 {
-	struct fast_posting *postings = NULL;
 	struct fast_block block = {0};
+	const uint8_t *start = NULL;
 	size_t taken = 1;
-	size_t count = 0;
 
-	if (!seek(txn, changes, &block) || !detach(txn, scratch, &block)) {
+	if (!seek(txn, changes, &block)) {
 		return left;
 	}
 	while (taken < left &&
 	       fast_posting_compare(&changes[taken], &block.high) <= 0) {
 		taken++;
 	}
-	postings =
-		merge(txn, scratch, &block, changes, changes + taken, &count);
-	if (postings == NULL) {
+	start = change_block(txn, scratch, &block, changes, taken);
+	if (start == NULL) {
 		return left;
 	}
-	if (count == 0 && fast_posting_compare(&block.high, &highest) != 0) {
+	if (block.next == block.end &&
+	    fast_posting_compare(&block.high, &highest) != 0) {
 		drop_block(txn, scratch, &block);
+	} else if (block.end - block.next >= BLOCK_BYTES) {
+		split_block(txn, scratch, &block);
 	} else {
-		put_blocks(txn, scratch, &block, postings, count);
+		put_block(txn, &block.high, start, block.end);
 	}
 	return taken;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/store/terms.h"
 
+#include <stdlib.h>
+
 #include "ldb-fast/value/dn.h"
 #include "ldb-fast/store/keys.h"
 #include "ldb-fast/util/table.h"
@@ -281,24 +283,85 @@ static void change_element(const struct fast_terms *terms, const char *name,
 	post_until(&el, &new, new.end);
 }
 
-static const struct ldb_message_element *find(const struct ldb_message *msg,
-					      const char *name)
-{
-	return msg == NULL ? NULL : ldb_msg_find_element(msg, name);
-}
-
-static bool same_dn(const struct ldb_message *a, const struct ldb_message *b)
+bool fast_same_dn(const struct ldb_message *a, const struct ldb_message *b)
 {
 	return a != NULL && b != NULL &&
 	       strcmp(ldb_dn_get_linearized(a->dn),
 		      ldb_dn_get_linearized(b->dn)) == 0;
 }
 
+static bool same_value(const struct ldb_message_element *a,
+		       const struct ldb_message_element *b)
+{
+	return a->num_values == 1 && b->num_values == 1 &&
+	       fast_same(a->values[0], b->values[0]);
+}
+
+/*
+ * Lists the names of all the elements but those that are plainly the same on
+ * both sides. Stock keeps the order of the elements that a write leaves alone.
+ */
+static size_t list_changed(const struct ldb_message *before,
+			   const struct ldb_message *after, const char **names)
+{
+	size_t count = 0;
+	unsigned next = 0;
+
+	for (unsigned i = 0; i < before->num_elements; i++) {
+		const struct ldb_message_element *old = &before->elements[i];
+		const bool paired =
+			next < after->num_elements &&
+			strcmp(old->name, after->elements[next].name) == 0;
+
+		if (!paired || !same_value(old, &after->elements[next])) {
+			names[count++] = old->name;
+		}
+		next += paired;
+	}
+	for (; next < after->num_elements; next++) {
+		names[count++] = after->elements[next].name;
+	}
+	return count;
+}
+
+static bool is_repeat(const char *const *names, size_t at)
+{
+	for (size_t i = 0; i < at; i++) {
+		if (ldb_attr_cmp(names[i], names[at]) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static void change_elements(const struct fast_terms *terms,
+			    const struct ldb_message *before,
+			    const struct ldb_message *after)
+{
+	const char **names =
+		calloc((size_t)before->num_elements + after->num_elements + 1,
+		       sizeof(*names));
+	const size_t count =
+		names == NULL ? 0 : list_changed(before, after, names);
+
+	terms->batch->failed |= names == NULL;
+	/* Stock matches only the first element of a name. */
+	for (size_t i = 0; i < count; i++) {
+		if (!is_repeat(names, i)) {
+			change_element(terms, names[i],
+				       ldb_msg_find_element(before, names[i]),
+				       ldb_msg_find_element(after, names[i]));
+		}
+	}
+	free(names);
+}
+
 void fast_terms_change(const struct fast_terms *terms,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after)
 {
-	bool moved = !same_dn(before, after);
+	static const struct ldb_message none = {0};
+	bool moved = !fast_same_dn(before, after);
 
 	if (moved && before != NULL) {
 		post_dn(terms, before->dn, -1);
@@ -306,23 +369,8 @@ void fast_terms_change(const struct fast_terms *terms,
 	if (moved && after != NULL) {
 		post_dn(terms, after->dn, 1);
 	}
-	/* Stock matches only the first element of a name. */
-	for (unsigned i = 0; after != NULL && i < after->num_elements; i++) {
-		const struct ldb_message_element *el = &after->elements[i];
-
-		if (find(after, el->name) == el) {
-			change_element(terms, el->name, find(before, el->name),
-				       el);
-		}
-	}
-	for (unsigned i = 0; before != NULL && i < before->num_elements; i++) {
-		const struct ldb_message_element *el = &before->elements[i];
-
-		if (find(after, el->name) == NULL &&
-		    find(before, el->name) == el) {
-			change_element(terms, el->name, el, NULL);
-		}
-	}
+	change_elements(terms, before != NULL ? before : &none,
+			after != NULL ? after : &none);
 }
 
 void fast_terms_access(struct fast_batch *batch, const struct fast_row *row,

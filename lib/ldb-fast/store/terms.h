@@ -15,6 +15,9 @@ struct fast_terms {
 	uint32_t id;
 };
 
+/* Whether both exist, and spell their DNs alike. */
+bool fast_same_dn(const struct ldb_message *a, const struct ldb_message *b);
+
 /*
  * Adds to the batch what turns the postings of before into those of after.
  * Either may be NULL. Values that both hold cost one comparison each. A failure

@@ -176,12 +176,24 @@ static void change_access(struct fast_update *update,
 	}
 }
 
-/* Writes an entry's row, in place of the one that it has if replace is set. */
-static void put_row(struct fast_update *update, uint32_t id, bool replace,
-		    const struct ldb_message *msg)
+static bool same_descriptor(const struct ldb_message *a,
+			    const struct ldb_message *b)
+{
+	const struct ldb_val *x = fast_descriptor_of(a);
+	const struct ldb_val *y = fast_descriptor_of(b);
+
+	return x != NULL && y != NULL && fast_same(*x, *y);
+}
+
+/* Writes an entry's row, in place of that of before unless that is NULL. */
+static void put_row(struct fast_update *update, uint32_t id,
+		    const struct ldb_message *before,
+		    const struct ldb_message *after)
 {
 	TALLOC_CTX *scratch = update->terms.scratch;
-	const struct ldb_val *descriptor = fast_descriptor_of(msg);
+	const struct ldb_val *descriptor = fast_descriptor_of(after);
+	const bool kept = before != NULL && same_descriptor(before, after);
+	struct ldb_message msg = *after;
 	struct fast_row row = {
 		.id = id,
 		.version = update->held != NULL ? 0 : update->meta.version,
@@ -189,19 +201,27 @@ static void put_row(struct fast_update *update, uint32_t id, bool replace,
 	struct ldb_val payload = {0};
 	struct fast_row old = {0};
 
-	if (descriptor != NULL) {
+	if (descriptor != NULL && !kept) {
 		row.descriptor = intern_descriptor(update, *descriptor);
 	}
-	if (fast_row_describe(scratch, update->backend, msg, &row)) {
+	/* A row that was read lasts only until the next write. */
+	if (before != NULL && !fast_row_get(update->txn, id, &old)) {
+		return;
+	}
+	if (kept) {
+		row.descriptor = old.descriptor;
+	}
+	/* That one has been casefolded already. */
+	if (before != NULL && fast_same_dn(before, after)) {
+		msg.dn = before->dn;
+	}
+	if (fast_row_describe(scratch, update->backend, &msg, &row)) {
 		payload = fast_row_format(scratch, &row);
 	}
 	if (payload.data == NULL) {
 		fast_txn_fail(update->txn, ENOMEM);
 	}
-	/* A row that was read lasts only until the next write. */
-	if (!replace || fast_row_get(update->txn, id, &old)) {
-		change_access(update, replace ? &old : NULL, &row);
-	}
+	change_access(update, before != NULL ? &old : NULL, &row);
 	fast_record_put(update->txn, id, payload);
 	talloc_free_children(scratch);
 }
@@ -227,7 +247,7 @@ static void add(struct fast_update *update, const struct ldb_message *msg)
 	struct fast_key key;
 
 	update->meta.entries++;
-	put_row(update, id, false, msg);
+	put_row(update, id, NULL, msg);
 	terms.id = id;
 	if (update->held != NULL && fold != NULL) {
 		struct ldb_val name =
@@ -253,7 +273,7 @@ static void replace(struct fast_update *update, uint32_t id,
 	fast_cache_forget(update->store->cache, id);
 	if (old.version != 0 || id <= update->meta.posted) {
 		if (after != NULL) {
-			put_row(update, id, true, after);
+			put_row(update, id, before, after);
 		} else {
 			delete_row(update, &old);
 		}
