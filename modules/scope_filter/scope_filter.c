@@ -64,7 +64,7 @@ static bool check_odd_dns(struct fast_search *search,
 static bool check_spelling(struct fast_search *search, struct fast_scope *scope,
 			   struct ldb_dn *base)
 {
-	struct ldb_val text = search->snapshot->meta.stamp.check_base
+	struct ldb_val text = search->snapshot->meta.check_base
 				      ? scope->row.dn
 				      : fast_text(ldb_dn_get_linearized(base));
 
@@ -145,7 +145,7 @@ static bool find_base(struct fast_search *search, struct fast_scope *scope,
 		return fast_search_refuse(search, FAST_FALLBACK_MISSING_BASE,
 					  NULL);
 	}
-	scope->is_missing = !scope->has_row && snapshot->meta.stamp.check_base;
+	scope->is_missing = !scope->has_row && snapshot->meta.check_base;
 	/* Stock goes by the GUID, whatever the text says. */
 	if (guid != NULL &&
 	    !fast_same(*guid, fast_val(scope->row.guid, FAST_GUID_SIZE))) {

@@ -189,6 +189,18 @@ def test_a_changed_syntax_applies_to_the_next_search(name, tmp_path, rng):
     assert_sound(url)
 
 
+def test_changed_options_apply_to_the_next_search(tmp_path, rng):
+    url = enabled_file(tmp_path, USUAL, rng)
+    pair = plain_pair(url)
+    search = Search(f"CN=missing,{ROOT}", SUB, "(objectClass=*)")
+    assert pair.check(search).code == ldb.SUCCESS
+    pair.fast.db.add({"dn": "@OPTIONS", "checkBaseOnSearch": "TRUE"})
+    assert pair.check(search).code == ldb.ERR_NO_SUCH_OBJECT
+    pair.fast.db.delete("@OPTIONS")
+    assert pair.check(search).code == ldb.SUCCESS
+    assert_sound(url)
+
+
 @each_backend
 def test_a_cancelled_change_of_syntax(name, tmp_path, rng):
     """Stock may go on using the cancelled syntax, so the oracle makes the same change to a twin."""

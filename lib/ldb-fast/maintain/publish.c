@@ -167,15 +167,22 @@ void fast_store_discard(struct fast_file *file)
 static int write_empty(struct fast_file *file, struct ldb_val catalogue,
 		       const struct fast_stamp *stamp)
 {
-	const struct fast_meta meta = {
+	struct fast_meta meta = {
 		.format = FAST_FORMAT,
 		.epoch = file->store.epoch,
 		.stamp = *stamp,
 		.modified = fast_backend_modified(&file->backend),
 	};
 	struct fast_txn *txn = NULL;
-	int ret = fast_txn_begin(file->store.env, true, &txn);
+	bool checks_base = false;
+	int ret = 0;
 
+	if (fast_backend_checks_base(&file->backend, &checks_base) !=
+	    LDB_SUCCESS) {
+		return EIO;
+	}
+	meta.check_base = checks_base;
+	ret = fast_txn_begin(file->store.env, true, &txn);
 	if (ret != 0) {
 		return ret;
 	}

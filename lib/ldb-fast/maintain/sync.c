@@ -100,9 +100,13 @@ static void touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
 		return;
 	}
 	if (ldb_dn_is_special(dn)) {
-		/* These make stock reindex, as dbcheck --reindex does. */
+		/*
+		 * The first two make stock reindex, as dbcheck --reindex does.
+		 * Only a build reads the third.
+		 */
 		sync->rebuild = ldb_dn_check_special(dn, "@ATTRIBUTES") ||
-				ldb_dn_check_special(dn, "@INDEXLIST");
+				ldb_dn_check_special(dn, "@INDEXLIST") ||
+				ldb_dn_check_special(dn, "@OPTIONS");
 	} else if (sync->state == FAST_STATE_CURRENT &&
 		   !fast_overlay_touch(sync->overlay, dn, replaces)) {
 		give_up(file);

@@ -106,7 +106,6 @@ int fast_backend_stamp(const struct fast_backend *backend,
 		       struct fast_stamp *stamp)
 {
 	static const char key[] = "DN=@BASEINFO";
-	static const char options[] = "DN=@OPTIONS";
 	struct ldb_message *info = NULL;
 	struct ldb_val changed = {0};
 	int ret = 0;
@@ -129,14 +128,19 @@ int fast_backend_stamp(const struct fast_backend *backend,
 		.inode = backend->inode,
 	};
 	talloc_free(info);
+	return LDB_SUCCESS;
+}
 
-	ret = fast_backend_read_key(NULL, backend,
-				    fast_val(options, sizeof(options)), &info);
-	if (ret == LDB_SUCCESS) {
-		stamp->check_base =
-			ldb_msg_find_attr_as_bool(info, "checkBaseOnSearch", 0);
-		talloc_free(info);
-	}
+int fast_backend_checks_base(const struct fast_backend *backend, bool *checks)
+{
+	static const char key[] = "DN=@OPTIONS";
+	struct ldb_message *options = NULL;
+	int ret = fast_backend_read_key(NULL, backend,
+					fast_val(key, sizeof(key)), &options);
+
+	*checks = ret == LDB_SUCCESS &&
+		  ldb_msg_find_attr_as_bool(options, "checkBaseOnSearch", 0);
+	talloc_free(options);
 	return ret == LDB_ERR_NO_SUCH_OBJECT ? LDB_SUCCESS : ret;
 }
 

@@ -18,7 +18,6 @@ struct fast_stamp {
 	uint64_t changed;
 	uint64_t device;
 	uint64_t inode;
-	uint64_t check_base; /* whether @OPTIONS has checkBaseOnSearch */
 };
 
 #define FAST_UNPACK_FLAGS LDB_UNPACK_DATA_FLAG_NO_VALUES_ALLOC
@@ -58,6 +57,9 @@ void fast_backend_release(const struct fast_backend *backend);
 /* Also makes stock notice changed options: call it before reading entries. */
 int fast_backend_stamp(const struct fast_backend *backend,
 		       struct fast_stamp *stamp);
+
+/* Whether @OPTIONS has checkBaseOnSearch. */
+int fast_backend_checks_base(const struct fast_backend *backend, bool *checks);
 
 /* Contexts in one process share a tdb handle, and its transaction. */
 static inline bool

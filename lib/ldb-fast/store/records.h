@@ -36,7 +36,8 @@ struct fast_meta {
 	uint64_t version;	 /* counts commits */
 	uint64_t access_version; /* the last that changed who may see what */
 	struct fast_stamp stamp;
-	uint64_t modified; /* the database file's time, in nanoseconds */
+	uint64_t check_base; /* whether @OPTIONS has checkBaseOnSearch */
+	uint64_t modified;   /* the database file's time, in nanoseconds */
 	uint32_t last_id;
 	uint32_t last_descriptor;
 	uint64_t entries;
