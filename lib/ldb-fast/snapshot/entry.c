@@ -111,7 +111,8 @@ static bool load(struct fast_entry *entry)
 	if (!load_whole(entry)) {
 		return false;
 	}
-	if (snapshot->cache != NULL) {
+	/* What a transaction misses is mostly what it is about to change. */
+	if (snapshot->cache != NULL && !snapshot->backend->writing) {
 		size = fast_entry_record_write(
 			entry->buffer, FAST_CACHE_MAX_RECORD, entry->whole,
 			snapshot->catalogue);
