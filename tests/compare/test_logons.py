@@ -3,9 +3,12 @@
 
 import pytest
 
+from ldb_fast.lab.dc import BASE_DN
+from ldb_fast.lab.directory import USER_PASSWORD
 from support import accounts, zone
 from support.accounts import ACCOUNTS
 from support.logon_changes import assert_applies_at_once, logon_template
+from support.stores import store_pages, tree_roots
 from support.twins import WORKERS, running_twins
 
 
@@ -18,6 +21,26 @@ def twins(copy_dc_for_module, templates, company_template):
 @pytest.mark.parametrize("name", ACCOUNTS)
 def test_accounts(twins, name):
     twins.log_on_each_way(name, ACCOUNTS[name][1], worker=list(ACCOUNTS).index(name) % WORKERS)
+
+
+def test_a_logon_changes_no_posting(twins):
+    def ask(twin):
+        return twin.log_on("kerberos", "plain", USER_PASSWORD)
+
+    def look():
+        (entry,) = twins.fast.stock.search(BASE_DN, expression="(sAMAccountName=plain)")
+        return int(entry["logonCount"][0]), store_pages(twins.fast.dc)
+
+    # The first in two weeks also sets lastLogonTimestamp, which is replicated.
+    twins.compare(ask)
+    count, before = look()
+    twins.compare(ask)
+    new_count, after = look()
+    changed = [page for number, page in after.items() if before.get(number) != page]
+    # The header and the row, the pages above them, and LMDB's own.
+    assert 0 < len(changed) <= 8 * (new_count - count)
+    assert tree_roots(before, b"postings") == tree_roots(after, b"postings")
+    assert tree_roots(before, b"records") != tree_roots(after, b"records")
 
 
 def test_a_wrong_password_and_a_wrong_name(twins):
