@@ -100,31 +100,39 @@ static bool stock_would_scan(const struct fast_plan *plan)
 					  plan->filter.tree);
 }
 
+static bool is_in_scope(const struct fast_plan *plan,
+			const struct fast_item *item)
+{
+	const struct fast_row row = {
+		.fold = fast_val(item->key, item->key_len)};
+
+	return fast_scope_holds(plan->scope, &row);
+}
+
 static bool test_scope(struct fast_plan *plan)
 {
 	struct fast_overlay *overlay = plan->search->overlay;
-	const struct fast_scope *scope = plan->scope;
-	unsigned tested = 0;
+	unsigned count = 0;
 
-	if (!fast_overlay_read_all(overlay)) {
-		return refuse(plan);
+	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
+		if (is_in_scope(plan, i) && ++count == TESTED_MAX + 1 &&
+		    !stock_would_scan(plan)) {
+			return refuse(plan);
+		}
 	}
 	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
-		const struct fast_touched *t = (struct fast_touched *)i->value;
+		struct fast_touched *t = (struct fast_touched *)i->value;
+		const bool in_scope = is_in_scope(plan, i);
 
-		if (t->now == NULL) {
+		if (!in_scope && t->is_ordinary) {
 			continue;
 		}
-		if (fast_scope_may_mistake(scope, &t->row)) {
+		if (!fast_overlay_read(overlay, t) ||
+		    (t->now != NULL &&
+		     fast_scope_may_mistake(plan->scope, &t->row))) {
 			return refuse(plan);
 		}
-		if (!fast_scope_holds(scope, &t->row)) {
-			continue;
-		}
-		if (++tested == TESTED_MAX + 1 && !stock_would_scan(plan)) {
-			return refuse(plan);
-		}
-		if (!test(plan, t)) {
+		if (in_scope && t->now != NULL && !test(plan, t)) {
 			return false;
 		}
 	}

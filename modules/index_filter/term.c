@@ -161,6 +161,21 @@ static bool has_rule(const struct ldb_parse_tree *tree, const char *oid)
 	       strcmp(tree->u.extended.rule_id, oid) == 0;
 }
 
+/* Whether the DN's text may name an entry that has another GUID than its own.
+ */
+static bool may_name_two(const struct fast_search *search,
+			 const struct fast_canonical *dn)
+{
+	struct fast_row row;
+
+	if (search->overlay != NULL &&
+	    fast_overlay_find(search->overlay, dn->text) != NULL) {
+		return true;
+	}
+	return fast_snapshot_find(search->snapshot, dn->text, &row) &&
+	       memcmp(row.guid, dn->guid, FAST_GUID_SIZE) != 0;
+}
+
 /* Stock's index goes by a DN's GUID if it has one, and its scan by the text. */
 static bool plan_dn(struct fast_term *t)
 {
@@ -168,7 +183,6 @@ static bool plan_dn(struct fast_term *t)
 	const struct ldb_val value = t->node->tree->u.equality.value;
 	struct fast_canonical canonical = {0};
 	struct fast_key key;
-	struct fast_row row;
 
 	if (!fast_term_scratch(t)) {
 		return false;
@@ -178,9 +192,7 @@ static bool plan_dn(struct fast_term *t)
 		return fast_term_is_no_dn(t, value) ? fast_term_use_false(t)
 						    : fast_term_refuse(t);
 	}
-	if (canonical.has_guid &&
-	    fast_snapshot_find(snapshot, canonical.text, &row) &&
-	    memcmp(row.guid, canonical.guid, FAST_GUID_SIZE) != 0) {
+	if (canonical.has_guid && may_name_two(t->search, &canonical)) {
 		return fast_term_refuse(t);
 	}
 	t->node->op = FAST_OP_DN;

@@ -81,6 +81,9 @@ def test_what_the_overlay_leaves_to_stock(copies, rng):
     matches = stock.db.search(f"CN=c3,{UNIT}", BASE, "(sn=two)")
     assert overlaid(BASE_DN, SUB, "(sn=two)") != bool(matches)
 
+    # Stock goes by the GUID in this term, and no entry has that one.
+    assert not overlaid(BASE_DN, SUB, f"(distinguishedName=<GUID={'7' * 32}>;CN=c1,{UNIT})")
+
     # Each child is renamed while the search that found it goes on.
     moved = f"OU=moved,{BASE_DN}"
     write(lambda db: db.rename(UNIT, moved))

@@ -154,7 +154,7 @@ static bool apply_changed(struct fast_file *file, struct fast_table *gone)
 		if (t->now != NULL) {
 			fast_update_entry(file->sync->update, t->before,
 					  t->now);
-			fast_overlay_unread(t);
+			fast_overlay_unread(overlay, t);
 			continue;
 		}
 		key = fast_backend_key(t->before, &file->backend, t->before);
@@ -195,7 +195,7 @@ static bool apply_new(struct fast_file *file, const struct fast_table *gone)
 		if (left != NULL) {
 			*left = NULL;
 		}
-		fast_overlay_unread(t);
+		fast_overlay_unread(overlay, t);
 	}
 	return true;
 }

@@ -133,6 +133,10 @@ static struct fast_search *start(struct fast_file *file,
 	if (search->reason == FAST_ANSWERED) {
 		search->overlay = file->changes.overlay;
 	}
+	if (search->overlay != NULL && req->op.search.scope != LDB_SCOPE_BASE &&
+	    !fast_overlay_is_small(search->overlay)) {
+		search->reason = FAST_FALLBACK_TRANSACTION;
+	}
 	search->budget =
 		BUDGET_BASE + BUDGET_PER_ENTRY * file->snapshot.meta.entries;
 	if (!attach(search, read_controls(search))) {

@@ -59,13 +59,13 @@ static int take_touched_by_sid(struct query *q, struct fast_overlay *overlay)
 	if (overlay == NULL) {
 		return 0;
 	}
-	if (!fast_overlay_read_all(overlay)) {
+	if (!fast_overlay_is_small(overlay)) {
 		return -1;
 	}
 	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
-		const struct fast_touched *t = (struct fast_touched *)i->value;
+		struct fast_touched *t = (struct fast_touched *)i->value;
 
-		if (has_odd_sid(t)) {
+		if (!fast_overlay_read(overlay, t) || has_odd_sid(t)) {
 			return -1;
 		}
 		if (t->now != NULL && fast_same(t->row.sid, q->value)) {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/snapshot/overlay.h"
 
+#include "ldb-fast/value/dn.h"
+
 /* After this much has been read, the next write frees it all. */
 #define READ_BYTES_MAX ((size_t)32 << 20)
 
@@ -24,8 +26,10 @@ struct fast_overlay *fast_overlay_new(TALLOC_CTX *mem_ctx,
 	return overlay;
 }
 
-void fast_overlay_unread(struct fast_touched *t)
+void fast_overlay_unread(struct fast_overlay *overlay, struct fast_touched *t)
 {
+	overlay->read_bytes -= t->read_bytes;
+	t->read_bytes = 0;
 	TALLOC_FREE(t->now);
 	t->is_read = false;
 }
@@ -58,7 +62,11 @@ static struct fast_touched *add(struct fast_overlay *overlay, struct ldb_dn *dn,
 	}
 	t = fast_table_add(&overlay->touched, fold, strlen(fold), sizeof(*t));
 	if (t != NULL) {
-		*t = (struct fast_touched){.dn = kept, .before = before};
+		*t = (struct fast_touched){
+			.dn = kept,
+			.before = before,
+			.is_ordinary = fast_dn_is_ordinary(
+				fast_text(ldb_dn_get_linearized(kept)))};
 		overlay->before_bytes += talloc_total_size(
 			before != NULL ? (void *)before : kept);
 	}
@@ -109,7 +117,7 @@ static bool note(struct fast_overlay *overlay, struct ldb_dn *dn, bool replaces)
 		t->next_unlisted = overlay->unlisted;
 		overlay->unlisted = t;
 	}
-	fast_overlay_unread(t);
+	fast_overlay_unread(overlay, t);
 	return true;
 }
 
@@ -119,9 +127,9 @@ static void bound_reads(struct fast_overlay *overlay)
 		return;
 	}
 	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
-		fast_overlay_unread((struct fast_touched *)i->value);
+		fast_overlay_unread(overlay, (struct fast_touched *)i->value);
 	}
-	overlay->read_bytes = 0;
+	overlay->has_overflowed = true;
 }
 
 /* Stock finds an entry by the DN's GUID if it has one, and files it by text. */
@@ -154,26 +162,13 @@ bool fast_overlay_read(struct fast_overlay *overlay, struct fast_touched *t)
 	t->row = (struct fast_row){.snapshot = overlay->snapshot};
 	if (ret == LDB_SUCCESS &&
 	    fast_row_describe(t->now, backend, t->now, &t->row)) {
-		overlay->read_bytes += talloc_total_size(t->now);
+		t->read_bytes = talloc_total_size(t->now);
+		overlay->read_bytes += t->read_bytes;
 	} else if (ret != LDB_ERR_NO_SUCH_OBJECT) {
-		fast_overlay_unread(t);
+		fast_overlay_unread(overlay, t);
 		return false;
 	}
 	t->is_read = true;
-	return true;
-}
-
-bool fast_overlay_read_all(struct fast_overlay *overlay)
-{
-	if (overlay->touched.count > FAST_OVERLAY_WALK_MAX) {
-		return false;
-	}
-	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
-		if (!fast_overlay_read(overlay,
-				       (struct fast_touched *)i->value)) {
-			return false;
-		}
-	}
 	return true;
 }
 
@@ -213,7 +208,7 @@ bool fast_overlay_find_guid(struct fast_overlay *overlay, const uint8_t *guid,
 			return false;
 		}
 		if (!was_read && overlay->read_bytes > READ_BYTES_MAX) {
-			fast_overlay_unread(t);
+			fast_overlay_unread(overlay, t);
 		}
 		t->is_unlisted = false;
 		overlay->unlisted = t->next_unlisted;

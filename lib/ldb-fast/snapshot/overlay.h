@@ -20,6 +20,7 @@
 struct fast_touched {
 	struct ldb_dn *dn;
 	struct ldb_message *before; /* NULL if there was no such entry */
+	bool is_ordinary;	    /* see fast_dn_is_ordinary() */
 	bool is_replaced; /* an add, delete or rename has named the DN */
 
 	/* Set by fast_overlay_read(), and valid until the next write. */
@@ -28,6 +29,7 @@ struct fast_touched {
 	struct fast_row row;	 /* of now */
 
 	/* Private. */
+	size_t read_bytes;
 	bool is_unlisted;
 	struct fast_touched *next_unlisted;
 };
@@ -39,6 +41,7 @@ struct fast_overlay {
 
 	/* Private. */
 	size_t read_bytes;
+	bool has_overflowed;	       /* not all that was read could be kept */
 	struct fast_table by_guid;     /* where each was last seen */
 	struct fast_touched *unlisted; /* replaced since that was filled */
 };
@@ -64,8 +67,12 @@ fast_overlay_find(const struct fast_overlay *overlay, struct ldb_val fold)
 /* Stock must have finished every write that it was given. */
 bool fast_overlay_read(struct fast_overlay *overlay, struct fast_touched *t);
 
-/* The same for every entry. False too if there are too many to walk. */
-bool fast_overlay_read_all(struct fast_overlay *overlay);
+/* Whether a search can afford to look at every entry. */
+static inline bool fast_overlay_is_small(const struct fast_overlay *overlay)
+{
+	return overlay->touched.count <= FAST_OVERLAY_WALK_MAX &&
+	       !overlay->has_overflowed;
+}
 
 /*
  * Reads the entry that has this GUID now, if it came to its DN in the
@@ -82,6 +89,6 @@ static inline bool fast_touched_has_guid(const struct fast_touched *t,
 }
 
 /* Frees what fast_overlay_read() gave. */
-void fast_overlay_unread(struct fast_touched *t);
+void fast_overlay_unread(struct fast_overlay *overlay, struct fast_touched *t);
 
 #endif
