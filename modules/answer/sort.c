@@ -85,7 +85,7 @@ static void hide_unreadable(struct sorter *s)
 	uint64_t hidden = 0;
 
 	fast_question_add(plan->access, &question, plan->order->attribute.text);
-	if (plan->order->hides_guids) {
+	if (plan->listing != NULL && plan->listing->hides_guids) {
 		fast_question_add(plan->access, &question, "objectGUID");
 	}
 	for (uint32_t i = 0; i < plan->hit_count; i++) {

@@ -184,6 +184,7 @@ static void add_sorted(struct fast_session *session)
 
 	if (sorted != NULL) {
 		insert(above(session, "server_sort"), sorted);
+		session->stack.vlv = named(session, "vlv");
 	}
 }
 

@@ -205,7 +205,7 @@ static void make_plan(struct fast_search *search)
 	plan->scope = scope;
 	FAST_INHERIT(plan->order, search->pb, order);
 	FAST_INHERIT(page, search->pb, page);
-	if (page != NULL) {
+	if (page != NULL && (plan->order != NULL || !page->is_sorted)) {
 		plan->listing = page->found == NULL ? NULL : page;
 		plan->page = page->found == NULL ? page : NULL;
 	}

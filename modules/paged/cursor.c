@@ -1,7 +1,24 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/paged/cursor.h"
 
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/forward.h"
+
 #define COOKIE_PREFIX 'f'
+
+/* As in Samba, a new cursor beyond these ends the one used longest ago. */
+#define PAGES_MAX 10
+#define VIEWS_MAX 5
+
+struct fast_cursors *fast_cursors_new(TALLOC_CTX *mem_ctx)
+{
+	struct fast_cursors *all = talloc_zero(mem_ctx, struct fast_cursors);
+
+	if (all != NULL) {
+		all->pages.owner = all->views.owner = all;
+	}
+	return all;
+}
 
 static void unlist(struct fast_cursor *cursor)
 {
@@ -23,23 +40,26 @@ static int destroy(struct fast_cursor *cursor)
 
 static void make_newest(struct fast_cursor *cursor)
 {
+	const int most = fast_cursor_is_view(cursor) ? VIEWS_MAX : PAGES_MAX;
 	struct fast_cursor *last = cursor;
 
 	unlist(cursor);
 	cursor->older = cursor->list->newest;
 	cursor->list->newest = cursor;
-	for (int i = 0; i < FAST_CURSORS_MAX && last != NULL; i++) {
+	for (int i = 0; i < most && last != NULL; i++) {
 		last = last->older;
 	}
 	talloc_free(last);
 }
 
 /* ASQ chooses the entries, so it is not applied to each of them again. */
-static bool is_repeated(const struct ldb_control *control)
+static bool is_repeated(const struct fast_cursor *cursor, const char *oid)
 {
-	return control->oid != NULL &&
-	       strcmp(control->oid, LDB_CONTROL_PAGED_RESULTS_OID) != 0 &&
-	       strcmp(control->oid, LDB_CONTROL_ASQ_OID) != 0;
+	return oid != NULL && strcmp(oid, LDB_CONTROL_PAGED_RESULTS_OID) != 0 &&
+	       strcmp(oid, LDB_CONTROL_VLV_REQ_OID) != 0 &&
+	       strcmp(oid, LDB_CONTROL_ASQ_OID) != 0 &&
+	       (strcmp(oid, LDB_CONTROL_SERVER_SORT_OID) != 0 ||
+		!fast_cursor_is_view(cursor));
 }
 
 static bool list_controls(struct fast_cursor *cursor,
@@ -54,7 +74,11 @@ static bool list_controls(struct fast_cursor *cursor,
 		talloc_zero_array(cursor, struct ldb_control *, count + 1);
 	count = 0;
 	for (; cursor->controls != NULL && *given != NULL; given++) {
-		if (is_repeated(*given)) {
+		/* Samba's vlv stops at a control that rootdse has blanked. */
+		if ((*given)->oid == NULL && fast_cursor_is_view(cursor)) {
+			break;
+		}
+		if (is_repeated(cursor, (*given)->oid)) {
 			cursor->controls[count++] = *given;
 		}
 	}
@@ -75,7 +99,7 @@ static bool take_attrs(struct fast_cursor *cursor, const char *const *attrs)
 }
 
 struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
-				     struct fast_cursors *list,
+				     struct fast_cursor_list *list,
 				     struct ldb_request *req)
 {
 	struct fast_cursor *cursor = talloc_zero(mem_ctx, struct fast_cursor);
@@ -97,6 +121,28 @@ struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
 	return cursor;
 }
 
+bool fast_cursor_offer(struct fast_cursor *cursor, struct ldb_request *down,
+		       struct fast_page *listing, bool ours_only)
+{
+	struct fast_carrier *carrier = NULL;
+
+	listing->found = &cursor->guids;
+	listing->is_sorted = ldb_request_get_control(
+				     down, LDB_CONTROL_SERVER_SORT_OID) != NULL;
+	/* The module that takes a sort to the backend vets the other controls.
+	 */
+	if (listing->is_sorted ? !ours_only
+			       : fast_controls_stay_home(down->controls)) {
+		carrier =
+			fast_carrier_new(down, down, down->controls, ours_only);
+	}
+	if (carrier == NULL || !fast_pblock_set_page(carrier->pb, listing)) {
+		return false;
+	}
+	down->controls = carrier->controls;
+	return true;
+}
+
 void fast_cursor_keep(struct fast_cursor *cursor)
 {
 	if (cursor->kept) {
@@ -107,7 +153,7 @@ void fast_cursor_keep(struct fast_cursor *cursor)
 		talloc_steal(cursor, *at);
 		talloc_steal(*at, (*at)->data);
 	}
-	talloc_steal(cursor->list, cursor);
+	talloc_steal(cursor->list->owner, cursor);
 	talloc_set_destructor(cursor, destroy);
 	make_newest(cursor);
 }
@@ -150,7 +196,7 @@ bool fast_cookie_is_ours(const struct ldb_paged_control *paged)
 	return paged->cookie[0] == COOKIE_PREFIX;
 }
 
-int fast_cursor_resume(struct fast_cursors *list, struct ldb_request *req,
+int fast_cursor_resume(struct fast_cursor_list *list, struct ldb_request *req,
 		       const struct ldb_paged_control *paged,
 		       struct fast_cursor **cursor)
 {
@@ -179,6 +225,20 @@ int fast_cursor_resume(struct fast_cursors *list, struct ldb_request *req,
 	return LDB_SUCCESS;
 }
 
+struct fast_cursor *fast_cursor_find_view(struct fast_cursor_list *list,
+					  uint32_t context_id)
+{
+	struct fast_cursor *at = list->newest;
+
+	while (at != NULL && at->context_id != context_id) {
+		at = at->older;
+	}
+	if (at != NULL) {
+		make_newest(at);
+	}
+	return at;
+}
+
 bool fast_cursor_add_referral(struct fast_cursor *cursor, char *referral)
 {
 	size_t count = talloc_array_length(cursor->referrals);
@@ -192,28 +252,30 @@ bool fast_cursor_add_referral(struct fast_cursor *cursor, char *referral)
 	return grown != NULL;
 }
 
-static struct ldb_control *
-paging_control(TALLOC_CTX *mem_ctx, const struct fast_cursor *cursor, bool more)
+int fast_cursor_send_referrals(struct fast_cursor *cursor,
+			       struct ldb_request *req)
+{
+	char **referrals = talloc_move(req, &cursor->referrals);
+	const size_t count = talloc_array_length(referrals);
+	int ret = LDB_SUCCESS;
+
+	for (size_t i = 0; i < count && ret == LDB_SUCCESS; i++) {
+		ret = ldb_module_send_referral(req, referrals[i]);
+	}
+	return ret;
+}
+
+static struct ldb_control *own_control(TALLOC_CTX *mem_ctx, const char *oid,
+				       void *data)
 {
 	struct ldb_control *control = talloc_zero(mem_ctx, struct ldb_control);
-	struct ldb_paged_control *paged =
-		control == NULL
-			? NULL
-			: talloc_zero(control, struct ldb_paged_control);
 
-	if (paged == NULL) {
+	if (control == NULL) {
 		return NULL;
 	}
-	control->oid = talloc_strdup(control, LDB_CONTROL_PAGED_RESULTS_OID);
-	control->data = paged;
-	if (more) {
-		paged->size = (int)cursor->guids.count;
-		paged->cookie = talloc_strdup(paged, cursor->cookie);
-		paged->cookie_len = (int)strlen(cursor->cookie) + 1;
-	}
-	return control->oid == NULL || (more && paged->cookie == NULL)
-		       ? NULL
-		       : control;
+	control->oid = talloc_strdup(control, oid);
+	control->data = talloc_steal(control, data);
+	return control->oid == NULL ? NULL : control;
 }
 
 /* The caller may steal and free what it gets, and later pages need it too. */
@@ -230,7 +292,7 @@ static struct ldb_control *lend(TALLOC_CTX *mem_ctx, struct ldb_control *kept)
 
 struct ldb_control **fast_cursor_response(TALLOC_CTX *mem_ctx,
 					  const struct fast_cursor *cursor,
-					  bool more)
+					  const char *oid, void *data)
 {
 	struct ldb_control **controls = NULL;
 	unsigned count = 0;
@@ -240,9 +302,8 @@ struct ldb_control **fast_cursor_response(TALLOC_CTX *mem_ctx,
 	}
 	controls = talloc_zero_array(mem_ctx, struct ldb_control *, count + 2);
 	for (unsigned i = 0; controls != NULL && i <= count; i++) {
-		controls[i] = i < count
-				      ? lend(controls, cursor->response[i])
-				      : paging_control(controls, cursor, more);
+		controls[i] = i < count ? lend(controls, cursor->response[i])
+					: own_control(controls, oid, data);
 		if (controls[i] == NULL) {
 			TALLOC_FREE(controls);
 		}

@@ -28,6 +28,15 @@ static const uint8_t *next_guid(const struct fetch *f)
 	return f->cursor->guids.bytes + f->cursor->position * FAST_GUID_SIZE;
 }
 
+static bool set_filter(const struct fetch *f, struct ldb_request *req)
+{
+	if (!fast_cursor_is_view(f->cursor)) {
+		return fast_copy_filter(req);
+	}
+	req->op.search.tree = ldb_parse_tree(req, NULL);
+	return req->op.search.tree != NULL;
+}
+
 /* A base search at the cursor's next entry. NULL when out of memory. */
 static struct ldb_request *request(const struct fetch *f,
 				   struct fast_replies *replies,
@@ -39,7 +48,7 @@ static struct ldb_request *request(const struct fetch *f,
 		fast_copy_search(replies, f->session->ldb, f->req, controls,
 				 replies, fast_replies_callback);
 
-	if (req == NULL || dn == NULL || !fast_copy_filter(req) ||
+	if (req == NULL || dn == NULL || !set_filter(f, req) ||
 	    ldb_dn_set_extended_component(dn, "GUID", &guid) != LDB_SUCCESS) {
 		return NULL;
 	}
@@ -61,6 +70,7 @@ static int send_entries(const struct fetch *f, struct fast_replies *replies,
 		if (without != NULL) {
 			ldb_msg_remove_attr(msg, without);
 		}
+		f->cursor->sent++;
 		ret = ldb_module_send_entry(f->req, msg, NULL);
 		if (ret != LDB_SUCCESS) {
 			*f->refused = true;
@@ -71,31 +81,56 @@ static int send_entries(const struct fetch *f, struct fast_replies *replies,
 	return LDB_SUCCESS;
 }
 
-static int fetch_one(const struct fetch *f)
+/* As stock does it, from the top of the stack. replies may be NULL. */
+static int search_one(const struct fetch *f, struct fast_replies *replies,
+		      const char *const *attrs)
 {
-	struct fast_replies *replies = talloc_zero(f->req, struct fast_replies);
 	struct ldb_request *req =
 		replies == NULL ? NULL
 				: request(f, replies, f->cursor->controls);
 	int ret = LDB_SUCCESS;
 
-	f->cursor->position++;
 	if (req == NULL) {
-		talloc_free(replies);
 		return fast_give_up(f->session, FAST_FALLBACK_MEMORY);
 	}
+	req->op.search.attrs = attrs;
 	ret = ldb_request(f->session->ldb, req);
 	if (ret == LDB_SUCCESS) {
 		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
 	}
-	if (ret == LDB_SUCCESS && !replies->incomplete) {
+	return replies->incomplete
+		       ? fast_give_up(f->session, FAST_FALLBACK_MEMORY)
+		       : ret;
+}
+
+static int fetch_one(const struct fetch *f)
+{
+	struct fast_replies *replies = talloc_zero(f->req, struct fast_replies);
+	int ret = search_one(f, replies, f->req->op.search.attrs);
+
+	f->cursor->position++;
+	if (ret == LDB_SUCCESS) {
 		return send_entries(f, replies, NULL);
-	}
-	if (replies->incomplete) {
-		ret = fast_give_up(f->session, FAST_FALLBACK_MEMORY);
 	}
 	talloc_free(replies);
 	return ret == LDB_ERR_NO_SUCH_OBJECT ? LDB_SUCCESS : ret;
+}
+
+int fast_page_peek(struct fast_session *session, struct fast_cursor *cursor,
+		   struct ldb_request *req, const char *const *attrs,
+		   struct ldb_message **msg)
+{
+	const struct fetch f = {
+		.session = session, .cursor = cursor, .req = req};
+	struct fast_replies *replies = talloc_zero(req, struct fast_replies);
+	int ret = search_one(&f, replies, attrs);
+
+	*msg = NULL;
+	if (ret == LDB_SUCCESS && replies->count == 1) {
+		*msg = talloc_steal(req, replies->items[0]->message);
+	}
+	talloc_free(replies);
+	return ret;
 }
 
 static void inject_wrong_batch(struct fast_replies *replies)

@@ -11,7 +11,8 @@
 
 /*
  * Sends req the entries for the next count of the cursor's GUIDs, or as many of
- * them as still match. Batches start below the module under.
+ * them as still match; a view's need only exist. Batches start below the module
+ * under.
  *
  * Sets *refused if the error is that of the caller's callback. The caller has
  * then dealt with the request, and must get that same error back.
@@ -19,5 +20,13 @@
 int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
 		    struct fast_cursor *cursor, struct ldb_request *req,
 		    size_t count, bool *refused);
+
+/*
+ * Reads these attributes of the entry at the cursor, and sends nothing. *msg is
+ * a talloc child of req, or NULL.
+ */
+int fast_page_peek(struct fast_session *session, struct fast_cursor *cursor,
+		   struct ldb_request *req, const char *const *attrs,
+		   struct ldb_message **msg);
 
 #endif

@@ -3,15 +3,16 @@
  * Paged results, in place of Samba's module and with all of its behaviour. The
  * first request lists the GUIDs of what matches, and each page then reads them.
  * An answer that does not fill the first page is sent at once, with no list.
+ * Virtual list views share the cursors: see view.h.
  *
  * While ldb-fast is off or in shadow mode, Samba's module takes new searches.
  * Each module finishes the cursors that it opened, known by their cookies.
  */
 #include "modules/modules.h"
 
-#include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/forward.h"
 #include "modules/paged/fetch.h"
+#include "modules/paged/view.h"
 
 #define AT_ONCE_MAX 1000U
 
@@ -30,19 +31,23 @@ struct paging {
 	bool incomplete; /* a reply could not be listed */
 };
 
-static int send_referrals(const struct paging *p)
+/* NULL when out of memory. */
+static struct ldb_control **response_for(const struct paging *p, bool more)
 {
-	char **referrals = talloc_move(p->req, &p->cursor->referrals);
-	size_t count = talloc_array_length(referrals);
+	const struct fast_cursor *cursor = p->cursor;
+	struct ldb_paged_control *paged =
+		talloc_zero(p->req, struct ldb_paged_control);
 
-	for (size_t i = 0; i < count; i++) {
-		int ret = ldb_module_send_referral(p->req, referrals[i]);
-
-		if (ret != LDB_SUCCESS) {
-			return ret;
-		}
+	if (paged != NULL && more) {
+		paged->size = (int)cursor->guids.count;
+		paged->cookie = talloc_strdup(paged, cursor->cookie);
+		paged->cookie_len = (int)strlen(cursor->cookie) + 1;
 	}
-	return LDB_SUCCESS;
+	if (paged == NULL || (more && paged->cookie == NULL)) {
+		return NULL;
+	}
+	return fast_cursor_response(p->req, cursor,
+				    LDB_CONTROL_PAGED_RESULTS_OID, paged);
 }
 
 /* A page that was filled has a cookie, even if nothing is left. */
@@ -52,8 +57,7 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	const size_t start = cursor->position;
 	const size_t left = cursor->guids.count - start;
 	/* Made first, since an entry that has been sent can't be taken back. */
-	struct ldb_control **controls =
-		fast_cursor_response(p->req, cursor, left >= p->size);
+	struct ldb_control **controls = response_for(p, left >= p->size);
 	bool refused = false;
 	int ret =
 		controls == NULL
@@ -62,7 +66,7 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 					  FAST_MIN(left, p->size), &refused);
 
 	if (ret == LDB_SUCCESS) {
-		ret = send_referrals(p);
+		ret = fast_cursor_send_referrals(cursor, p->req);
 		refused = ret != LDB_SUCCESS;
 	}
 	if (refused) {
@@ -143,24 +147,11 @@ static bool ask_for_guids(struct ldb_request *down)
 				       form) == LDB_SUCCESS;
 }
 
-/* With no sort or ASQ below, the backend can list the GUIDs itself. */
 static bool offer_list(struct paging *p, struct ldb_request *down,
 		       bool ours_only)
 {
-	struct fast_carrier *carrier = NULL;
-
-	if (fast_may_take_over(p->session) &&
-	    fast_controls_stay_home(down->controls)) {
-		carrier =
-			fast_carrier_new(p, p->req, down->controls, ours_only);
-	}
-	p->listing.found = &p->cursor->guids;
-	if (carrier == NULL ||
-	    !fast_pblock_set_page(carrier->pb, &p->listing)) {
-		return false;
-	}
-	down->controls = carrier->controls;
-	return true;
+	return fast_may_take_over(p->session) &&
+	       fast_cursor_offer(p->cursor, down, &p->listing, ours_only);
 }
 
 /* NULL when out of memory. */
@@ -223,7 +214,7 @@ static int begin(struct paging *p)
 	if (p->size == 0) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
-	p->cursor = fast_cursor_open(p, p->session->cursors, p->req);
+	p->cursor = fast_cursor_open(p, &p->session->cursors->pages, p->req);
 	if (p->cursor == NULL) {
 		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
@@ -242,7 +233,7 @@ static int begin(struct paging *p)
 
 static int resume(struct paging *p, const struct ldb_paged_control *paged)
 {
-	int ret = fast_cursor_resume(p->session->cursors, p->req, paged,
+	int ret = fast_cursor_resume(&p->session->cursors->pages, p->req, paged,
 				     &p->cursor);
 
 	if (ret == LDB_SUCCESS && fast_is_checking(p->session)) {
@@ -282,20 +273,23 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		control == NULL ? NULL
 				: talloc_get_type(control->data,
 						  struct ldb_paged_control);
+	struct ldb_control *view =
+		ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID);
 	struct fast_request *request = fast_request_of(session);
 	struct paging *p = NULL;
 
+	if ((paged != NULL || view != NULL) && session->cursors == NULL) {
+		session->cursors = fast_cursors_new(session);
+	}
+	if (view != NULL && session->cursors != NULL) {
+		return fast_view_search(module, req, view);
+	}
 	/* Samba's module refuses a bad control, and one that comes with VLV. */
-	if (paged == NULL ||
-	    ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID) != NULL ||
-	    !is_ours(session, paged)) {
+	if (paged == NULL || view != NULL || !is_ours(session, paged)) {
 		return ldb_next_request(module, req);
 	}
 	if (request != NULL) {
 		request->tally.paged = true;
-	}
-	if (session->cursors == NULL) {
-		session->cursors = talloc_zero(session, struct fast_cursors);
 	}
 	p = talloc_zero(req, struct paging);
 	if (p == NULL || session->cursors == NULL) {

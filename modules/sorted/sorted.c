@@ -3,15 +3,12 @@
  * Takes a sorted search past Samba's server_sort, which would hold every entry
  * until the last had come, and has the backend send them in order. Only our
  * backend can take the request, and if it won't, server_sort gets the search.
- *
- * Samba's vlv keeps its cursors, and gets its list of GUIDs without messages.
  */
 #include "modules/modules.h"
 
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/forward.h"
 #include "ldb-fast/request/order.h"
-#include "ldb-fast/request/page.h"
 #include "ldb-fast/samba/dn_syntax.h"
 
 struct sorting {
@@ -21,27 +18,7 @@ struct sorting {
 	struct fast_order order;
 	const char *removed; /* from each entry; may be NULL */
 	bool replied;
-
-	struct fast_page listing;
-	struct fast_guids guids;
 };
-
-/* vlv reads the GUID of each entry, and neither keeps nor frees the reply. */
-static int send_guids(struct sorting *s)
-{
-	struct ldb_val value = {.length = FAST_GUID_SIZE};
-	struct ldb_message_element el = {
-		.name = "objectGUID", .num_values = 1, .values = &value};
-	struct ldb_message msg = {.num_elements = 1, .elements = &el};
-	struct ldb_reply reply = {.type = LDB_REPLY_ENTRY, .message = &msg};
-	int ret = LDB_SUCCESS;
-
-	for (size_t i = 0; i < s->guids.count && ret == LDB_SUCCESS; i++) {
-		value.data = s->guids.bytes + i * FAST_GUID_SIZE;
-		ret = s->req->callback(s->req, &reply);
-	}
-	return ret;
-}
 
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
@@ -49,7 +26,6 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 	struct fast_session *session = ldb_module_get_private(s->module);
 	FAST_INSIDE(session->folder.watch, "sorted_reply");
 	const bool is_first = !s->replied;
-	int ret = LDB_SUCCESS;
 
 	s->replied = true;
 	if (ares != NULL && is_first &&
@@ -68,9 +44,8 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 	}
 	if (ares->type == LDB_REPLY_DONE) {
 		fast_count(session, FAST_SORTED_SEARCHES, 1);
-		ret = FAST_OUTSIDE(send_guids(s));
 	}
-	return ret != LDB_SUCCESS ? ret : fast_forward_reply(s->req, ares);
+	return fast_forward_reply(s->req, ares);
 }
 
 /* Whether the modules above the backend leave its values as stored. */
@@ -99,14 +74,6 @@ static const char *key_to_remove(const char *const *attrs, const char *key)
 	return attrs == NULL ? NULL : key;
 }
 
-/* vlv's own request is told by its talloc parent, vlv's context. */
-static bool is_for_vlv(const struct ldb_request *req, const char *key)
-{
-	return talloc_check_name(talloc_parent(req), "struct vlv_context") ==
-		       req->context &&
-	       req->context != NULL && strcasecmp(key, "objectGUID") != 0;
-}
-
 static struct ldb_request *prepare(struct sorting *s,
 				   struct fast_session *session,
 				   struct ldb_control *control)
@@ -122,12 +89,6 @@ static struct ldb_request *prepare(struct sorting *s,
 	}
 	if (carrier == NULL || !fast_pblock_set_order(carrier->pb, &s->order)) {
 		return NULL;
-	}
-	if (is_for_vlv(req, s->order.attribute.text)) {
-		s->guids.owner = s;
-		s->listing.found = &s->guids;
-		s->order.hides_guids = true;
-		fast_pblock_set_page(carrier->pb, &s->listing);
 	}
 	down->controls = carrier->controls;
 	s->options = fast_options_save(req);

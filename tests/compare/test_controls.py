@@ -80,11 +80,6 @@ def test_virtual_list_view(pair):
         for window in ("0:4:1:0", "3:3:20:0", "2:2:50:100", "5:5:999:0", "1:2:>=user3", "1:1:>=zz"):
             found = pair.check(people.but(controls=(sort, f"vlv:1:{window}")))
             assert found.entries
-        # Both sides count their views alike, so the context id fits both.
-        context = next(control for control in found.controls if "vlv" in control).split(":")[-1]
-        assert pair.check(
-            people.but(controls=(sort, f"vlv:1:1:1:9:0:{context}"), scope=BASE)
-        ).entries
     pair.check(people.but(controls=("vlv:1:0:4:1:0",)))
 
 

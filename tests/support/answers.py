@@ -86,6 +86,8 @@ class Answer:
     pages: list = field(default_factory=list)
     """For each page: whether a cookie came with it, and the size estimate if it is known."""
     cookie: bytes = b""
+    view: str = field(default="", compare=False)
+    """The context id of a virtual list view."""
     error: str = field(default="", compare=False)
 
     @property

@@ -65,6 +65,9 @@ class LdbCaller(Caller):
             if name == "paged_results":
                 answer.cookie = base64.b64decode(fields[0]) if fields else b""
                 answer.pages.append((bool(answer.cookie), None))
+            elif name == "vlv_resp":
+                answer.controls.append((name, *fields[:-1]))
+                answer.view = fields[-1]
             elif name == "dirsync":
                 # Bytes 8 to 15 of the cookie are the time of the request.
                 state = base64.b64decode(fields[-1])
@@ -124,6 +127,9 @@ class OpenLdapCaller(Caller):
             if isinstance(reply, SimplePagedResultsControl):
                 answer.cookie = reply.cookie
                 answer.pages.append((bool(reply.cookie), reply.size))
+            elif reply.controlType == _VLV:
+                # It ends in the context id, which like a cookie is each server's own.
+                answer.controls.append((_VLV, reply.encodedControlValue[:-4]))
             else:
                 answer.controls.append((reply.controlType, reply.encodedControlValue))
         return answer
@@ -133,11 +139,12 @@ def _password(dc, user):
     return dc.admin_password if user == "Administrator" else USER_PASSWORD
 
 
+_VLV = "2.16.840.1.113730.3.4.10"
 _DECODERS = {
     SimplePagedResultsControl.controlType: SimplePagedResultsControl,
     "1.2.840.113556.1.4.474": LDAPControl,  # sort
     "1.2.840.113556.1.4.1504": LDAPControl,  # ASQ
-    "2.16.840.1.113730.3.4.10": LDAPControl,  # VLV
+    _VLV: LDAPControl,
 }
 
 

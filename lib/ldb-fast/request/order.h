@@ -12,9 +12,6 @@
 struct fast_order {
 	struct fast_name attribute;
 	bool reverse;
-
-	/* In a list of GUIDs, put zeroes for one that the caller can't read. */
-	bool hides_guids;
 };
 
 #endif

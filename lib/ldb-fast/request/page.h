@@ -15,6 +15,8 @@ struct fast_guids {
 struct fast_page {
 	/* If set, the backend may add matches to it and not send them. */
 	struct fast_guids *found;
+	bool is_sorted;	  /* so it may do that only if it sorts them too */
+	bool hides_guids; /* put zeroes for one that the caller can't read */
 
 	/*
 	 * If not 0, the backend must add the matches to found. But if there are

@@ -40,6 +40,7 @@ struct fast_stack {
 	struct ldb_module *aclread;
 	struct ldb_module *tap; /* ours, just below aclread */
 	struct ldb_module *operational;
+	struct ldb_module *vlv; /* NULL too if sorted is skipped */
 
 	/* The same for the direct path, and NULL if that is skipped. */
 	struct ldb_module *rootdse;

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: LGPL-3.0-or-later */
+#include "modules/paged/view.h"
+
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/forward.h"
+#include "modules/paged/fetch.h"
+
+#define BY_VALUE 1 /* the type of a request for "greater than or equal" */
+
+/* Samba's context ids count up from 1, so ours can be told from them. */
+#define OUR_ID 0x80000000U
+
+struct window {
+	struct fast_session *session;
+	struct ldb_request *req;
+	const struct ldb_vlv_req_control *asked;
+	const struct ldb_server_sort_control *sort;
+	struct fast_cursor *cursor;
+	struct fast_page listing;
+	bool incomplete; /* a reply could not be listed */
+};
+
+/*
+ * The client gives an offset, from 1, into a list of the size that it supposes.
+ * That is scaled to the real size as Windows does it.
+ */
+static int find_offset(const struct window *w, int64_t *target)
+{
+	const int64_t size = (int64_t)w->cursor->guids.count;
+	const int64_t offset = w->asked->match.byOffset.offset;
+	const int64_t given = w->asked->match.byOffset.contentCount;
+	const int64_t supposed = given != 0 ? given : size;
+
+	if (offset <= 0 && given != 0) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	if (supposed == 1 && offset != 0 && offset != 1) {
+		*target = 0;
+	} else if (offset == 0 || offset >= supposed) {
+		*target = size - 1;
+	} else if (supposed == size) {
+		*target = offset - 1;
+	} else {
+		const double part =
+			(double)(offset - 1) / (double)(supposed - 1);
+
+		*target = (int64_t)(2 * part * (double)(size - 1) + 1) / 2;
+	}
+	return LDB_SUCCESS;
+}
+
+/* Sets *order to where value lies, in the view's order, from the entry. */
+static int compare_with(struct window *w, const struct ldb_val *value,
+			int64_t index, int *order)
+{
+	struct ldb_context *ldb = w->session->ldb;
+	const char *const attrs[] = {w->sort->attributeName, NULL};
+	const struct ldb_val *key = NULL;
+	struct ldb_message *msg = NULL;
+	int ret = LDB_SUCCESS;
+
+	w->cursor->position = (size_t)index;
+	ret = fast_page_peek(w->session, w->cursor, w->req, attrs, &msg);
+	if (msg != NULL) {
+		key = ldb_msg_find_ldb_val(msg, attrs[0]);
+	}
+	/* Entries without a value come last. */
+	*order = -1;
+	if (key != NULL) {
+		*order = ldb_schema_attribute_by_name(ldb, attrs[0])
+				 ->syntax->comparison_fn(ldb, msg, value, key);
+		*order = w->sort->reverse ? -*order : *order;
+	}
+	talloc_free(msg);
+	return ret;
+}
+
+/* It looks at the entries that Samba would, since they may have changed. */
+static int find_value(struct window *w, int64_t *target)
+{
+	const size_t length = (size_t)w->asked->match.gtOrEq.value_len;
+	const struct ldb_val value =
+		fast_val(talloc_zero_size(w, length + 1), length);
+	int64_t last = (int64_t)w->cursor->guids.count - 1;
+	int64_t first = 0;
+	int64_t equal = -1;
+
+	if (value.data == NULL) {
+		return fast_give_up(w->session, FAST_FALLBACK_MEMORY);
+	}
+	fast_put(value.data, w->asked->match.gtOrEq.value, length);
+	while (first <= last) {
+		const int64_t middle = (first + last) / 2;
+		int order = 0;
+		int ret = compare_with(w, &value, middle, &order);
+
+		if (ret != LDB_SUCCESS) {
+			return ret;
+		}
+		equal = order == 0 ? middle : equal;
+		if (order > 0) {
+			first = middle + 1;
+		} else {
+			last = middle - 1;
+		}
+	}
+	*target = equal >= 0 ? equal : first;
+	return LDB_SUCCESS;
+}
+
+static int find_target(struct window *w, int64_t *target)
+{
+	if (w->asked->type == BY_VALUE) {
+		return find_value(w, target);
+	}
+	*target = -1;
+	return w->cursor->guids.count == 0 ? LDB_SUCCESS
+					   : find_offset(w, target);
+}
+
+/* An entry that has gone is made up for by one more at the window's end. */
+static int send_entries(const struct window *w, int64_t target, bool *refused)
+{
+	struct fast_cursor *cursor = w->cursor;
+	const int64_t size = (int64_t)cursor->guids.count;
+	const int64_t first = FAST_MAX(target - w->asked->beforeCount, 0);
+	const int64_t last = target + w->asked->afterCount;
+	const int64_t wanted = (last < 0 ? size - 1 : last) - first + 1;
+	int ret = LDB_SUCCESS;
+
+	cursor->position = (size_t)first;
+	cursor->sent = 0;
+	while (ret == LDB_SUCCESS && (int64_t)cursor->sent < wanted &&
+	       cursor->position < cursor->guids.count) {
+		ret = fast_page_fetch(
+			w->session, w->session->stack.vlv, cursor, w->req,
+			FAST_MIN((size_t)wanted - cursor->sent,
+				 cursor->guids.count - cursor->position),
+			refused);
+	}
+	return ret;
+}
+
+/* NULL when out of memory. */
+static struct ldb_control **response(const struct window *w, int64_t target,
+				     uint32_t id)
+{
+	struct ldb_vlv_resp_control *result =
+		talloc_zero(w->req, struct ldb_vlv_resp_control);
+
+	if (result == NULL) {
+		return NULL;
+	}
+	result->targetPosition = (int)FAST_MAX(target + 1, 0);
+	result->contentCount = (int)w->cursor->guids.count;
+	result->ctxid_len = sizeof(id);
+	result->contextId = talloc_memdup(result, &id, sizeof(id));
+	return result->contextId == NULL
+		       ? NULL
+		       : fast_cursor_response(w->req, w->cursor,
+					      LDB_CONTROL_VLV_RESP_OID, result);
+}
+
+/* Each window gives the view a new context id, and ends the old one. */
+static int send_window(struct window *w, struct ldb_extended *extended)
+{
+	struct fast_cursor *cursor = w->cursor;
+	const uint32_t id = OUR_ID | ++cursor->list->last_number;
+	struct ldb_control **controls = NULL;
+	int64_t target = 0;
+	int ret = fast_cursor_send_referrals(cursor, w->req);
+	bool refused = ret != LDB_SUCCESS;
+
+	if (ret == LDB_SUCCESS) {
+		ret = find_target(w, &target);
+	}
+	if (ret == LDB_SUCCESS) {
+		controls = response(w, target, id);
+		ret = controls == NULL
+			      ? fast_give_up(w->session, FAST_FALLBACK_MEMORY)
+			      : send_entries(w, target, &refused);
+	}
+	if (refused) {
+		return ret;
+	}
+	if (ret == LDB_SUCCESS) {
+		cursor->context_id = id;
+		fast_cursor_keep(cursor);
+	} else {
+		TALLOC_FREE(controls);
+	}
+	return ldb_module_done(w->req, controls, extended, ret);
+}
+
+/* An entry whose GUID the caller can't read counts, but is never found again.
+ */
+static bool list_entry(const struct window *w, const struct ldb_message *msg)
+{
+	static const uint8_t none[FAST_GUID_SIZE];
+	const struct ldb_val *guid = ldb_msg_find_ldb_val(msg, "objectGUID");
+	const bool has_one = guid != NULL && guid->length == FAST_GUID_SIZE;
+
+	return fast_guids_add(&w->cursor->guids, has_one ? guid->data : none);
+}
+
+static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct window *w = down->context;
+	FAST_INSIDE(w->session->folder.watch, "view_listed");
+
+	if (ares == NULL || ares->error != LDB_SUCCESS) {
+		return fast_forward_reply(w->req, ares);
+	}
+	if (ares->type == LDB_REPLY_DONE && w->incomplete) {
+		fast_give_up(w->session, FAST_FALLBACK_MEMORY);
+		return fast_forward_reply(w->req, NULL);
+	}
+	if (ares->type == LDB_REPLY_DONE) {
+		w->cursor->response = talloc_move(w->cursor, &ares->controls);
+		return send_window(w, ares->response);
+	}
+	w->incomplete |=
+		ares->type == LDB_REPLY_REFERRAL
+			? !fast_cursor_add_referral(w->cursor, ares->referral)
+			: !list_entry(w, ares->message);
+	talloc_free(ares);
+	return LDB_SUCCESS;
+}
+
+/* The search that lists a new view. NULL when out of memory. */
+static struct ldb_request *open_view(struct window *w,
+				     struct ldb_control *control)
+{
+	static const char *const attrs[] = {"objectGUID", NULL};
+	struct ldb_request *down = fast_copy_search(
+		w, w->session->ldb, w->req, w->req->controls, w, on_listed);
+
+	w->cursor = fast_cursor_open(w, &w->session->cursors->views, w->req);
+	if (down == NULL || w->cursor == NULL ||
+	    !ldb_save_controls(control, down, NULL)) {
+		return NULL;
+	}
+	down->op.search.attrs = attrs;
+	w->listing.hides_guids = true;
+	/* Samba's sort may remove its key, and with this one, the GUIDs. */
+	if (strcasecmp(w->sort->attributeName, attrs[0]) != 0) {
+		fast_cursor_offer(w->cursor, down, &w->listing, false);
+	}
+	return down;
+}
+
+/* Samba's module refuses a bad control, and a context id that we lack. */
+static bool read_request(struct window *w, struct ldb_control *control)
+{
+	struct fast_session *session = w->session;
+	const struct ldb_control *sort =
+		ldb_request_get_control(w->req, LDB_CONTROL_SERVER_SORT_OID);
+	struct ldb_server_sort_control *const *keys =
+		sort == NULL
+			? NULL
+			: talloc_get_type(sort->data,
+					  struct ldb_server_sort_control *);
+
+	w->asked = talloc_get_type(control->data, struct ldb_vlv_req_control);
+	w->sort = keys == NULL ? NULL : keys[0];
+	if (w->asked == NULL || w->sort == NULL ||
+	    w->sort->attributeName == NULL ||
+	    ldb_request_get_control(w->req, LDB_CONTROL_PAGED_RESULTS_OID)) {
+		return false;
+	}
+	if (w->asked->ctxid_len == sizeof(uint32_t)) {
+		w->cursor =
+			fast_cursor_find_view(&session->cursors->views,
+					      fast_load32(w->asked->contextId));
+		return w->cursor != NULL;
+	}
+	return w->asked->ctxid_len == 0 && session->stack.vlv != NULL &&
+	       fast_session_serves(session);
+}
+
+int fast_view_search(struct ldb_module *module, struct ldb_request *req,
+		     struct ldb_control *control)
+{
+	struct fast_session *session = ldb_module_get_private(module);
+	struct window *w = talloc_zero(req, struct window);
+	struct ldb_request *down = NULL;
+
+	if (w == NULL) {
+		return fast_give_up(session, FAST_FALLBACK_MEMORY);
+	}
+	w->session = session;
+	w->req = req;
+	if (!read_request(w, control)) {
+		return ldb_next_request(module, req);
+	}
+	if (w->cursor == NULL) {
+		down = open_view(w, control);
+		if (down == NULL) {
+			return ldb_next_request(module, req);
+		}
+	}
+	control->critical = 0;
+	return down != NULL ? ldb_next_request(session->stack.vlv, down)
+			    : send_window(w, NULL);
+}
