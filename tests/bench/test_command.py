@@ -141,6 +141,8 @@ def test_a_kept_directory_is_used_again(scratch, tmp_path):
     assert first[0]["title"] == again[0]["title"] == "Searches on 100 users"
     assert "made with --users 100" in bench("--keep", kept, "--users=200").stderr
     assert "made with --directory uniform" in bench("--keep", kept, "--suite=company").stderr
+    larger = bench("--directory=company", "--suite=scale", "--larger", kept)
+    assert "made with --directory uniform" in larger.stderr
     assert tables("--load", saved, "--report", page) == first
     assert "<svg" in page.read_text()
 

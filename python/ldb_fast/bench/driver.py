@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ldb_fast.lab import kept, slapd
 from ldb_fast.lab.company import Company
+from ldb_fast.lab.dc import Dc
 from ldb_fast.lab.directory import Directory
 from ldb_fast.terminal import doing_or_logging, show_doing, show_loading
 
@@ -87,6 +88,8 @@ def _measure(args: argparse.Namespace) -> Iterator[Table]:
         bed = larger = None
         if any(name not in api.ON_PLAIN_FILES for name in names):
             _check_kept(args, kind)
+            if api.SCALE in names:
+                _kept_of_kind(args.larger, kind)
             directory = kind(args.users or Directory.users, args.groups, args.seed)
             bed = stack.enter_context(_generated(directory, args.keep, args))
         if bed is not None and api.SCALE in names:
@@ -166,14 +169,17 @@ def _check_names(what: str, given: Iterable[str], known: Collection[str]) -> Non
             raise BenchError(f"{name}: no such {what} here; {hint}")
 
 
+def _kept_of_kind(folder: str | None, kind: type[Directory]) -> tuple[Dc, Directory] | None:
+    found = None if folder is None else kept.find(folder)
+    if found is not None and found[1].kind != kind.kind:
+        raise BenchError(f"{folder}: made with --directory {found[1].kind}; name another folder")
+    return found
+
+
 def _check_kept(args: argparse.Namespace, kind: type[Directory]) -> None:
-    if args.keep is None or (found := kept.find(args.keep)) is None:
+    if (found := _kept_of_kind(args.keep, kind)) is None:
         return
     dc, directory = found
-    if directory.kind != kind.kind:
-        raise BenchError(
-            f"{args.keep}: made with --directory {directory.kind}; name another folder"
-        )
     held = {"users": directory.users, "groups": len(directory.teams), "backend": dc.backend}
     for option, value in held.items():
         if getattr(args, option) not in (None, value):

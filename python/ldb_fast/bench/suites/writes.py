@@ -20,10 +20,10 @@ from ..plan import Plan
 from ..results import Comparison, Figure, Table
 from ..rows import LOCAL
 from ..testbed import Testbed
+from .costs import BOUND
 
 ROWS = ("size", "write", "build")
 
-BOUND = 1.15
 _BATCH = 3
 
 Write = Callable[[ldb.Ldb, Person], Callable[[], object]]
