@@ -13,6 +13,7 @@
 #include "ldb-fast/access/probe.h"
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/forward.h"
+#include "ldb-fast/request/idle.h"
 
 struct bypass {
 	struct ldb_module *module;
@@ -159,7 +160,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		talloc_free(b);
 		return ldb_next_request(module, req);
 	}
-	return ldb_next_request(session->stack.aclread, down);
+	return ldb_next_request(fast_idle_below_aclread(session, down), down);
 }
 
 const struct ldb_module_ops fast_acl_memo_ops = {

@@ -163,6 +163,10 @@ static int send_all(struct delivery *d, const bool *freed)
 		if (msg == NULL) {
 			return UNREADABLE;
 		}
+		if (hit->next != NULL) {
+			fast_entry_expect(fast_pblock_get_entry(search->pb),
+					  &hit->next->row);
+		}
 		tell_upper(search->pb, msg, &hit->row);
 		search->returned++;
 		ret = ldb_module_send_entry(search->pb->req, msg, NULL);

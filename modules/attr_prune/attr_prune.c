@@ -12,9 +12,11 @@
 
 /*
  * A message's first allocations share a pool, which lives until the last of
- * them is freed. So one stolen value pins this much at most.
+ * them is freed. So one stolen value pins this much at most. The LDAP server
+ * keeps none, so a client's whole entry may have one pool.
  */
 #define POOL_MAX 4096U
+#define CLIENT_POOL_MAX 32768U
 #define TALLOC_HEADER 96U
 /* An attribute is an element, a name, an array of values and a value. */
 #define ATTRIBUTE_BYTES (3 * TALLOC_HEADER + 96U)
@@ -34,7 +36,7 @@ static struct ldb_message *build(TALLOC_CTX *mem_ctx, struct fast_entry *entry,
 	pool = MESSAGE_BYTES + entry->row.dn.length +
 	       (size_t)(contents.count + contents.with_dn) * ATTRIBUTE_BYTES;
 	msg = talloc_pooled_object(mem_ctx, struct ldb_message, 0,
-				   FAST_MIN(pool, POOL_MAX));
+				   FAST_MIN(pool, builder->pool_max));
 	if (msg == NULL) {
 		return NULL;
 	}
@@ -54,6 +56,9 @@ static void prune(struct fast_search *search)
 		return;
 	}
 	builder->build = build;
+	builder->pool_max = ldb_req_is_untrusted(search->pb->req)
+				    ? CLIENT_POOL_MAX
+				    : POOL_MAX;
 	FAST_INHERIT(builder->lent, search->pb, lent);
 	FAST_INHERIT(builder->wanted.except, search->pb, dropped);
 	if (!fast_attrs_add_list(&search->arena, &builder->wanted,

@@ -10,6 +10,7 @@
 
 #include "ldb-fast/request/controls.h"
 #include "ldb-fast/request/forward.h"
+#include "ldb-fast/request/idle.h"
 #include "ldb-fast/samba/dn_syntax.h"
 #include "ldb-fast/samba/token.h"
 #include "modules/direct/base.h"
@@ -55,15 +56,6 @@ static bool is_plain(struct fast_session *session, struct ldb_request *req,
 	       ldb_parse_tree_walk(search->tree, find_rewritten, schema) == 0;
 }
 
-/* rdn_name refuses a base whose first value is empty. */
-static bool has_first_value(struct ldb_dn *base)
-{
-	const char *text = ldb_dn_get_linearized(base);
-	const char *equals = text == NULL ? NULL : strchr(text, '=');
-
-	return equals != NULL && strchr(" \",+;", equals[1]) == NULL;
-}
-
 /* The last module that has nothing to do. */
 static struct ldb_module *last_idle(const struct fast_session *session,
 				    struct ldb_request *req,
@@ -76,12 +68,7 @@ static struct ldb_module *last_idle(const struct fast_session *session,
 	    fast_asks_about_rights(attrs)) {
 		return session->stack.extended_dn_in;
 	}
-	if (!has_first_value(req->op.search.base) ||
-	    fast_asks_for_secrets(session->ldb, attrs) ||
-	    fast_asks_samba_to_construct(attrs)) {
-		return session->stack.tap;
-	}
-	return session->stack.encrypted_secrets;
+	return fast_idle_below_aclread(session, req);
 }
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)

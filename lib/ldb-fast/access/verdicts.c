@@ -3,10 +3,18 @@
 
 #include <stdlib.h>
 
+#include "ldb-fast/util/attrs.h"
+
 /* Estimates: a set's five empty tables, and an item with its key and slots. */
 #define SET_BYTES 32768U
 #define ITEM_BYTES 256U
 #define NAME_MAX_LEN 255U
+
+struct fast_numbered {
+	unsigned number;
+	uint32_t variant;
+	char name[]; /* as it was first spelt */
+};
 
 #ifdef LDB_FAST_TESTING
 bool fast_keyed_by(enum fast_input input)
@@ -129,28 +137,44 @@ struct fast_verdicts *fast_verdicts_get(TALLOC_CTX *mem_ctx,
 	return talloc_reference(mem_ctx, verdicts);
 }
 
-unsigned fast_verdicts_number(struct fast_verdicts *verdicts, const char *name,
-			      uint32_t variant)
+/* NULL if it can have no number. */
+static const struct fast_numbered *number(struct fast_table *table,
+					  const char *name, uint32_t variant)
 {
-	struct fast_table *table = &verdicts->attributes;
 	struct ldb_val text =
 		fast_text(fast_keyed_by(FAST_INPUT_ATTRIBUTE) ? name : "");
 	uint8_t key[sizeof(variant) + NAME_MAX_LEN];
 	const size_t len = sizeof(variant) + text.length;
-	unsigned *number = NULL;
+	struct fast_numbered *found = NULL;
 
 	if (text.length > NAME_MAX_LEN) {
-		return FAST_UNNUMBERED;
+		return NULL;
 	}
 	fast_put_upper(fast_put32(key, variant), text);
-	number = fast_table_find(table, key, len);
-	if (number == NULL && table->count < FAST_VERDICT_ATTRIBUTES) {
-		number = fast_table_add(table, key, len, sizeof(*number));
-		if (number != NULL) {
-			*number = (unsigned)table->count - 1;
+	found = fast_table_find(table, key, len);
+	if (found == NULL && table->count < FAST_VERDICT_ATTRIBUTES) {
+		found = fast_table_add(table, key, len,
+				       sizeof(*found) + text.length + 1);
+		if (found != NULL) {
+			found->number = (unsigned)table->count - 1;
+			found->variant = variant;
+			memcpy(found->name, text.data, text.length + 1);
 		}
 	}
-	return number == NULL ? FAST_UNNUMBERED : *number;
+	return found;
+}
+
+unsigned fast_verdicts_number(struct fast_verdicts *verdicts, const char *name,
+			      uint32_t variant)
+{
+	const struct fast_numbered **recent = &verdicts->recent[fast_name_place(
+		name, FAST_VERDICT_RECENT_BITS)];
+
+	if (*recent == NULL || (*recent)->variant != variant ||
+	    strcmp((*recent)->name, name) != 0) {
+		*recent = number(&verdicts->attributes, name, variant);
+	}
+	return *recent == NULL ? FAST_UNNUMBERED : (*recent)->number;
 }
 
 void fast_profile_remember(struct fast_profile *profile, unsigned number,

@@ -21,6 +21,7 @@
 /* Attributes are numbered from 0. Verdicts on any further ones are not kept. */
 #define FAST_VERDICT_ATTRIBUTES 512
 #define FAST_UNNUMBERED FAST_VERDICT_ATTRIBUTES
+#define FAST_VERDICT_RECENT_BITS 9
 
 enum fast_visibility {
 	FAST_VISIBILITY_UNKNOWN,
@@ -49,6 +50,7 @@ struct fast_verdicts {
 	struct fast_verdicts *older;
 	struct ldb_val key;
 	struct fast_table attributes;
+	const struct fast_numbered *recent[1 << FAST_VERDICT_RECENT_BITS];
 	size_t counted_bytes;
 };
 

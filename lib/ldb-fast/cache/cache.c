@@ -158,6 +158,20 @@ size_t fast_cache_get(struct fast_cache *cache,
 	return 0;
 }
 
+void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id)
+{
+	const _Atomic uint64_t *slot =
+		cache == NULL ? NULL : cache_slot(cache, id);
+	const uint64_t value = slot == NULL ? 0 : fast_shared_load(slot);
+	const struct cache_record *record =
+		value == 0 ? NULL : slot_record(cache, value);
+
+	if (record != NULL) {
+		cache_prefetch(record, FAST_MIN(record_size(slot_length(value)),
+						CACHE_PAGE));
+	}
+}
+
 /* Ids are dense, so slots are reserved from the start of the table. */
 static _Atomic uint64_t *reserve_slot(struct fast_cache *cache, uint32_t id)
 {

@@ -51,6 +51,9 @@ void fast_cache_close(struct fast_cache *cache);
 size_t fast_cache_get(struct fast_cache *cache,
 		      const struct fast_cache_key *key, bool scan, void *buf);
 
+/* Starts to bring this id's record, if any, into the CPU's cache. */
+void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id);
+
 /*
  * Keeps a copy of a record, in place of any other with that id. False if it was
  * not kept: it is empty or too long, or there is no room.

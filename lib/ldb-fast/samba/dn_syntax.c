@@ -122,10 +122,11 @@ bool fast_dn_syntaxes_are_known(struct fast_schema_tag *tag)
 static const struct fast_dsdb_attribute *find(struct fast_schema_tag *tag,
 					      const char *name)
 {
-	const size_t place = fast_name(name).hash % FAST_RECENT_ATTRIBUTES;
+	const size_t place = fast_name_place(name, FAST_RECENT_BITS);
 	const struct fast_dsdb_attribute *attribute = tag->recent[place];
 
-	if (attribute == NULL || strcasecmp(attribute->name, name) != 0) {
+	if (attribute == NULL || (strcmp(attribute->name, name) != 0 &&
+				  strcasecmp(attribute->name, name) != 0)) {
 		attribute = samba.by_name(tag->schema, name);
 		tag->recent[place] = attribute;
 	}

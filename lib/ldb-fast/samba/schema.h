@@ -26,7 +26,7 @@ struct dsdb_schema *fast_dsdb_schema(struct ldb_context *ldb);
  */
 void *fast_dsdb_symbol(const char *name);
 
-#define FAST_RECENT_ATTRIBUTES 1024
+#define FAST_RECENT_BITS 10
 
 /* Our own data on a schema. It is that schema's talloc child. */
 struct fast_schema_tag {
@@ -36,7 +36,7 @@ struct fast_schema_tag {
 
 	/* Private. */
 	struct fast_schema_tag *next;
-	const struct fast_dsdb_attribute *recent[FAST_RECENT_ATTRIBUTES];
+	const struct fast_dsdb_attribute *recent[1 << FAST_RECENT_BITS];
 };
 
 /* NULL if schema is, or when out of memory. */

@@ -52,6 +52,17 @@ void fast_entry_select(struct fast_entry *entry, const struct fast_row *row)
 	}
 }
 
+void fast_entry_expect(const struct fast_entry *entry,
+		       const struct fast_row *row)
+{
+	__builtin_prefetch(row->sid.data);
+	__builtin_prefetch(row->dn.data);
+	__builtin_prefetch(row->fold.data);
+	if (entry->reads > 0) {
+		fast_cache_prefetch(row->snapshot->cache, row->id);
+	}
+}
+
 bool fast_entry_borrow(struct fast_entry *entry, const struct fast_row *row,
 		       const struct ldb_message *msg)
 {

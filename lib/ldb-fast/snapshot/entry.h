@@ -43,6 +43,10 @@ void fast_entry_free(struct fast_entry *entry);
 /* The row's snapshot must last for as long as the entry is read. */
 void fast_entry_select(struct fast_entry *entry, const struct fast_row *row);
 
+/* Says that this row's entry is the next to be read. */
+void fast_entry_expect(const struct fast_entry *entry,
+		       const struct fast_row *row);
+
 /*
  * Selects an entry that the caller has read, and keeps for as long as it is
  * selected. Nothing of it reaches the cache. False when out of memory.

@@ -3,6 +3,13 @@
 
 static const char dn_attribute[] = "distinguishedName";
 
+/* The first letter settles it for most names, without a call. */
+static bool is_called(const char *name, const char *wanted)
+{
+	return ((name[0] ^ wanted[0]) & ~0x20) == 0 &&
+	       strcasecmp(name, wanted) == 0;
+}
+
 static bool append(struct ldb_message *msg,
 		   const struct ldb_message_element *from,
 		   const struct fast_lent *lent)
@@ -18,7 +25,7 @@ static bool append(struct ldb_message *msg,
 	if (el->name == NULL || el->values == NULL) {
 		return false;
 	}
-	if (lent != NULL && strcmp(from->name, lent->name) == 0) {
+	if (lent != NULL && is_called(from->name, lent->name)) {
 		memcpy(el->values, from->values,
 		       from->num_values * sizeof(*el->values));
 		return true;
@@ -41,7 +48,7 @@ bool fast_message_fill(struct ldb_message *msg, struct fast_entry *entry,
 {
 	const struct fast_attrs *wanted = contents->wanted;
 	const unsigned count = contents->count;
-	const bool with_dn = contents->with_dn;
+	bool with_dn = contents->with_dn;
 	uint32_t position = contents->position;
 	struct ldb_message_element el = {0};
 
@@ -59,8 +66,9 @@ bool fast_message_fill(struct ldb_message *msg, struct fast_entry *entry,
 		    el.name == NULL || !append(msg, &el, contents->lent)) {
 			return false;
 		}
+		with_dn = with_dn && !is_called(el.name, dn_attribute);
 	}
-	if (!with_dn || ldb_msg_find_element(msg, dn_attribute) != NULL) {
+	if (!with_dn) {
 		return true;
 	}
 	el = (struct ldb_message_element){.name = dn_attribute,

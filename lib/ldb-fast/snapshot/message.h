@@ -9,6 +9,7 @@
 struct fast_builder {
 	struct fast_attrs wanted;
 	const struct fast_lent *lent; /* as in struct fast_contents */
+	size_t pool_max;	      /* in bytes, for each message */
 	struct ldb_message *(*build)(TALLOC_CTX *mem_ctx,
 				     struct fast_entry *entry,
 				     const struct fast_builder *builder);

@@ -35,6 +35,26 @@ static inline struct fast_name fast_name(const char *text)
 	return (struct fast_name){.text = text, .hash = hash ^ (hash >> 15)};
 }
 
+/*
+ * A place among 2^bits for a name, from its length and its ends. It is quicker
+ * than fast_name(), and only for tables in which a collision does no harm.
+ */
+static inline size_t fast_name_place(const char *text, unsigned bits)
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+	const size_t len = strlen(text);
+	uint64_t word = len;
+
+	if (len >= 8) {
+		word += fast_load64(bytes) * 31 + fast_load64(bytes + len - 8);
+	} else if (len > 0) {
+		word += (uint64_t)bytes[0] << 8 |
+			(uint64_t)bytes[len / 2] << 16 |
+			(uint64_t)bytes[len - 1] << 24;
+	}
+	return (word * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits);
+}
+
 static inline bool fast_name_is(struct fast_name a, struct fast_name b)
 {
 	return a.hash == b.hash && strcasecmp(a.text, b.text) == 0;
