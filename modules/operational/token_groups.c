@@ -46,38 +46,6 @@ bool fast_is_sid(struct ldb_val value)
 	return fast_is_whole_sid(value) && value.length > FAST_SID_HEAD;
 }
 
-static const char *read_number(const char *at, uint32_t *number)
-{
-	const char *start = at;
-	uint64_t n = 0;
-
-	while (*at >= '0' && *at <= '9' && n <= UINT32_MAX) {
-		n = n * 10 + (uint64_t)(*at++ - '0');
-	}
-	*number = (uint32_t)n;
-	return at == start || n > UINT32_MAX ? NULL : at;
-}
-
-/* Reads what follows "<SID=S-1-", up to the '>' that a link's text must have.
- */
-static bool read_sid(const char *at, struct pending *link)
-{
-	uint32_t number = 0;
-
-	at = read_number(at, &number);
-	memset(link->sid, 0, FAST_SID_HEAD);
-	link->sid[0] = 1;
-	fast_put32(link->sid + 4, htobe32(number));
-	link->sid_len = FAST_SID_HEAD;
-	while (at != NULL && *at == '-' && link->sid_len < FAST_SID_MAX) {
-		at = read_number(at + 1, &number);
-		fast_put32(link->sid + link->sid_len, htole32(number));
-		link->sid_len += 4;
-		link->sid[1]++;
-	}
-	return at != NULL && *at == '>';
-}
-
 static bool push_link(struct walk *w, struct ldb_val value)
 {
 	static const char name[] = "<SID=S-1-";
@@ -96,8 +64,10 @@ static bool push_link(struct walk *w, struct ldb_val value)
 		/* A link without a SID adds nothing, and is not followed. */
 		return memmem(value.data, value.length, "<SID", 4) == NULL;
 	}
-	if (value.data[value.length] != '\0' ||
-	    !read_sid((const char *)sid + strlen(name), link)) {
+	link->sid_len = fast_link_sid(
+		fast_val(sid, value.length - (size_t)(sid - value.data)),
+		link->sid);
+	if (link->sid_len == 0) {
 		return false;
 	}
 	link->next = w->stack;

@@ -134,6 +134,17 @@ static int join(const struct rewrite *w, struct ldb_val *value,
 	return LDB_SUCCESS;
 }
 
+static int join_in_hex(const struct rewrite *w, struct ldb_val *value,
+		       const struct fast_link *link)
+{
+	uint8_t hex[FAST_LINK_HEX_MAX];
+	const struct ldb_val parts[] = {fast_val(hex, fast_link_hex(link, hex)),
+					link->dn};
+
+	return parts[0].length == 0 ? parse_and_format(w, value)
+				    : join(w, value, parts, 2);
+}
+
 static int rewrite_bare(const struct rewrite *w, struct ldb_val *value)
 {
 	const bool extended = w->form != FAST_DN_PLAIN;
@@ -145,8 +156,7 @@ static int rewrite_bare(const struct rewrite *w, struct ldb_val *value)
 					   : join(w, value, &link.dn, 1);
 	}
 	if (!fast_link_split(*value, &link) ||
-	    (extended &&
-	     (w->form != CLEAR_TEXT || !fast_dn_is_ordinary(link.dn)))) {
+	    (extended && !fast_dn_is_ordinary(link.dn))) {
 		return parse_and_format(w, value);
 	}
 	if (w->syntax->is_one_way) {
@@ -162,6 +172,9 @@ static int rewrite_bare(const struct rewrite *w, struct ldb_val *value)
 	}
 	if (!extended) {
 		return join(w, value, &link.dn, 1);
+	}
+	if (w->form != CLEAR_TEXT) {
+		return join_in_hex(w, value, &link);
 	}
 	return join(w, value,
 		    (const struct ldb_val[]){

@@ -28,8 +28,9 @@ def dc(copy_dc_for_module, awkward_template):
     db.transaction_start()
     for unit in UNITS:
         db.create_ou(unit)
-    for dn in PEOPLE:
-        db.add({"dn": dn, "objectClass": "contact"})
+    # Only the groups have SIDs.
+    for number, dn in enumerate(PEOPLE):
+        db.add({"dn": dn, "objectClass": "group" if number % 5 == 4 else "contact"})
     db.add({"dn": GROUP, "objectClass": "group", "member": PEOPLE})
     db.transaction_commit()
     return enabled(dc)

@@ -66,10 +66,13 @@ static void check_link(TALLOC_CTX *mem_ctx, struct ldb_val value, bool stored)
 /* No NUL follows this value, so a read past its end is caught. */
 static void check_bounds(struct ldb_val value)
 {
+	uint8_t hex[FAST_LINK_HEX_MAX];
 	struct fast_link link;
 
 	(void)fast_link_flags(value);
+	(void)fast_link_sid(value, hex);
 	if (fast_link_split(value, &link)) {
+		require(fast_link_hex(&link, hex) <= sizeof(hex));
 		require(fuzz_within(link.sid_part, value));
 		require(link.dn.length > 0 && fuzz_within(link.dn, value));
 		require(link.sid_part.data + link.sid_part.length <=

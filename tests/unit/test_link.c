@@ -98,6 +98,37 @@ static void test_a_value_that_is_cut_short(void **state)
 	}
 }
 
+static void test_hex(void **state)
+{
+	static const char *const sids[][2] = {
+		{"", ""},
+		{"<SID=S-1-5-0-4294967295>;",
+		 "<SID=010200000000000500000000ffffffff>;"},
+		{"<SID=S-1-5-4294967296>;", NULL},
+		{"<SID=S-1-010-1>;", NULL},
+		{"<SID=S-1-0x10-1>;", NULL},
+		{"<SID=S-1-5->;", NULL},
+		{"<SID=S-1-5-1-2-3-4-5-6-7-8-9-10-11-12-13-14-15-16>;", NULL},
+	};
+
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(sids); i++) {
+		static const char guid[] =
+			"<GUID=33221100554477668899aabbccddeeff>;";
+		char *text = talloc_asprintf(NULL, GUID "%s" DN, sids[i][0]);
+		uint8_t hex[FAST_LINK_HEX_MAX];
+		const char *due = "";
+		struct fast_link link;
+
+		if (sids[i][1] != NULL) {
+			due = talloc_asprintf(text, "%s%s", guid, sids[i][1]);
+		}
+		require(fast_link_split(fast_text(text), &link));
+		assert_true(fast_same(fast_val(hex, fast_link_hex(&link, hex)),
+				      fast_text(due)));
+		talloc_free(text);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -105,6 +136,7 @@ int main(void)
 		cmocka_unit_test(test_only_the_first_flags_count),
 		cmocka_unit_test(test_other_spellings_are_left_to_the_parser),
 		cmocka_unit_test(test_a_value_that_is_cut_short),
+		cmocka_unit_test(test_hex),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

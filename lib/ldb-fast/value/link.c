@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/value/link.h"
 
+#include <endian.h>
+
 #define GUID_TEXT 36
 
 static const char flags_name[] = "<RMD_FLAGS=";
+static const char sid_name[] = "<SID=S-1-";
 
 static bool parse_guid(const uint8_t text[GUID_TEXT], uint8_t guid[16])
 {
@@ -115,7 +118,7 @@ bool fast_link_split(struct ldb_val value, struct fast_link *link)
 			return false;
 		}
 		if (link->sid_part.length == 0 &&
-		    starts_with(at, end, "<SID=S-1-")) {
+		    starts_with(at, end, sid_name)) {
 			link->sid_part = fast_val(at, (size_t)(close + 2 - at));
 		} else if (!starts_with(at, end, "<RMD_")) {
 			return false;
@@ -125,4 +128,70 @@ bool fast_link_split(struct ldb_val value, struct fast_link *link)
 	link->dn = fast_val(at, (size_t)(end - at));
 	return memchr(at, '>', link->dn.length) == NULL &&
 	       memchr(value.data, '\0', value.length) == NULL;
+}
+
+/* Returns what follows, or NULL. To Samba, a leading zero can mean octal. */
+static const uint8_t *read_number(const uint8_t *at, const uint8_t *end,
+				  uint32_t *number)
+{
+	const uint8_t *start = at;
+	uint64_t n = 0;
+
+	while (at < end && *at >= '0' && *at <= '9' && n <= UINT32_MAX) {
+		n = n * 10 + (uint64_t)(*at++ - '0');
+	}
+	*number = (uint32_t)n;
+	return at == start || at == end || n > UINT32_MAX ||
+			       (*start == '0' && at > start + 1)
+		       ? NULL
+		       : at;
+}
+
+size_t fast_link_sid(struct ldb_val text, uint8_t sid[FAST_SID_MAX])
+{
+	const uint8_t *end = text.data + text.length;
+	const uint8_t *at = NULL;
+	size_t len = FAST_SID_HEAD;
+	uint32_t number = 0;
+
+	if (starts_with(text.data, end, sid_name)) {
+		at = read_number(text.data + strlen(sid_name), end, &number);
+	}
+	memset(sid, 0, FAST_SID_HEAD);
+	sid[0] = 1;
+	fast_put32(sid + 4, htobe32(number));
+	while (at != NULL && *at == '-' && len < FAST_SID_MAX) {
+		at = read_number(at + 1, end, &number);
+		fast_put32(sid + len, htole32(number));
+		len += 4;
+		sid[1]++;
+	}
+	return at != NULL && *at == '>' ? len : 0;
+}
+
+static uint8_t *put_hex(uint8_t *at, const char *name, const uint8_t *bytes,
+			size_t len)
+{
+	static const uint8_t digits[] = "0123456789abcdef";
+
+	at = fast_put(at, name, strlen(name));
+	for (size_t i = 0; i < len; i++) {
+		*at++ = digits[bytes[i] >> 4];
+		*at++ = digits[bytes[i] & 15];
+	}
+	return fast_put(at, ">;", 2);
+}
+
+size_t fast_link_hex(const struct fast_link *link,
+		     uint8_t out[FAST_LINK_HEX_MAX])
+{
+	uint8_t *at = put_hex(out, "<GUID=", link->guid, sizeof(link->guid));
+	uint8_t sid[FAST_SID_MAX];
+	size_t len = 0;
+
+	if (link->sid_part.length == 0) {
+		return (size_t)(at - out);
+	}
+	len = fast_link_sid(link->sid_part, sid);
+	return len == 0 ? 0 : (size_t)(put_hex(at, "<SID=", sid, len) - out);
 }
