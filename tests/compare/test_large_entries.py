@@ -98,7 +98,7 @@ def test_members_follow_the_group(dc, system, rng):
 
 def test_two_large_attributes_that_change(dc, system, rng, other_process):
     both = PHOTO.but(attrs=("cn", "userCertificate", "thumbnailPhoto", "name"))
-    for size in (40_000, 40_000, 17_000, 100, 90_000):
+    for size in (40_000, 40_000, 17_000, 100, 60_000):
         photo = rng.randbytes(size)
         replace(system.meter, PEOPLE[0], "thumbnailPhoto", [photo])
         replace(

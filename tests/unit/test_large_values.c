@@ -5,9 +5,9 @@
 #include "ldb-fast/cache/layout.h"
 #include "ldb-fast/store/large_values.h"
 
-#define COUNT 1000
+#define COUNT 300
 #define LENGTH 200
-#define PARTS 13 /* that those take */
+#define PARTS 4 /* that those take */
 #define GUID "<GUID=00112233-4455-6677-8899-aabbccddeeff>;"
 
 static uint8_t bytes[COUNT][LENGTH];
@@ -113,7 +113,7 @@ static void test_a_new_version_takes_the_old_ones_room(void **state)
 	fast_cache_close(large.cache);
 }
 
-static void test_a_scan_evicts_nothing(void **state)
+static void test_a_scan_stops_at_half(void **state)
 {
 	const struct fast_large hot = put_many(state, 2 * MIB);
 	struct fast_large scanned = hot;
@@ -123,7 +123,8 @@ static void test_a_scan_evicts_nothing(void **state)
 	while (scanned.key.id++ < 100) {
 		fast_large_put(&scanned, FAST_AS_STORED, &many);
 	}
-	assert_true(cache_stats(hot.cache).used > MIB);
+	assert_in_range(cache_stats(hot.cache).used, MIB,
+			MIB + sizeof(bytes) + 9000);
 	assert_true(has(&hot, 0, COUNT));
 	assert_int_equal(cache_has_range(hot.cache, 1, 100, false), 100);
 	fast_cache_close(hot.cache);
@@ -131,10 +132,27 @@ static void test_a_scan_evicts_nothing(void **state)
 
 static void test_nothing_takes_over_a_quarter(void **state)
 {
-	const struct fast_large large = put_many(state, MIB / 2);
+	const struct fast_large large = put_many(state, MIB / 8);
 
 	assert_false(has(&large, 0, 0));
 	assert_int_equal(cache_stats(large.cache).used, 0);
+	fast_cache_close(large.cache);
+}
+
+static void test_only_shortened_values_may_be_very_many(void **state)
+{
+	static struct ldb_val more[COUNT * 2];
+	const struct ldb_message_element el = {.num_values = COUNT * 2,
+					       .values = more};
+	const struct fast_large large = {.cache = cache_open(*state, 8 * MIB),
+					 .key = {5, 6, 7}};
+
+	memcpy(more, values, sizeof(values));
+	memcpy(more + COUNT, values, sizeof(values));
+	fast_large_put(&large, FAST_AS_STORED, &el);
+	assert_int_equal(cache_stats(large.cache).used, 0);
+	fast_large_put(&large, FAST_PLAIN_LINKS, &el);
+	assert_true(cache_stats(large.cache).used > 2 * sizeof(bytes));
 	fast_cache_close(large.cache);
 }
 
@@ -193,8 +211,9 @@ int main(void)
 		scratch_test(test_only_the_exact_name_hits),
 		scratch_test(test_any_evicted_part_is_a_miss),
 		scratch_test(test_a_new_version_takes_the_old_ones_room),
-		scratch_test(test_a_scan_evicts_nothing),
+		scratch_test(test_a_scan_stops_at_half),
 		scratch_test(test_nothing_takes_over_a_quarter),
+		scratch_test(test_only_shortened_values_may_be_very_many),
 		scratch_test(test_a_difference_is_found),
 		scratch_test(test_links_are_shortened_unless_they_take_parsing),
 	};

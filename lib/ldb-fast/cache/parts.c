@@ -68,6 +68,16 @@ size_t fast_parts_limit(const struct fast_cache *cache)
 					PARTS_MAX * PART_BYTES);
 }
 
+size_t fast_parts_room(const struct fast_parts *parts)
+{
+	struct fast_cache_stats stats = {0};
+
+	if (parts->scan) {
+		fast_cache_stats(parts->cache, &stats);
+	}
+	return stats.used > stats.size / 2 ? 0 : fast_parts_limit(parts->cache);
+}
+
 /* From the end, so that a reader finds no start of one that did not fit. */
 bool fast_parts_put(const struct fast_parts *parts, const void *data,
 		    size_t len)

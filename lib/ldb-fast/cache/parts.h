@@ -30,6 +30,12 @@ struct fast_parts_reader {
 /* The longest string that is kept: a quarter of the cache. */
 size_t fast_parts_limit(const struct fast_cache *cache);
 
+/*
+ * The longest that is worth putting now. A scan leaves half of the cache to the
+ * entries' own records, which another scan could not make room for.
+ */
+size_t fast_parts_room(const struct fast_parts *parts);
+
 /* False unless all of it was kept. */
 bool fast_parts_put(const struct fast_parts *parts, const void *data,
 		    size_t len);

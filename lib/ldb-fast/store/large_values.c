@@ -6,6 +6,12 @@
 
 #define PIECES 3
 
+/*
+ * The database file has the same bytes, so the cache saves only its lock.
+ * Beyond this size, putting them costs more than that.
+ */
+#define AS_STORED_MAX ((size_t)64 * 1024)
+
 _Static_assert(FAST_CACHE_MAX_RECORD / 8 * FAST_DETAILS <= FAST_PARTS_NUMBERS,
 	       "each attribute of a record has a number for each detail");
 
@@ -62,45 +68,53 @@ static size_t line_of(size_t i)
 static struct ldb_val format(const struct ldb_message_element *el,
 			     enum fast_detail detail, size_t limit)
 {
-	size_t room = line_of((size_t)el->num_values + 1);
-	size_t end = room;
+	struct ldb_val pieces[PIECES];
+	size_t size = line_of(1);
 	uint32_t count = 0;
 	uint8_t *out = NULL;
+	uint8_t *line = NULL;
+	uint8_t *at = NULL;
 
-	for (unsigned i = 0; i < el->num_values; i++) {
-		room += el->values[i].length + 1;
+	for (unsigned i = 0; i < el->num_values && size <= limit; i++) {
+		const unsigned used = shorten(el->values[i], detail, pieces);
+
+		for (unsigned n = 0; n < used; n++) {
+			size += pieces[n].length;
+		}
+		size += used > 0 ? 4 + 1 : 0;
+		count += used > 0;
 	}
-	out = room > limit ? NULL : talloc_size(NULL, room);
+	out = size > limit ? NULL : talloc_size(NULL, size);
 	if (out == NULL) {
 		return fast_val(NULL, 0);
 	}
-	/* Values that are left out leave a gap after the offsets. */
-	memset(out, 0, end);
+	line = fast_put32(out, count);
+	at = out + line_of((size_t)count + 1);
 	for (unsigned i = 0; i < el->num_values; i++) {
-		struct ldb_val pieces[PIECES];
 		const unsigned used = shorten(el->values[i], detail, pieces);
 
 		if (used == 0) {
 			continue;
 		}
-		fast_put32(out + line_of(count++), (uint32_t)end);
+		line = fast_put32(line, (uint32_t)(at - out));
 		for (unsigned n = 0; n < used; n++) {
-			fast_put(out + end, pieces[n].data, pieces[n].length);
-			end += pieces[n].length;
+			at = fast_put(at, pieces[n].data, pieces[n].length);
 		}
-		out[end++] = '\0';
+		*at++ = '\0';
 	}
-	fast_put32(out + line_of(count), (uint32_t)end);
-	fast_put32(out, count);
-	return fast_val(out, end);
+	fast_put32(line, (uint32_t)size);
+	return fast_val(out, size);
 }
 
 void fast_large_put(const struct fast_large *large, enum fast_detail detail,
 		    const struct ldb_message_element *el)
 {
 	const struct fast_parts parts = parts_of(large, detail);
+	const size_t room = fast_parts_room(&parts);
 	const struct ldb_val bytes =
-		format(el, detail, fast_parts_limit(large->cache));
+		format(el, detail,
+		       detail == FAST_AS_STORED ? FAST_MIN(room, AS_STORED_MAX)
+						: room);
 
 	fast_parts_put(&parts, bytes.data, bytes.length);
 	talloc_free(bytes.data);
