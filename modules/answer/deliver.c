@@ -120,6 +120,19 @@ static bool is_readable(const struct delivery *d)
 	       !fast_search_is_overtaken(d->search);
 }
 
+/* Sorted hits lie all over memory. */
+static void prefetch(const struct fast_hit *hit)
+{
+	if (hit == NULL) {
+		return;
+	}
+	__builtin_prefetch(hit->row.sid.data);
+	__builtin_prefetch(hit->row.dn.data + hit->row.dn.length);
+	for (size_t at = 0; hit->next != NULL && at < sizeof(*hit); at += 64) {
+		__builtin_prefetch((const char *)hit->next + at);
+	}
+}
+
 static int send_all(struct delivery *d, const bool *freed)
 {
 	struct fast_search *search = d->search;
@@ -147,15 +160,16 @@ static int send_all(struct delivery *d, const bool *freed)
 		if (is_wrong(plan, "missing") && hit->row.id % 2 == 1) {
 			continue;
 		}
-		if (is_listed && (hit->row.flags & FAST_ROW_HAS_GUID) != 0) {
-			if (!fast_guids_add(plan->listing->found,
-					    hit->row.guid)) {
+		if (is_listed && hit->has_guid) {
+			if (!fast_guids_add(plan->listing->found, hit->guid,
+					    hit->row.id)) {
 				return fast_give_up(search->session,
 						    FAST_FALLBACK_MEMORY);
 			}
 			search->returned++;
 			continue;
 		}
+		prefetch(hit->next);
 		msg = hit->built != NULL
 			      ? hit->built
 			      : build(d, plan,

@@ -15,8 +15,8 @@ struct matcher {
 	struct fast_search *search;
 	struct fast_entry *entry;
 	struct fast_row row;
-	bool is_odd;			    /* the row is one of plan->odd */
-	const struct fast_profile *profile; /* that hidden is for */
+	bool is_odd;		      /* the row is one of plan->odd */
+	struct fast_profile *profile; /* that hidden is for */
 	uint64_t hidden;
 };
 
@@ -114,7 +114,7 @@ static bool evaluate(struct matcher *m, struct fast_node *node)
 	bool decisive = node->op == FAST_OP_OR;
 
 	if (lookup != NULL && lookup->complete && !m->is_odd) {
-		if (!fast_ids_has(&lookup->ids, m->row.id)) {
+		if (!fast_ids_has_next(&lookup->ids, m->row.id, &node->place)) {
 			return false;
 		}
 		if (node->exact && (node->bits & m->hidden) == 0) {
@@ -284,6 +284,25 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	return false;
 }
 
+static void describe(const struct matcher *m, struct fast_hit *hit)
+{
+	const struct fast_plan *plan = m->plan;
+
+	hit->hidden = m->hidden;
+	hit->row = m->row;
+	hit->has_guid = plan->listing != NULL &&
+			(m->row.flags & FAST_ROW_HAS_GUID) != 0;
+	if (hit->has_guid) {
+		memcpy(hit->guid, m->row.guid, FAST_GUID_SIZE);
+	}
+	if (plan->order != NULL && plan->access != NULL) {
+		hit->profile =
+			plan->checked_count > 0 && plan->bypasses_aclread
+				? m->profile
+				: fast_access_profile(plan->access, &m->row);
+	}
+}
+
 static void find_hits(struct matcher *m)
 {
 	struct fast_plan *plan = m->plan;
@@ -306,8 +325,8 @@ static void find_hits(struct matcher *m)
 			fail(m, FAST_FALLBACK_MEMORY);
 			return;
 		}
-		*hit = (struct fast_hit){
-			.next = *end, .hidden = m->hidden, .row = m->row};
+		*hit = (struct fast_hit){.next = *end};
+		describe(m, hit);
 		*end = hit;
 		end = &hit->next;
 		plan->hit_count++;

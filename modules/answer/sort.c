@@ -79,7 +79,6 @@ static bool set_value(struct sorter *s, struct item *item, struct ldb_val value)
 
 static void hide_unreadable(struct sorter *s)
 {
-	static const uint8_t no_guid[FAST_GUID_SIZE];
 	const struct fast_plan *plan = s->plan;
 	struct fast_question question = {0};
 	uint64_t hidden = 0;
@@ -89,16 +88,15 @@ static void hide_unreadable(struct sorter *s)
 		fast_question_add(plan->access, &question, "objectGUID");
 	}
 	for (uint32_t i = 0; i < plan->hit_count; i++) {
-		struct fast_row *row = &s->items[i].hit->row;
+		struct fast_hit *hit = s->items[i].hit;
 
-		hidden = fast_access_unreadable(
-			plan->access, fast_access_profile(plan->access, row),
-			row, &question);
+		hidden = fast_access_unreadable(plan->access, hit->profile,
+						&hit->row, &question);
 		if ((hidden & KEY_BIT) != 0) {
 			s->items[i].source = FROM_HIDDEN;
 		}
 		if ((hidden & GUID_BIT) != 0) {
-			row->guid = no_guid;
+			memset(hit->guid, 0, FAST_GUID_SIZE);
 		}
 	}
 }

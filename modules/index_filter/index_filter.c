@@ -18,14 +18,23 @@ static bool add_candidate(struct fast_plan *plan, uint32_t id)
 	       fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 }
 
+static uint32_t id_of(const struct fast_snapshot *snapshot,
+		      const struct fast_listed *listed)
+{
+	struct fast_row row;
+
+	return fast_snapshot_try_id(snapshot, listed->id, listed->guid, &row)
+		       ? listed->id
+		       : fast_snapshot_guid_id(snapshot, listed->guid);
+}
+
 static bool take_page(struct fast_plan *plan)
 {
 	const struct fast_page *page = plan->page;
 
 	for (size_t i = 0; i < page->count; i++) {
-		uint32_t id =
-			fast_snapshot_guid_id(plan->search->snapshot,
-					      page->guids + i * FAST_GUID_SIZE);
+		const uint32_t id =
+			id_of(plan->search->snapshot, &page->entries[i]);
 
 		if (id == 0) {
 			break;

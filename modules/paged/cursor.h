@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * The open paged searches and views of one connection. A cursor is a list of
- * GUIDs: it holds no lock and nothing of a store, so it outlives both.
+ * GUIDs: it holds no lock and relies on no store, so it outlives both.
  */
 #ifndef LDB_FAST_MODULES_PAGED_CURSOR_H
 #define LDB_FAST_MODULES_PAGED_CURSOR_H

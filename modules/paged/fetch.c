@@ -23,9 +23,9 @@ struct fetch {
 	const char *sort_key; /* if Samba's sort module would remove it */
 };
 
-static const uint8_t *next_guid(const struct fetch *f)
+static const struct fast_listed *next_entry(const struct fetch *f)
 {
-	return f->cursor->guids.bytes + f->cursor->position * FAST_GUID_SIZE;
+	return &f->cursor->guids.items[f->cursor->position];
 }
 
 static bool set_filter(const struct fetch *f, struct ldb_request *req)
@@ -42,7 +42,7 @@ static struct ldb_request *request(const struct fetch *f,
 				   struct fast_replies *replies,
 				   struct ldb_control **controls)
 {
-	struct ldb_val guid = fast_val(next_guid(f), FAST_GUID_SIZE);
+	struct ldb_val guid = fast_val(next_entry(f)->guid, FAST_GUID_SIZE);
 	struct ldb_dn *dn = ldb_dn_new(replies, f->session->ldb, "");
 	struct ldb_request *req =
 		fast_copy_search(replies, f->session->ldb, f->req, controls,
@@ -151,7 +151,7 @@ static void inject_wrong_batch(struct fast_replies *replies)
 /* A batch that fails in any way takes no entry, and is no error. */
 static int fetch_batch(const struct fetch *f, size_t count)
 {
-	struct fast_page page = {.guids = next_guid(f), .count = count};
+	struct fast_page page = {.entries = next_entry(f), .count = count};
 	struct fast_replies *replies = talloc_zero(f->req, struct fast_replies);
 	struct fast_carrier *carrier =
 		replies == NULL
@@ -226,7 +226,9 @@ int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
 {
 	struct fetch f = {
 		.session = session,
-		.under = under,
+		/* The direct path lies just below rootdse. */
+		.under = session->stack.rootdse != NULL ? session->stack.rootdse
+							: under,
 		.cursor = cursor,
 		.req = req,
 		.refused = refused,

@@ -11,8 +11,8 @@
 
 /*
  * Sends req the entries for the next count of the cursor's GUIDs, or as many of
- * them as still match; a view's need only exist. Batches start below the module
- * under.
+ * them as still match; a view's need only exist. Without the direct path,
+ * batches start below the module under.
  *
  * Sets *refused if the error is that of the caller's callback. The caller has
  * then dealt with the request, and must get that same error back.

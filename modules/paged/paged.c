@@ -123,7 +123,7 @@ static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 	} else {
 		guid = ldb_dn_get_extended_component(ares->message->dn, "GUID");
 		ok = guid != NULL && guid->length == FAST_GUID_SIZE &&
-		     fast_guids_add(&p->cursor->guids, guid->data);
+		     fast_guids_add(&p->cursor->guids, guid->data, 0);
 	}
 	talloc_free(ares);
 	/* If we failed now, the partition module would complete it twice. */

@@ -200,7 +200,8 @@ static bool list_entry(const struct window *w, const struct ldb_message *msg)
 	const struct ldb_val *guid = ldb_msg_find_ldb_val(msg, "objectGUID");
 	const bool has_one = guid != NULL && guid->length == FAST_GUID_SIZE;
 
-	return fast_guids_add(&w->cursor->guids, has_one ? guid->data : none);
+	return fast_guids_add(&w->cursor->guids, has_one ? guid->data : none,
+			      0);
 }
 
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)

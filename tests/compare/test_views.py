@@ -141,10 +141,13 @@ def test_entries_that_change_between_windows(user, own_dc, rng):
     writer.rename(dns[5], awkward.nested("no longer matching"))
     found = view.show("0:4:3:0")
     assert len(found.entries) == 5 and awkward.nested("no longer matching") in found.dns
+    before = pair.grown["paged_batches"]
     for _ in seeds.rounds(4):
         write_at_random(rng, writer)
         for _ in range(5):
-            view.show(random_window(rng))
+            # A window that starts with entries that have gone is read one entry at a time.
+            view.show(random_window(rng), is_ours=False)
+    assert pair.grown["paged_batches"] > before + 4 and not fallbacks(pair.grown)
 
     # An open view outlives ldb-fast, and a new one is Samba's.
     ldb_fast.disable(dc.sam_path, dc.configfile)

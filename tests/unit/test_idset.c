@@ -38,10 +38,19 @@ static void fill(struct fast_arena *arena, struct twin *twin, uint64_t *seed)
 static void check(const struct twin *twin)
 {
 	uint32_t count = 0;
+	uint32_t in_order = 0;
+	uint32_t out_of_order = 0;
 
 	for (uint32_t place = 0; place < PLACES; place++) {
 		uint32_t id = 1 + place * twin->stride;
+		uint32_t other = place * place % PLACES;
 
+		assert_int_equal(fast_ids_has_next(&twin->set, id, &in_order),
+				 twin->has[place]);
+		assert_int_equal(fast_ids_has_next(&twin->set,
+						   1 + other * twin->stride,
+						   &out_of_order),
+				 twin->has[other]);
 		assert_int_equal(fast_ids_has(&twin->set, id),
 				 twin->has[place]);
 		if (twin->has[place]) {

@@ -44,15 +44,24 @@ struct fast_node {
 	bool exact;
 	bool lists_every_value; /* for want of a key to look up */
 	uint32_t passed;
+	uint32_t place; /* of matching, in the lookup's ids */
 };
 
 struct fast_hit {
 	struct fast_hit *next;
+
+	/*
+	 * A sort leaves the rows out of the processor's cache, so what is
+	 * needed of them afterwards is kept here.
+	 */
+	uint8_t guid[FAST_GUID_SIZE]; /* only if the hits are to be listed */
+	struct fast_profile *profile; /* only for a sort with access checks */
+	bool has_guid;
+
 	uint64_t
 		hidden; /* the filter's attributes that the caller can't read */
 	struct fast_row row;
-	const struct ldb_message
-		*touched;	   /* the entry, if the overlay has it */
+	const struct ldb_message *touched; /* if the overlay has the entry */
 	struct ldb_message *built; /* its reply, if that is made early */
 };
 

@@ -1,20 +1,19 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/request/page.h"
 
-bool fast_guids_add(struct fast_guids *list, const uint8_t *guid)
+bool fast_guids_add(struct fast_guids *list, const uint8_t *guid, uint32_t id)
 {
-	size_t used = list->count * FAST_GUID_SIZE;
-
-	if (used == talloc_get_size(list->bytes)) {
-		uint8_t *grown = talloc_realloc_size(list->owner, list->bytes,
-						     FAST_MAX(used * 2, 256));
+	if (list->count == talloc_array_length(list->items)) {
+		struct fast_listed *grown = talloc_realloc(
+			list->owner, list->items, struct fast_listed,
+			(unsigned)FAST_MAX(list->count * 2, 16));
 
 		if (grown == NULL) {
 			return false;
 		}
-		list->bytes = grown;
+		list->items = grown;
 	}
-	memcpy(list->bytes + used, guid, FAST_GUID_SIZE);
-	list->count++;
+	memcpy(list->items[list->count].guid, guid, FAST_GUID_SIZE);
+	list->items[list->count++].id = id;
 	return true;
 }

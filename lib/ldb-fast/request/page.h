@@ -5,10 +5,15 @@
 
 #include "ldb-fast/store/records.h"
 
+struct fast_listed {
+	uint8_t guid[FAST_GUID_SIZE];
+	uint32_t id; /* to try first, in whichever store there is then; or 0 */
+};
+
 /* A list of GUIDs in one talloc array. Valid when zeroed, once owner is set. */
 struct fast_guids {
 	TALLOC_CTX *owner;
-	uint8_t *bytes;
+	struct fast_listed *items;
 	size_t count;
 };
 
@@ -30,11 +35,11 @@ struct fast_page {
 	 * scope. The backend stops at one that it lacks, and says how many it
 	 * took.
 	 */
-	const uint8_t *guids;
+	const struct fast_listed *entries;
 	size_t count;
 	size_t taken;
 };
 
-bool fast_guids_add(struct fast_guids *list, const uint8_t *guid);
+bool fast_guids_add(struct fast_guids *list, const uint8_t *guid, uint32_t id);
 
 #endif

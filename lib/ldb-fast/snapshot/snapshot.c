@@ -163,6 +163,15 @@ uint32_t fast_snapshot_guid_id(const struct fast_snapshot *snapshot,
 	return key.length == 0 ? 0 : fast_postings_first(snapshot->txn, key);
 }
 
+bool fast_snapshot_try_id(const struct fast_snapshot *snapshot, uint32_t id,
+			  const uint8_t *guid, struct fast_row *row)
+{
+	row->snapshot = snapshot;
+	return fast_row_peek(snapshot->txn, id, row) &&
+	       (row->flags & FAST_ROW_HAS_GUID) != 0 &&
+	       memcmp(row->guid, guid, FAST_GUID_SIZE) == 0;
+}
+
 bool fast_snapshot_find_guid(const struct fast_snapshot *snapshot,
 			     const uint8_t *guid, struct fast_row *row)
 {
@@ -171,10 +180,7 @@ bool fast_snapshot_find_guid(const struct fast_snapshot *snapshot,
 	uint32_t id = 0;
 
 	if (fast_cache_find_name(cache, name, FAST_GUID_SIZE, &id) &&
-	    fast_row_peek(snapshot->txn, id, row) &&
-	    (row->flags & FAST_ROW_HAS_GUID) != 0 &&
-	    memcmp(row->guid, guid, FAST_GUID_SIZE) == 0) {
-		row->snapshot = snapshot;
+	    fast_snapshot_try_id(snapshot, id, guid, row)) {
 		return true;
 	}
 	id = fast_snapshot_guid_id(snapshot, guid);

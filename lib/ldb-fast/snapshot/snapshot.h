@@ -59,6 +59,10 @@ bool fast_snapshot_find(const struct fast_snapshot *snapshot,
 bool fast_snapshot_find_guid(const struct fast_snapshot *snapshot,
 			     const uint8_t *guid, struct fast_row *row);
 
+/* For an id that is only a guess: whether its row has this GUID. */
+bool fast_snapshot_try_id(const struct fast_snapshot *snapshot, uint32_t id,
+			  const uint8_t *guid, struct fast_row *row);
+
 /* Appends the entries that have this canonical value of an indexed attribute.
  */
 bool fast_snapshot_ids(const struct fast_snapshot *snapshot,

@@ -45,6 +45,7 @@ struct fast_txn {
 	MDB_txn *txn;
 	MDB_cursor *cursors[FAST_TREES];
 	struct fast_txn *reader; /* of a writer: holds its slot */
+	uint32_t last_record;	 /* that was looked for: see records.c */
 	bool writable;
 	int error;
 };

@@ -6,12 +6,24 @@
 #define ROW_LENGTHS 32
 #define ROW_HEAD 52
 
-static bool find(struct fast_txn *txn, uint32_t number, struct ldb_val *payload)
+static bool move(struct fast_txn *txn, MDB_cursor_op op, uint32_t number,
+		 struct ldb_val *payload)
 {
 	struct ldb_val key = fast_val(&number, sizeof(number));
 
-	return fast_txn_get(txn, FAST_RECORDS, MDB_SET_KEY, &key, payload) &&
+	return fast_txn_get(txn, FAST_RECORDS, op, &key, payload) &&
 	       fast_same(key, fast_val(&number, sizeof(number)));
+}
+
+/* A search reads its rows in order, and a step is cheaper than a lookup. */
+static bool find(struct fast_txn *txn, uint32_t number, struct ldb_val *payload)
+{
+	const bool is_next =
+		!txn->writable && number > 1 && number == txn->last_record + 1;
+
+	txn->last_record = number;
+	return (is_next && move(txn, MDB_NEXT, number, payload)) ||
+	       move(txn, MDB_SET_KEY, number, payload);
 }
 
 bool fast_record_get(struct fast_txn *txn, uint32_t number,

@@ -96,21 +96,44 @@ bool fast_ids_sort(struct fast_arena *arena, struct fast_ids *set)
 	return true;
 }
 
-bool fast_ids_has(const struct fast_ids *set, uint32_t id)
+/* The place of the last id that is no greater, or 0. The set is not empty. */
+static uint32_t place_of(const struct fast_ids *set, uint32_t id)
 {
 	const uint32_t *at = set->ids;
 	uint32_t left = set->count;
 
-	if (left == 0) {
-		return false;
-	}
 	while (left > 1) {
 		uint32_t half = left / 2;
 
 		at += at[half] <= id ? half : 0;
 		left -= half;
 	}
-	return *at == id;
+	return (uint32_t)(at - set->ids);
+}
+
+bool fast_ids_has(const struct fast_ids *set, uint32_t id)
+{
+	return set->count > 0 && set->ids[place_of(set, id)] == id;
+}
+
+bool fast_ids_has_next(const struct fast_ids *set, uint32_t id, uint32_t *place)
+{
+	uint32_t at = *place;
+
+	if (set->count == 0) {
+		return false;
+	}
+	if (at > set->count || (at > 0 && set->ids[at - 1] >= id) ||
+	    (at < set->count && set->ids[at] < id)) {
+		at = place_of(set, id);
+		at += set->ids[at] < id;
+	}
+	*place = at;
+	if (at == set->count || set->ids[at] != id) {
+		return false;
+	}
+	++*place;
+	return true;
 }
 
 void fast_ids_intersect(struct fast_ids *set, const struct fast_ids *other)

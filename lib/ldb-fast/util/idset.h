@@ -26,6 +26,13 @@ bool fast_ids_sort(struct fast_arena *arena, struct fast_ids *set);
 
 bool fast_ids_has(const struct fast_ids *set, uint32_t id);
 
+/*
+ * The same, and quicker for ids that come in order. *place starts as 0, and is
+ * left where the next one is likely to be.
+ */
+bool fast_ids_has_next(const struct fast_ids *set, uint32_t id,
+		       uint32_t *place);
+
 /* Changes set in place. */
 void fast_ids_intersect(struct fast_ids *set, const struct fast_ids *other);
 
