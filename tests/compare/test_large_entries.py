@@ -31,6 +31,7 @@ def dc(copy_dc_for_module, awkward_template):
     # Only the groups have SIDs.
     for number, dn in enumerate(PEOPLE):
         db.add({"dn": dn, "objectClass": "group" if number % 5 == 4 else "contact"})
+    replace(db, PEOPLE[1], "thumbnailPhoto", [bytes(range(256)) * 100])
     db.add({"dn": GROUP, "objectClass": "group", "member": PEOPLE})
     db.transaction_commit()
     return enabled(dc)
@@ -54,8 +55,8 @@ def misses_in(dc, pair, search):
 
 
 def check_until_cached(dc, pair, search):
-    """The first read after a write keeps the record, and each further one an attribute."""
-    for _ in range(3):
+    """After a write, two reads come first, and then each keeps one attribute."""
+    for _ in range(4):
         pair.check(search)
     assert misses_in(dc, pair, search) == 0
 
@@ -69,6 +70,10 @@ def spoil(folders, value):
     for path in files_holding(folders, [value]):
         with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as content:
             content[content.find(value)] ^= 1
+
+
+def test_a_build_keeps_a_photo(dc, system):
+    assert misses_in(dc, system, PHOTO.but(base=PEOPLE[1])) == 0
 
 
 def test_members_follow_the_group(dc, system, rng):
@@ -117,10 +122,10 @@ def test_a_lost_part_is_read_again(dc, system, rng, other_process):
     assert [misses_in(dc, system, PHOTO) for _ in range(2)] == [1, 0]
 
 
-def test_one_read_or_a_transaction_keeps_no_parts(dc, system, rng, other_process):
+def test_two_reads_or_a_transaction_keeps_no_parts(dc, system, rng, other_process):
     db, end = system.meter, rng.randbytes(50)
     replace(db, PEOPLE[0], "thumbnailPhoto", [bytes(20_000) + end])
-    system.check(PHOTO)
+    system.check_all([PHOTO] * 2)
     with system.counting() as grown:
         db.transaction_start()
         found = [system.fast.ask(PHOTO) for _ in range(3)]

@@ -113,7 +113,7 @@ static void test_a_new_version_takes_the_old_ones_room(void **state)
 	fast_cache_close(large.cache);
 }
 
-static void test_a_scan_stops_at_half(void **state)
+static void test_a_scan_stops_at_a_quarter(void **state)
 {
 	const struct fast_large hot = put_many(state, 2 * MIB);
 	struct fast_large scanned = hot;
@@ -123,8 +123,8 @@ static void test_a_scan_stops_at_half(void **state)
 	while (scanned.key.id++ < 100) {
 		fast_large_put(&scanned, FAST_AS_STORED, &many);
 	}
-	assert_in_range(cache_stats(hot.cache).used, MIB,
-			MIB + sizeof(bytes) + 9000);
+	assert_in_range(cache_stats(hot.cache).used, MIB / 2,
+			MIB / 2 + sizeof(bytes) + 9000);
 	assert_true(has(&hot, 0, COUNT));
 	assert_int_equal(cache_has_range(hot.cache, 1, 100, false), 100);
 	fast_cache_close(hot.cache);
@@ -211,7 +211,7 @@ int main(void)
 		scratch_test(test_only_the_exact_name_hits),
 		scratch_test(test_any_evicted_part_is_a_miss),
 		scratch_test(test_a_new_version_takes_the_old_ones_room),
-		scratch_test(test_a_scan_stops_at_half),
+		scratch_test(test_a_scan_stops_at_a_quarter),
 		scratch_test(test_nothing_takes_over_a_quarter),
 		scratch_test(test_only_shortened_values_may_be_very_many),
 		scratch_test(test_a_difference_is_found),

@@ -158,11 +158,23 @@ size_t fast_cache_get(struct fast_cache *cache,
 	return 0;
 }
 
-void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id)
+/* The value of this id's slot, or 0. */
+static uint64_t peek(const struct fast_cache *cache, uint32_t id)
 {
 	const _Atomic uint64_t *slot =
 		cache == NULL ? NULL : cache_slot(cache, id);
-	const uint64_t value = slot == NULL ? 0 : fast_shared_load(slot);
+
+	return slot == NULL ? 0 : fast_shared_load(slot);
+}
+
+bool fast_cache_is_hot(const struct fast_cache *cache, uint32_t id)
+{
+	return slot_heat(peek(cache, id)) == HEAT_HOT;
+}
+
+void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id)
+{
+	const uint64_t value = peek(cache, id);
 	const struct cache_record *record =
 		value == 0 ? NULL : slot_record(cache, value);
 

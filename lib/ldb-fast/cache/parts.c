@@ -75,7 +75,9 @@ size_t fast_parts_room(const struct fast_parts *parts)
 	if (parts->scan) {
 		fast_cache_stats(parts->cache, &stats);
 	}
-	return stats.used > stats.size / 2 ? 0 : fast_parts_limit(parts->cache);
+	return stats.used > stats.size / CACHE_SHARE
+		       ? 0
+		       : fast_parts_limit(parts->cache);
 }
 
 /* From the end, so that a reader finds no start of one that did not fit. */

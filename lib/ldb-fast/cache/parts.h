@@ -31,7 +31,7 @@ struct fast_parts_reader {
 size_t fast_parts_limit(const struct fast_cache *cache);
 
 /*
- * The longest that is worth putting now. A scan leaves half of the cache to the
+ * The longest that is worth putting now. A scan leaves most of the cache to the
  * entries' own records, which another scan could not make room for.
  */
 size_t fast_parts_room(const struct fast_parts *parts);

@@ -8,6 +8,7 @@
 #include "ldb-fast/session/stores.h"
 #include "ldb-fast/maintain/policy.h"
 #include "ldb-fast/store/entry_record.h"
+#include "ldb-fast/store/large_values.h"
 #include "ldb-fast/stock/walk.h"
 #include "ldb-fast/store/held.h"
 
@@ -59,6 +60,28 @@ static bool has_time(const struct build *b)
 	       b->update->txn->error == 0;
 }
 
+static void fill_cache(const struct fast_store *store,
+		       const struct fast_cache_key *key,
+		       const struct ldb_message *msg)
+{
+	uint8_t bytes[FAST_CACHE_MAX_RECORD];
+	const struct ldb_val record =
+		fast_val(bytes, fast_entry_record_write(bytes, sizeof(bytes),
+							msg, store->catalogue));
+
+	if (!fast_cache_put(store->cache, key, true, bytes, record.length)) {
+		return;
+	}
+	for (uint32_t i = 0; i < msg->num_elements; i++) {
+		const struct fast_large large = {store->cache, *key, i, true};
+
+		if (fast_entry_record_place(record, i) == FAST_IN_PARTS) {
+			fast_large_put(&large, FAST_AS_STORED,
+				       &msg->elements[i]);
+		}
+	}
+}
+
 /*
  * Reading an entry through stock slows down as a tdb file grows, so an online
  * build leaves each one in the cache, while there is free room.
@@ -70,14 +93,11 @@ static bool add_entry(void *data, struct ldb_message *msg)
 	const struct fast_store *store = update->store;
 	const struct fast_cache_key key = {.epoch = store->epoch,
 					   .id = update->meta.last_id + 1};
-	uint8_t record[FAST_CACHE_MAX_RECORD];
 
 	fast_update_entry(update, NULL, msg);
 	if (is_online(b) && store->cache != NULL &&
 	    update->meta.last_id == key.id) {
-		fast_cache_put(store->cache, &key, true, record,
-			       fast_entry_record_write(record, sizeof(record),
-						       msg, store->catalogue));
+		fill_cache(store, &key, msg);
 	}
 	return true;
 }

@@ -191,9 +191,10 @@ static const struct fast_loaded *find_loaded(const struct fast_entry *entry,
 /*
  * Reads a large attribute from the cache, or else the whole entry from stock.
  *
- * Parts are put only here, where the record was a hit. So an entry that changes
- * between every two reads costs no more than that read from stock. Nor are they
- * put in a transaction, which may well be about to change the entry.
+ * Putting parts costs about what two such reads save on stock's. So it waits
+ * until the record has been found twice, or by a scan, which has saved far
+ * more. Nor is it done in a transaction, which may be about to change the
+ * entry.
  */
 static bool load_large(struct fast_entry *entry, uint32_t position,
 		       const char *name)
@@ -220,7 +221,8 @@ static bool load_large(struct fast_entry *entry, uint32_t position,
 	if (!load_whole(entry)) {
 		return false;
 	}
-	if (!snapshot->backend->writing && position < entry->count &&
+	if ((entry->scan || fast_cache_is_hot(large.cache, large.key.id)) &&
+	    !snapshot->backend->writing && position < entry->count &&
 	    strcmp(entry->whole->elements[position].name, name) == 0) {
 		fast_large_put(&large, excerpt->detail,
 			       &entry->whole->elements[position]);
