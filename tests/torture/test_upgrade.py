@@ -20,7 +20,7 @@ TOP = Path(__file__).parents[2]
 LAST_COMMIT_OF_FORMAT = {
     1: "06933839f0b70210e9e42a0854a8e1f3c9f1be80",
     2: "34e79a21ddff37cd22e17d40f88002a287e836ce",
-    3: "c7216eb29903f6e5db7831434105adc81c7e08be",
+    3: "cbd6b525f6392b8fc1d4aca8bb1d24829e4b144c",
 }
 
 
