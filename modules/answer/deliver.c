@@ -12,6 +12,8 @@
 #define ABANDONED (-1)
 #define UNREADABLE (-2)
 
+#define CACHE_LINE 64
+
 struct delivery {
 	struct ldb_module *module;
 	struct fast_search *search;
@@ -120,15 +122,15 @@ static bool is_readable(const struct delivery *d)
 	       !fast_search_is_overtaken(d->search);
 }
 
-/* Sorted hits lie all over memory. */
-static void prefetch(const struct fast_hit *hit)
+/* Sorted hits lie all over memory, so the next two are fetched ahead. */
+static void expect(const struct fast_search *search, const struct fast_hit *hit)
 {
 	if (hit == NULL) {
 		return;
 	}
-	__builtin_prefetch(hit->row.sid.data);
-	__builtin_prefetch(hit->row.dn.data + hit->row.dn.length);
-	for (size_t at = 0; hit->next != NULL && at < sizeof(*hit); at += 64) {
+	fast_entry_expect(fast_pblock_get_entry(search->pb), &hit->row);
+	for (size_t at = 0; hit->next != NULL && at < sizeof(*hit);
+	     at += CACHE_LINE) {
 		__builtin_prefetch((const char *)hit->next + at);
 	}
 }
@@ -169,7 +171,6 @@ static int send_all(struct delivery *d, const bool *freed)
 			search->returned++;
 			continue;
 		}
-		prefetch(hit->next);
 		msg = hit->built != NULL
 			      ? hit->built
 			      : build(d, plan,
@@ -177,10 +178,7 @@ static int send_all(struct delivery *d, const bool *freed)
 		if (msg == NULL) {
 			return UNREADABLE;
 		}
-		if (hit->next != NULL) {
-			fast_entry_expect(fast_pblock_get_entry(search->pb),
-					  &hit->next->row);
-		}
+		expect(search, hit->next);
 		tell_upper(search->pb, msg, &hit->row);
 		search->returned++;
 		ret = ldb_module_send_entry(search->pb->req, msg, NULL);

@@ -143,9 +143,18 @@ bool fast_cursor_offer(struct fast_cursor *cursor, struct ldb_request *down,
 	return true;
 }
 
+/* The LDAP server runs such a search again, and needs its controls for that. */
+static bool is_notification(const struct fast_cursor *cursor)
+{
+	struct ldb_request req = {.controls = cursor->controls};
+
+	return ldb_request_get_control(&req, LDB_CONTROL_NOTIFICATION_OID) !=
+	       NULL;
+}
+
 void fast_cursor_keep(struct fast_cursor *cursor)
 {
-	if (cursor->kept) {
+	if (cursor->kept || is_notification(cursor)) {
 		return;
 	}
 	cursor->kept = true;

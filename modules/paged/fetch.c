@@ -211,7 +211,8 @@ static bool prepare_batches(struct fetch *f)
 	f->controls = talloc_zero_array(f->req, struct ldb_control *,
 					(unsigned)talloc_array_length(all));
 	for (; f->controls != NULL && *all != NULL; all++) {
-		if (strcmp((*all)->oid, LDB_CONTROL_SERVER_SORT_OID) != 0) {
+		if ((*all)->oid == NULL ||
+		    strcmp((*all)->oid, LDB_CONTROL_SERVER_SORT_OID) != 0) {
 			f->controls[kept++] = *all;
 		} else if (!imitate_sort(f, *all)) {
 			return false;

@@ -65,9 +65,9 @@ def test_what_the_overlay_leaves_to_stock(copies, rng):
         for run in (stock, fast):
             work(run.db)
 
-    def overlaid(base, scope, expression="(objectClass=*)"):
+    def overlaid(base, scope, expression="(objectClass=*)", as_user=False):
         search = Search(base, scope, expression, STORED)
-        grown = [run.ask(search) for run in (stock, fast)][1]
+        grown = [run.ask(search, as_user) for run in (stock, fast)][1]
         assert_same_steps(stock, fast)
         return grown["overlaid_searches"] > 0 and not fallbacks(grown)
 
@@ -83,6 +83,10 @@ def test_what_the_overlay_leaves_to_stock(copies, rng):
 
     # Stock goes by the GUID in this term, and no entry has that one.
     assert not overlaid(BASE_DN, SUB, f"(distinguishedName=<GUID={'7' * 32}>;CN=c1,{UNIT})")
+
+    # aclread does its own work, so only a filter that needs its verdicts is left to stock.
+    for expression, is_ours in (("(objectClass=*)", True), ("(sn=one)", False)):
+        assert overlaid(UNIT, ONE, expression, as_user=True) == is_ours
 
     # Each child is renamed while the search that found it goes on.
     moved = f"OU=moved,{BASE_DN}"

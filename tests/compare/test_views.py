@@ -3,6 +3,7 @@
 
 import base64
 import contextlib
+import types
 
 import ldb
 import pytest
@@ -91,6 +92,18 @@ def test_views_that_samba_sorts_or_refuses(pair):
 def test_windows_lose_the_controls_after_an_unknown_one(shared_dc):
     search = PEOPLE.but(controls=("local_oid:1.2.3.4:0", "extended_dn:1:1"))
     assert "<GUID=" not in View(dc_pair(shared_dc, RESTRICTED), search).show("0:5:2:0").dns[0]
+
+
+def test_a_view_with_dirsync_fails_and_does_not_crash(shared_dc, shared_servers):
+    """rootdse blanks a control that dirsync added to the view. Stock crashes on its failure."""
+    catalogue = types.SimpleNamespace(uri=f"ldap://{shared_servers[1].address}:3268")
+    caller = samba_client(shared_dc, catalogue, "Administrator")
+    controls = ("server_sort:1:0:cn", "dirsync:1:1:1000")
+    opened = caller.ask(PEOPLE.but(controls=(*controls, "vlv:1:-5:0:1:0")))
+    assert opened.view
+    for _ in range(2):
+        assert caller.ask(PEOPLE.but(controls=(*controls, f"vlv:1:0:3:1:0:{opened.view}"))).code
+    assert caller.ask(PEOPLE).entries
 
 
 def test_a_context_id_serves_once(pair):

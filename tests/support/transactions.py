@@ -86,10 +86,10 @@ class Run:
         self.inside = Counter()
         """What searches added to the counters after a write, and before the transaction's end."""
 
-    def ask(self, search):
-        """Searches as system, inside the open transaction. Returns what that counted."""
+    def ask(self, search, as_user=False):
+        """Searches inside the open transaction. Returns what that counted."""
         grown = Counter()
-        self._ask(self.db, search, False, grown)
+        self._ask(self.db, search, as_user, grown)
         return grown
 
     def transaction(self, ending, writes=4, last=None):

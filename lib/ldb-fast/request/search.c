@@ -2,7 +2,6 @@
 #include "ldb-fast/request/search.h"
 
 #include "ldb-fast/request/carrier.h"
-#include "ldb-fast/samba/oids.h"
 #include "ldb-fast/session/pin.h"
 #include "ldb-fast/snapshot/entry.h"
 
@@ -70,11 +69,6 @@ static enum fast_fallback admit(const struct fast_search *search)
 	}
 	if (!fast_session_serves(search->session)) {
 		return why_not_served(search->session);
-	}
-	/* So no verdict is made from what may never be committed. */
-	if (search->file->backend.writing &&
-	    ldb_request_get_control(req, FAST_OID_ACL_READ) != NULL) {
-		return FAST_FALLBACK_TRANSACTION;
 	}
 	return fast_pin_committed(search->file);
 }
