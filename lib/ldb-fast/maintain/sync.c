@@ -143,7 +143,6 @@ static bool apply_changed(struct fast_file *file, struct fast_table *gone)
 	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
 		struct fast_touched *t = (struct fast_touched *)i->value;
 		struct ldb_message **left = NULL;
-		struct ldb_val key = {0};
 
 		if (t->before == NULL) {
 			continue;
@@ -157,11 +156,8 @@ static bool apply_changed(struct fast_file *file, struct fast_table *gone)
 			fast_overlay_unread(overlay, t);
 			continue;
 		}
-		key = fast_backend_key(t->before, &file->backend, t->before);
-		if (key.data != NULL) {
-			left = fast_table_add(gone, key.data, key.length,
-					      sizeof(struct ldb_message *));
-		}
+		left = fast_table_add(gone, t->key.data, t->key.length,
+				      sizeof(struct ldb_message *));
 		if (left == NULL) {
 			return false;
 		}

@@ -51,6 +51,7 @@ static struct fast_touched *add(struct fast_overlay *overlay, struct ldb_dn *dn,
 		before != NULL ? before->dn : ldb_dn_copy(overlay, dn);
 	const char *fold = kept == NULL ? NULL : ldb_dn_get_casefold(kept);
 	struct fast_touched *t = NULL;
+	struct ldb_val key = {0};
 
 	if (fold == NULL) {
 		return NULL;
@@ -60,11 +61,19 @@ static struct fast_touched *add(struct fast_overlay *overlay, struct ldb_dn *dn,
 		talloc_free(before);
 		return t;
 	}
+	if (before != NULL) {
+		key = fast_backend_key(before, overlay->snapshot->backend,
+				       before);
+		if (key.data == NULL) {
+			return NULL;
+		}
+	}
 	t = fast_table_add(&overlay->touched, fold, strlen(fold), sizeof(*t));
 	if (t != NULL) {
 		*t = (struct fast_touched){
 			.dn = kept,
 			.before = before,
+			.key = key,
 			.is_ordinary = fast_dn_is_ordinary(
 				fast_text(ldb_dn_get_linearized(kept)))};
 		overlay->before_bytes += talloc_total_size(
@@ -150,6 +159,24 @@ bool fast_overlay_touch(struct fast_overlay *overlay, struct ldb_dn *dn,
 	return ok;
 }
 
+/* A modify leaves an entry under its key, and with its DN, already casefolded.
+ */
+static int read_now(struct fast_overlay *overlay, struct fast_touched *t)
+{
+	const struct fast_backend *backend = overlay->snapshot->backend;
+	int ret = LDB_SUCCESS;
+
+	if (t->before == NULL || t->is_replaced) {
+		return fast_backend_read_dn(overlay, backend, t->dn, &t->now);
+	}
+	ret = fast_backend_read_key(overlay, backend, t->key, &t->now);
+	if (ret == LDB_SUCCESS && strcmp(ldb_dn_get_linearized(t->now->dn),
+					 ldb_dn_get_linearized(t->dn)) == 0) {
+		t->now->dn = t->dn;
+	}
+	return ret;
+}
+
 bool fast_overlay_read(struct fast_overlay *overlay, struct fast_touched *t)
 {
 	const struct fast_backend *backend = overlay->snapshot->backend;
@@ -158,7 +185,7 @@ bool fast_overlay_read(struct fast_overlay *overlay, struct fast_touched *t)
 	if (t->is_read) {
 		return true;
 	}
-	ret = fast_backend_read_dn(overlay, backend, t->dn, &t->now);
+	ret = read_now(overlay, t);
 	t->row = (struct fast_row){.snapshot = overlay->snapshot};
 	if (ret == LDB_SUCCESS &&
 	    fast_row_describe(t->now, backend, t->now, &t->row)) {

@@ -20,6 +20,7 @@
 struct fast_touched {
 	struct ldb_dn *dn;
 	struct ldb_message *before; /* NULL if there was no such entry */
+	struct ldb_val key;	    /* under which stock filed that */
 	bool is_ordinary;	    /* see fast_dn_is_ordinary() */
 	bool is_replaced; /* an add, delete or rename has named the DN */
 
