@@ -203,6 +203,7 @@ void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
 	fast_json_number(json, "entries_read",
 			 entry == NULL ? 0 : entry->reads);
 	fast_json_number(json, "cache_hits", entry == NULL ? 0 : entry->hits);
+	fast_json_number(json, "padded", search->padded);
 	fast_json_number(json, "returned", search->returned);
 	fast_json_number(json, "microseconds", elapsed / 1000);
 	if (plan != NULL && !plan->scope->is_missing) {

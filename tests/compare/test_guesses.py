@@ -13,6 +13,7 @@ from support.answers import SUB, Search
 from support.awkward import HIDDEN_OU, RESTRICTED, nested
 from support.dc_searches import PHANTOM_ROOT
 from support.filters import all_of, any_of, equals
+from support.health import assert_sound
 from support.pair import dc_pair, enabled
 
 GUESSED = ("mail", "accountExpires", "memberOf")
@@ -67,7 +68,10 @@ def work(pair, search):
     traced = json.loads(_native.call(pair.fast.db, "explain-end"))["searches"]
     scoped = [row for row in traced if row["scope"] == "sub"]
     assert scoped
-    return [(row["candidates"], row["entries_read"], counts(row["plan"])) for row in scoped]
+    return [
+        (row["candidates"], row["padded"], (row["entries_read"], counts(row["plan"])))
+        for row in scoped
+    ]
 
 
 def test_one_value_of_each_is_hidden(guarded_dc):
@@ -137,6 +141,27 @@ def test_a_scope_that_is_mostly_hidden_reads_no_index(own_dc):
     plan = work(pair, right)
     assert plan == work(pair, wrong)
     assert plan[0][0] == 2
+
+
+def test_tombstones_are_padded_for_only_if_one_has_the_attribute(own_dc):
+    pair = dc_pair(dc := own_dc(), RESTRICTED)
+    db = dc_pair(dc).fast.db
+
+    def padding():
+        searches = [Search(BASE_DN, SUB, f"({name}=zq*)", ()) for name in ("mail", "name")]
+        return [[work(pair, search)[0][1] for _ in range(3)][-1] for search in searches]
+
+    mail, name = padding()
+    for number in range(5):
+        db.add({"dn": nested(f"zq{number}"), "objectClass": "contact", "mail": f"zq{number}@x"})
+        db.delete(nested(f"zq{number}"))
+    assert padding() == [mail, name + 5]
+
+    deleted = ["show_deleted:1"]
+    (tombstone,) = db.search(BASE_DN, SUB, "(name=zq0*)", [], deleted)
+    awkward.change(db, str(tombstone.dn), "mail", "zq@x", controls=deleted)
+    assert padding()[0] >= mail + 5
+    assert_sound(dc.sam_path, dc.configfile)
 
 
 def test_many_patterns_on_one_attribute(guarded_dc):

@@ -203,6 +203,27 @@ static bool list_selves(const struct listing *l)
 	return ok;
 }
 
+static void discount_deleted(const struct listing *l)
+{
+	struct fast_txn *txn = l->snapshot->txn;
+	struct fast_id_run run;
+	struct fast_scan scan;
+	struct fast_key buffer;
+	struct ldb_val key = fast_key_named(&buffer, FAST_TAG_DELETED,
+					    l->question->names[l->index]);
+
+	if (fast_postings_first(txn, key) != 0) {
+		return;
+	}
+	key = fast_key(&buffer, FAST_TAG_DELETED, fast_text(""));
+	fast_scan_start(&scan, txn, key, key);
+	while (fast_scan_next(&scan, &run)) {
+		for (size_t i = 0; i < run.count; i++) {
+			l->set->count -= fast_is_hidden(l->set, id_at(&run, i));
+		}
+	}
+}
+
 static bool fill(const struct listing *l)
 {
 	struct fast_hidden *set = l->set;
@@ -219,6 +240,9 @@ static bool fill(const struct listing *l)
 		set->bits[i] |=
 			l->invisible == NULL ? 0 : l->invisible->bits[i];
 		set->count += (unsigned)__builtin_popcountll(set->bits[i]);
+	}
+	if (ok && l->invisible != NULL) {
+		discount_deleted(l);
 	}
 	return ok && fast_access_is_sound(l->access) &&
 	       l->snapshot->txn->error == 0;

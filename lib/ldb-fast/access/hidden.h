@@ -5,7 +5,8 @@
  *
  * The store lists entries by descriptor and class, and by parent, so making the
  * set takes one verdict for each such list. It is kept with the caller's
- * verdicts, until an entry is added, removed, moved or given another ACL.
+ * verdicts, until an entry is added, removed, moved or given another ACL, or a
+ * deleted one is changed.
  */
 #ifndef LDB_FAST_ACCESS_HIDDEN_H
 #define LDB_FAST_ACCESS_HIDDEN_H
@@ -16,6 +17,10 @@
 #define FAST_VISIBILITY_ALONE FAST_QUESTION_MAX
 
 struct fast_hidden {
+	/*
+	 * Leaves out deleted entries, if the attribute's index lists none. They
+	 * are often most of the set, and have lost most of their attributes.
+	 */
 	uint64_t count;
 
 	/* Private. */

@@ -160,6 +160,7 @@ static void pad(struct fast_search *search, const struct fast_lookup *lookup,
 		const struct reading *reading)
 {
 	spend(search, reading->skipped.hidden->count);
+	search->padded += reading->skipped.hidden->count;
 	if (fast_lookup_is_one_key(lookup) || lookup->test != FAST_KEY_ANY) {
 		fast_mask_pad_keys(search->snapshot, reading->skipped.hidden,
 				   reading->skipped.count);

@@ -37,7 +37,7 @@ bool fast_mask_append(struct fast_search *search,
 	if (!fast_ids_append(&search->arena, ids, run->ids, run->count)) {
 		return fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 	}
-	if (hidden == NULL || hidden->count == 0) {
+	if (hidden == NULL) {
 		return true;
 	}
 	for (uint32_t i = start; i < ids->count; i++) {

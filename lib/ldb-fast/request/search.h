@@ -30,6 +30,7 @@ struct fast_search {
 
 	uint64_t started; /* only while it is being explained */
 	uint64_t returned;
+	uint64_t padded; /* postings that its lookups had to skip: see mask.h */
 
 	/* Private. */
 	struct fast_file *file;

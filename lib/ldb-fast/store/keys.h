@@ -17,8 +17,9 @@ enum fast_tag {
 	FAST_TAG_ORPHAN = 'O',	 /* ids that a build must clear: see update.h */
 	FAST_TAG_ODD_DN = 'R',	 /* + a kind and a name: see dn.h */
 	FAST_TAG_BELOW = 'S',	 /* + a casefolded DN: all below it */
-	FAST_TAG_MALFORMED = 'T',  /* + a name: a value its syntax refuses */
-	FAST_TAG_PROFILE = 'U',	   /* see fast_profile_key() */
+	FAST_TAG_MALFORMED = 'T', /* + a name: a value its syntax refuses */
+	FAST_TAG_PROFILE = 'U',	  /* see fast_profile_key() */
+	FAST_TAG_DELETED = 'X', /* + an indexed name that they have, or none */
 	FAST_TAG_DESCRIPTOR = 'Z', /* + a hash: descriptors' numbers */
 	FAST_TAG_ATTRIBUTE = 'a'   /* + a catalogue slot (2) and an index */
 };

@@ -356,6 +356,32 @@ static void change_elements(const struct fast_terms *terms,
 	free(names);
 }
 
+bool fast_is_deleted(const struct ldb_message *msg)
+{
+	const char *flag = ldb_msg_find_attr_as_string(msg, "isDeleted", "");
+
+	return strcasecmp(flag, "TRUE") == 0;
+}
+
+static void post_if_deleted(const struct fast_terms *terms,
+			    const struct ldb_message *msg, int change)
+{
+	if (msg == NULL || !fast_is_deleted(msg)) {
+		return;
+	}
+	post(terms, FAST_TAG_DELETED, fast_text(""), change);
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		const struct element el = {.terms = terms,
+					   .name = msg->elements[i].name};
+		const struct fast_attr *attr = fast_catalogue_find(
+			terms->catalogue, fast_name(el.name));
+
+		if (attr != NULL && (attr->flags & FAST_ATTR_SECRET) == 0) {
+			post_named(&el, FAST_TAG_DELETED, change);
+		}
+	}
+}
+
 void fast_terms_change(const struct fast_terms *terms,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after)
@@ -369,6 +395,8 @@ void fast_terms_change(const struct fast_terms *terms,
 	if (moved && after != NULL) {
 		post_dn(terms, after->dn, 1);
 	}
+	post_if_deleted(terms, before, -1);
+	post_if_deleted(terms, after, 1);
 	change_elements(terms, before != NULL ? before : &none,
 			after != NULL ? after : &none);
 }

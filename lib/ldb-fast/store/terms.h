@@ -18,6 +18,8 @@ struct fast_terms {
 /* Whether both exist, and spell their DNs alike. */
 bool fast_same_dn(const struct ldb_message *a, const struct ldb_message *b);
 
+bool fast_is_deleted(const struct ldb_message *msg);
+
 /*
  * Adds to the batch what turns the postings of before into those of after.
  * Either may be NULL. Values that both hold cost one comparison each. A failure

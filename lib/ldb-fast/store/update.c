@@ -23,13 +23,6 @@ const struct ldb_val *fast_descriptor_of(const struct ldb_message *msg)
 	return el != NULL && el->num_values == 1 ? el->values : NULL;
 }
 
-static bool is_deleted(const struct ldb_message *msg)
-{
-	const char *flag = ldb_msg_find_attr_as_string(msg, "isDeleted", "");
-
-	return strcasecmp(flag, "TRUE") == 0;
-}
-
 bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
 		       const struct ldb_message *msg, struct fast_row *row)
 {
@@ -46,7 +39,7 @@ bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
 	}
 	row->dn = fast_text(ldb_dn_get_linearized(msg->dn));
 	row->fold = fast_text(fold);
-	row->flags = is_deleted(msg) ? FAST_ROW_DELETED : 0;
+	row->flags = fast_is_deleted(msg) ? FAST_ROW_DELETED : 0;
 	if ((type & INSTANCE_TYPE_NC_HEAD) != 0) {
 		row->flags |= FAST_ROW_NC_HEAD;
 	}
@@ -143,10 +136,12 @@ static uint32_t intern_descriptor(struct fast_update *update,
 	return *added;
 }
 
+/* Any change to a deleted entry counts: see access/hidden.h. */
 static bool same_access(const struct fast_row *a, const struct fast_row *b)
 {
 	return a != NULL && b != NULL && a->descriptor == b->descriptor &&
-	       a->flags == b->flags && fast_same(a->sid, b->sid) &&
+	       a->flags == b->flags && (a->flags & FAST_ROW_DELETED) == 0 &&
+	       fast_same(a->sid, b->sid) &&
 	       fast_same(a->class_name, b->class_name) &&
 	       fast_same(a->fold, b->fold);
 }
