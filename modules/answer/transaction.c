@@ -21,8 +21,7 @@ static bool refuse(const struct fast_plan *plan)
 
 /*
  * Any callback but ldb's own may write between two replies, and stock's later
- * replies would show that. A module makes its request below the one that it
- * got.
+ * replies would show that. The callers are found among the talloc parents.
  */
 static bool only_collects(const struct ldb_request *req)
 {

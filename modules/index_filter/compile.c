@@ -142,7 +142,7 @@ static bool prepare_access(struct compiler *c)
 	/* No verdict is made from what may never be committed. */
 	if (search->in_transaction &&
 	    (plan->checked_count > 0 || c->meets_unknown ||
-	     plan->redacts_whole_entries)) {
+	     plan->bypasses_aclread || plan->redacts_whole_entries)) {
 		return refuse(c, FAST_FALLBACK_TRANSACTION, NULL);
 	}
 	if (plan->access == NULL && plan->checked_count > 0) {

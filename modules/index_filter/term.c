@@ -161,8 +161,7 @@ static bool has_rule(const struct ldb_parse_tree *tree, const char *oid)
 	       strcmp(tree->u.extended.rule_id, oid) == 0;
 }
 
-/* Whether the DN's text may name an entry that has another GUID than its own.
- */
+/* Whether the DN's text and its GUID may name different entries. */
 static bool may_name_two(const struct fast_search *search,
 			 const struct fast_canonical *dn)
 {

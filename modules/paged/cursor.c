@@ -129,8 +129,7 @@ bool fast_cursor_offer(struct fast_cursor *cursor, struct ldb_request *down,
 	listing->found = &cursor->guids;
 	listing->is_sorted = ldb_request_get_control(
 				     down, LDB_CONTROL_SERVER_SORT_OID) != NULL;
-	/* The module that takes a sort to the backend vets the other controls.
-	 */
+	/* With a sort, it is `sorted` that vets the other controls. */
 	if (listing->is_sorted ? !ours_only
 			       : fast_controls_stay_home(down->controls)) {
 		carrier =

@@ -192,8 +192,7 @@ static int send_window(struct window *w, struct ldb_extended *extended)
 	return ldb_module_done(w->req, controls, extended, ret);
 }
 
-/* An entry whose GUID the caller can't read counts, but is never found again.
- */
+/* An entry whose GUID is hidden counts, but is never found again. */
 static bool list_entry(const struct window *w, const struct ldb_message *msg)
 {
 	static const uint8_t none[FAST_GUID_SIZE];

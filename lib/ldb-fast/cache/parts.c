@@ -17,8 +17,7 @@
 #define CACHE_SHARE 4
 #define WAYS 4U
 
-/* The id whose slot has any version of the part, or else is empty or coldest.
- */
+/* The id whose slot has a version of the part, or else is empty or coldest. */
 static uint32_t choose_id(const struct fast_cache *cache, uint64_t epoch)
 {
 	const uint32_t hash = (uint32_t)fast_hash(&epoch, sizeof(epoch), 0);

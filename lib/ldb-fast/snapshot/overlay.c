@@ -159,8 +159,7 @@ bool fast_overlay_touch(struct fast_overlay *overlay, struct ldb_dn *dn,
 	return ok;
 }
 
-/* A modify leaves an entry under its key, and with its DN, already casefolded.
- */
+/* A modify keeps the key and the DN, which is casefolded already. */
 static int read_now(struct fast_overlay *overlay, struct fast_touched *t)
 {
 	const struct fast_backend *backend = overlay->snapshot->backend;
