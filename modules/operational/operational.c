@@ -90,11 +90,7 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 		.row = fast_carrier_row(plan->carrier, msg),
 	};
 
-	/* attr_prune has left them out of a message that our backend built. */
-	if (subject.row == NULL ||
-	    (subject.session->settings->skipped & FAST_ATTR_PRUNE) != 0) {
-		fast_message_drop(msg, &plan->unasked);
-	}
+	fast_message_drop(msg, &plan->unasked);
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct fast_recipe *step = plan->steps[i];
 

@@ -38,7 +38,7 @@ def test_each_allocation_of_a_search(new_site, user):
     site = new_site("dc-tdb")
     starving.hide_mail(site)
     with starving.client(site, user) as client:
-        for name in ("filter", "paged", "token", "nested", "constructed"):
+        for name in ("filter", "paged", "token", "nested", "constructed", "whole"):
             # These are short enough to be held back, so there is always a way back.
             assert set(starving.searching(client, name, cold=False)) == {"answers"}
 
