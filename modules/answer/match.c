@@ -260,8 +260,7 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	} else if (!fast_snapshot_row(m->search->snapshot, id, &m->row)) {
 		return fail(m, FAST_FALLBACK_STORE);
 	}
-	if (m->search->overlay != NULL &&
-	    fast_overlay_find(m->search->overlay, m->row.fold) != NULL) {
+	if (fast_overlay_find(m->search->overlay, m->row.fold) != NULL) {
 		return false;
 	}
 	if (plan->page == NULL && !fast_scope_holds(plan->scope, &m->row)) {

@@ -167,8 +167,7 @@ static bool may_name_two(const struct fast_search *search,
 {
 	struct fast_row row;
 
-	if (search->overlay != NULL &&
-	    fast_overlay_find(search->overlay, dn->text) != NULL) {
+	if (fast_overlay_find(search->overlay, dn->text) != NULL) {
 		return true;
 	}
 	return fast_snapshot_find(search->snapshot, dn->text, &row) &&

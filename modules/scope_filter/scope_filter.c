@@ -97,9 +97,7 @@ static bool folds_alike(struct fast_search *search)
 static bool find_row(struct fast_search *search, struct fast_scope *scope)
 {
 	struct fast_touched *t =
-		search->overlay == NULL
-			? NULL
-			: fast_overlay_find(search->overlay, scope->fold);
+		fast_overlay_find(search->overlay, scope->fold);
 
 	if (t == NULL) {
 		scope->has_row = fast_snapshot_find(search->snapshot,

@@ -29,9 +29,7 @@ static struct fast_touched *take_committed(struct query *q,
 					   const struct fast_row *row)
 {
 	struct fast_touched *t =
-		file->changes.overlay == NULL
-			? NULL
-			: fast_overlay_find(file->changes.overlay, row->fold);
+		fast_overlay_find(file->changes.overlay, row->fold);
 
 	if (t == NULL) {
 		file->snapshot.located = *row;

@@ -169,8 +169,7 @@ static int read_now(struct fast_overlay *overlay, struct fast_touched *t)
 		return fast_backend_read_dn(overlay, backend, t->dn, &t->now);
 	}
 	ret = fast_backend_read_key(overlay, backend, t->key, &t->now);
-	if (ret == LDB_SUCCESS && strcmp(ldb_dn_get_linearized(t->now->dn),
-					 ldb_dn_get_linearized(t->dn)) == 0) {
+	if (ret == LDB_SUCCESS && fast_same_dn(t->before, t->now)) {
 		t->now->dn = t->dn;
 	}
 	return ret;

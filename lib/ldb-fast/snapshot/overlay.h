@@ -58,11 +58,13 @@ struct fast_overlay *fast_overlay_new(TALLOC_CTX *mem_ctx,
 bool fast_overlay_touch(struct fast_overlay *overlay, struct ldb_dn *dn,
 			bool replaces);
 
-/* NULL if the DN is untouched. */
+/* NULL if the DN is untouched, as it is when overlay is NULL. */
 static inline struct fast_touched *
 fast_overlay_find(const struct fast_overlay *overlay, struct ldb_val fold)
 {
-	return fast_table_find(&overlay->touched, fold.data, fold.length);
+	return overlay == NULL ? NULL
+			       : fast_table_find(&overlay->touched, fold.data,
+						 fold.length);
 }
 
 /* Stock must have finished every write that it was given. */

@@ -188,7 +188,6 @@ static void put_row(struct fast_update *update, uint32_t id,
 	TALLOC_CTX *scratch = update->terms.scratch;
 	const struct ldb_val *descriptor = fast_descriptor_of(after);
 	const bool kept = before != NULL && same_descriptor(before, after);
-	struct ldb_message msg = *after;
 	struct fast_row row = {
 		.id = id,
 		.version = update->held != NULL ? 0 : update->meta.version,
@@ -206,11 +205,7 @@ static void put_row(struct fast_update *update, uint32_t id,
 	if (kept) {
 		row.descriptor = old.descriptor;
 	}
-	/* That one has been casefolded already. */
-	if (before != NULL && fast_same_dn(before, after)) {
-		msg.dn = before->dn;
-	}
-	if (fast_row_describe(scratch, update->backend, &msg, &row)) {
+	if (fast_row_describe(scratch, update->backend, after, &row)) {
 		payload = fast_row_format(scratch, &row);
 	}
 	if (payload.data == NULL) {
