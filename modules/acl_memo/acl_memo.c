@@ -82,7 +82,6 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct bypass *b = down->context;
 	struct fast_session *session = b->access->session;
-	FAST_INSIDE(session->folder.watch, "acl_memo_reply");
 
 	if (ares != NULL && ares->error == LDB_SUCCESS) {
 		if (ares->type == LDB_REPLY_ENTRY &&

@@ -201,7 +201,6 @@ static void run(struct tevent_context *ev, struct tevent_timer *timer,
 	struct fast_search *search = d->search;
 	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
 	struct ldb_request *req = search->pb->req;
-	FAST_INSIDE(search->session->folder.watch, "delivery");
 	struct ldb_module *module = d->module;
 	bool freed = false;
 	int ret = LDB_SUCCESS;

@@ -110,7 +110,6 @@ static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 {
 	struct fast_replies *replies = req->context;
 	const struct fast_check *check = talloc_parent(replies);
-	FAST_INSIDE(check->session->folder.watch, "check_reply");
 	const struct fast_request *request = fast_request_of(check->session);
 
 	/* A first entry is worth having late, unless a refusal has marred it.

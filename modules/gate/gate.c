@@ -122,7 +122,6 @@ static int run_tries(struct passage *p);
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct passage *p = down->context;
-	FAST_INSIDE(p->session->folder.watch, "gate_reply");
 
 	/* Some of Samba's modules complete a request that has failed, again. */
 	if (down != p->request.down) {

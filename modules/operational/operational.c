@@ -110,9 +110,6 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	const struct plan *plan = down->context;
-	const struct fast_session *session =
-		ldb_module_get_private(plan->module);
-	FAST_INSIDE(session->folder.watch, "operational_reply");
 
 	if (!fast_reply_is_last(ares) && ares->type == LDB_REPLY_ENTRY &&
 	    !complete(plan, ares->message)) {

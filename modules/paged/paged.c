@@ -90,7 +90,6 @@ static int list(struct paging *p);
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct paging *p = down->context;
-	FAST_INSIDE(p->session->folder.watch, "paged_listed");
 	const struct ldb_val *guid = NULL;
 	bool ok = false;
 

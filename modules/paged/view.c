@@ -206,7 +206,6 @@ static bool list_entry(const struct window *w, const struct ldb_message *msg)
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct window *w = down->context;
-	FAST_INSIDE(w->session->folder.watch, "view_listed");
 
 	if (ares == NULL || ares->error != LDB_SUCCESS) {
 		return fast_forward_reply(w->req, ares);

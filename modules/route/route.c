@@ -50,7 +50,6 @@ static int send_referrals(const struct route *r)
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct route *r = down->context;
-	FAST_INSIDE(r->session->folder.watch, "route_reply");
 	int ret = LDB_SUCCESS;
 
 	if (ares != NULL && r->names_partition) {

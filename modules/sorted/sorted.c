@@ -24,7 +24,6 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct sorting *s = down->context;
 	struct fast_session *session = ldb_module_get_private(s->module);
-	FAST_INSIDE(session->folder.watch, "sorted_reply");
 	const bool is_first = !s->replied;
 
 	s->replied = true;

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from faults.rig import crashes, damage
-from faults.rig.actions import fault_in_callback, fault_outside, fork_idle_child
+from faults.rig.actions import fault_outside, fork_idle_child
 from faults.rig.client import DiedError
 from faults.rig.crashes import SIGNALS, assert_served, crash_count
 from faults.rig.fixtures import REPAIR
@@ -27,10 +27,7 @@ def test_a_crash_in_an_upper_module_or_a_callback_is_counted(new_site):
     site = new_site("dc-tdb")
     orders = crashes.Orders(site)
     manager = site.client()
-    places = (
-        *("fast_gate", "fast_paged", "fast_operational", "acl_memo_reply"),
-        *("fast_direct", "route_reply"),
-    )
+    places = ("fast_gate", "fast_paged", "fast_operational", "fast_direct")
     for number, place in enumerate(places):
         how = list(SIGNALS)[number % 2]
         with site.client(env=orders.env, user=READER) as victim:
@@ -73,7 +70,7 @@ def test_a_crash_costs_the_store_and_is_logged_once(new_site):
     assert_fast(bystander)
 
 
-@pytest.mark.parametrize("fault", [fault_outside, fault_in_callback])
+@pytest.mark.parametrize("fault", [fault_outside])
 def test_a_crash_in_the_programs_own_code_is_not_counted(new_site, fault):
     site = new_site("plain-tdb")
     victim = site.client()

@@ -16,7 +16,7 @@ def test_a_crash_in_each_module_and_callback_is_counted(new_site, how):
     orders = crashes.Orders(site)
     manager = site.client()
     with site.dc.serve(env=orders.env, model="prefork", settings=crashes.PREFORK) as server:
-        for place in crashes.MODULES + crashes.CALLBACKS:
+        for place in crashes.MODULES:
             assert_served(site, server)
             orders.give(place, how)
             assert crashes.ask(site, server) is None, place

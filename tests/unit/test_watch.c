@@ -21,7 +21,6 @@ static void die_inside(void *scratch)
 {
 	FAST_INSIDE(open_watch(scratch, BOOT), "test");
 
-	FAST_OUTSIDE(getpid());
 	abort();
 }
 
@@ -31,13 +30,6 @@ static void die_afterwards(void *scratch)
 		FAST_INSIDE(open_watch(scratch, BOOT), "test");
 	}
 	abort();
-}
-
-static void die_in_a_callback(void *scratch)
-{
-	FAST_INSIDE(open_watch(scratch, BOOT), "test");
-
-	FAST_OUTSIDE(raise(SIGABRT));
 }
 
 static void exit_inside(void *scratch)
@@ -80,11 +72,8 @@ static void test_only_a_death_inside_is_reported_and_once(void **state)
 		void (*end)(void *);
 		bool reported;
 	} cases[] = {
-		{die_inside, true},
-		{die_afterwards, false},
-		{die_in_a_callback, false},
-		{exit_inside, false},
-		{die_after_other_threads_left, true},
+		{die_inside, true},	  {die_afterwards, false},
+		{exit_inside, false},	  {die_after_other_threads_left, true},
 		{outlive_a_child, false},
 	};
 	struct fast_watch *watch = open_watch(*state, BOOT);

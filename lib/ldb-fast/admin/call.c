@@ -210,10 +210,6 @@ enum ldb_fast_outcome ldb_fast_call(TALLOC_CTX *mem_ctx,
 		fast_admin_fail(&admin, "%s: this plug-in has no such verb",
 				call->verb);
 	} else if (verb->needs != FOLDER || enter_folder(&admin)) {
-		FAST_INSIDE(admin.session == NULL ? NULL
-						  : admin.session->folder.watch,
-			    "admin");
-
 		verb->run(&admin);
 	}
 	fast_json_close(&admin.json, '}');

@@ -375,9 +375,8 @@ static void report_progress(struct audit *a, double fraction)
 	const struct ldb_fast_call *call = a->admin->call;
 
 	if (call->progress != NULL && may_go_on(a) &&
-	    !FAST_OUTSIDE(call->progress(call->private_data,
-					 a->file->backend.path, a->entries,
-					 fraction))) {
+	    !call->progress(call->private_data, a->file->backend.path,
+			    a->entries, fraction)) {
 		fast_admin_fail(a->admin, "the check was stopped");
 	}
 }

@@ -26,14 +26,6 @@ struct fast_frame fast_boundary_enter(struct fast_watch *watch,
 	return outer;
 }
 
-struct fast_frame fast_boundary_leave(void)
-{
-	struct fast_frame frame = fast_watch_frame();
-
-	frame.inside = false;
-	return fast_watch_switch(frame);
-}
-
 static const struct wrapper *wrapper_of(struct ldb_module *module)
 {
 	return (const struct wrapper *)ldb_module_get_ops(module);

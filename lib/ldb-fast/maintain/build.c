@@ -189,9 +189,8 @@ static int report(const struct build *b, double fraction)
 	if (!is_online(b) || progress->report == NULL) {
 		return 0;
 	}
-	go_on = FAST_OUTSIDE(progress->report(progress->private_data,
-					      b->file->backend.path, b->entries,
-					      fraction));
+	go_on = progress->report(progress->private_data, b->file->backend.path,
+				 b->entries, fraction);
 	return go_on ? 0 : ECANCELED;
 }
 

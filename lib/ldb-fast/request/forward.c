@@ -144,7 +144,7 @@ int fast_forward_reply(struct ldb_request *req, struct ldb_reply *ares)
 		return ldb_module_done(req, ares->controls, ares->response,
 				       ares->error);
 	}
-	return FAST_OUTSIDE(req->callback(req, ares));
+	return req->callback(req, ares);
 }
 
 struct failure {

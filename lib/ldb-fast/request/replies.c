@@ -31,9 +31,6 @@ int fast_replies_add(struct fast_replies *replies, struct ldb_request *req,
 
 int fast_replies_callback(struct ldb_request *req, struct ldb_reply *ares)
 {
-	/* Whoever collects replies waits for them, further up the stack. */
-	FAST_INSIDE(fast_watch_frame().watch, "replies");
-
 	return fast_replies_add(req->context, req, ares);
 }
 
@@ -65,7 +62,7 @@ int fast_replies_flush(struct fast_replies *replies, struct ldb_request *req)
 	replies->freed = &freed;
 	talloc_set_destructor(replies, note_freed);
 	for (size_t i = 0; i < replies->count && ret == LDB_SUCCESS; i++) {
-		ret = FAST_OUTSIDE(req->callback(req, replies->items[i]));
+		ret = req->callback(req, replies->items[i]);
 		if (freed) {
 			return FAST_REPLIES_FREED;
 		}

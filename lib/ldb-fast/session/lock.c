@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/lock.h"
 
-#include "ldb-fast/fault/boundary.h"
 #include "ldb-fast/inject/inject.h"
 #include "ldb-fast/util/assert.h"
 

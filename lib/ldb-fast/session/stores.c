@@ -130,7 +130,6 @@ void fast_store_attach_cache(struct fast_file *file)
 
 void fast_store_close(struct fast_file *file)
 {
-	FAST_INSIDE(file->session->folder.watch, "close");
 	const struct fast_slot *slot = fast_file_slot(file);
 	bool obsolete = slot == NULL || slot->epoch != file->store.epoch ||
 			file->session->folder.map->control->switched !=

@@ -22,10 +22,6 @@ MODULES = (
     *("fast_lazy_lock", "fast_attr_prune", "fast_scope_filter", "fast_entry_cache"),
     *("fast_index_filter", "fast_answer", "fast_direct", "fast_route", "fast_sorted"),
 )
-CALLBACKS = (
-    *("gate_reply", "paged_listed", "replies", "acl_memo_reply"),
-    *("operational_reply", "route_reply", "sorted_reply", "delivery"),
-)
 
 # Made by a user whose access is checked, these reach every place above.
 SEARCHES = (
