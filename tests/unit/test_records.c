@@ -6,6 +6,8 @@
 static struct fast_row sample_row(void)
 {
 	return (struct fast_row){
+		.commit = 3,
+		.descriptor_hash = UINT64_MAX - 1,
 		.descriptor = 7,
 		.flags = FAST_ROW_HAS_GUID | FAST_ROW_DELETED,
 		.version = UINT64_C(1) << 40,
@@ -28,6 +30,8 @@ static void test_a_row_comes_back_from_the_store(void **state)
 	assert_true(fast_record_put(txn, 5, payload));
 	assert_true(fast_row_get(txn, 5, &got));
 	assert_int_equal(got.id, 5);
+	assert_int_equal(got.commit, put.commit);
+	assert_int_equal(got.descriptor_hash, put.descriptor_hash);
 	assert_int_equal(got.descriptor, put.descriptor);
 	assert_int_equal(got.flags, put.flags);
 	assert_int_equal(got.version, put.version);

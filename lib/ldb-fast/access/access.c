@@ -17,6 +17,7 @@ enum self {
 
 struct profile_key {
 	uint64_t epoch;
+	uint64_t descriptor_hash;
 	uint32_t descriptor;
 	uint32_t self;
 	uint8_t class_name[CLASS_NAME_MAX];
@@ -142,8 +143,12 @@ static size_t make_key(struct profile_key *key, uint64_t epoch,
 		return 0;
 	}
 	key->epoch = epoch;
-	key->descriptor =
-		fast_keyed_by(FAST_INPUT_DESCRIPTOR) ? row->descriptor : 0;
+	key->descriptor_hash = 0;
+	key->descriptor = 0;
+	if (fast_keyed_by(FAST_INPUT_DESCRIPTOR)) {
+		key->descriptor_hash = row->descriptor_hash;
+		key->descriptor = row->descriptor;
+	}
 	key->self = HAS_NO_SID;
 	if ((row->flags & FAST_ROW_HAS_SID) != 0 &&
 	    fast_keyed_by(FAST_INPUT_SELF)) {

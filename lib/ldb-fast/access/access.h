@@ -7,7 +7,7 @@
  *
  * - The schema: each has its own sets of verdicts.
  * - The token, and which attributes are secret: the set's key.
- * - The descriptor's bytes: the profile, by the store's number for them.
+ * - The descriptor's bytes: the profile, by their number and their hash.
  * - The structural class: the profile.
  * - The entry's SID, for SELF: the profile, as none, in the token, or neither.
  * - The attribute, and the descriptor flags asked for: the attribute's number.

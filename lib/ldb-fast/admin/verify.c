@@ -49,7 +49,7 @@ struct audit {
 	struct fast_file *file;
 	enum fast_state state;
 	uint64_t epoch; /* these two as of the first slice */
-	uint64_t version;
+	uint64_t commits;
 	bool rebuilt;
 	uint64_t entries;
 	unsigned problems;
@@ -95,10 +95,14 @@ static bool row_agrees(const struct audit *a, struct ldb_message *msg,
 {
 	const struct ldb_val *descriptor = fast_descriptor_of(msg);
 	struct fast_row due = {.version = row->version,
+			       .commit = row->commit,
 			       .descriptor = row->descriptor};
 	struct ldb_val stored = fast_row_format(msg, row);
 	struct ldb_val made = {0};
 
+	if (descriptor != NULL) {
+		due.descriptor_hash = fast_descriptor_hash(*descriptor);
+	}
 	if (fast_row_describe(msg, &a->file->backend, msg, &due)) {
 		made = fast_row_format(msg, &due);
 	}
@@ -213,7 +217,7 @@ static bool check_entry(void *data, struct ldb_message *msg)
 		problem(a, dn, "differs in the cache");
 	}
 	note_odd_values(a, msg);
-	if (row.version > a->version) {
+	if (row.commit > a->commits) {
 		return true;
 	}
 	listed = fast_table_find(&a->listed, &id, sizeof(id));
@@ -317,7 +321,7 @@ static bool find_leftovers(struct audit *a)
 
 		if (!listed->met &&
 		    fast_row_peek(a->file->snapshot.txn, id, &row) &&
-		    row.version <= a->version) {
+		    row.commit <= a->commits) {
 			a->miscounted = true;
 		}
 	}
@@ -351,7 +355,7 @@ static bool slice(struct audit *a, pass_fn pass)
 
 	if (a->epoch == 0) {
 		a->epoch = snapshot->meta.epoch;
-		a->version = snapshot->meta.version;
+		a->commits = snapshot->meta.commits;
 	}
 	a->rebuilt = snapshot->meta.epoch != a->epoch;
 	if (a->rebuilt) {

@@ -3,7 +3,8 @@
  * Why the cache is correct
  *
  * A key names one record for ever: the epoch is random for each build of the
- * store, and the version changes with the entry. So the cache can't be stale.
+ * store, and the version is random for each commit that changes the entry. So
+ * the cache can't be stale, even if the store is put back to an earlier state.
  * It can only be wrong by returning bytes that were not put under the key.
  *
  * A writer computes a checksum from the key and its own, private bytes. A

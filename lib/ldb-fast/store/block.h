@@ -25,7 +25,7 @@
 
 #include "ldb-fast/util/bytes.h"
 
-#define FAST_KEY_MAX 240
+#define FAST_KEY_MAX 248
 #define FAST_BOUND_MAX (FAST_KEY_MAX + 4)
 
 struct fast_posting {

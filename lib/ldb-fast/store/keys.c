@@ -3,7 +3,7 @@
 
 #include <nettle/sha2.h>
 
-#define PROFILE_HEAD 6
+#define PROFILE_HEAD 14
 
 _Static_assert(PROFILE_HEAD + FAST_KEY_TEXT_MAX + SHA256_DIGEST_SIZE <
 		       FAST_KEY_MAX,
@@ -59,7 +59,8 @@ struct ldb_val fast_profile_key(struct fast_key *key,
 {
 	key->bytes[0] = FAST_TAG_PROFILE;
 	fast_put32(key->bytes + 1, row->descriptor);
-	key->bytes[5] = (row->flags & FAST_ROW_HAS_SID) != 0;
+	fast_put64(key->bytes + 5, row->descriptor_hash);
+	key->bytes[13] = (row->flags & FAST_ROW_HAS_SID) != 0;
 	key->len = PROFILE_HEAD;
 	return append(key, row->class_name);
 }
@@ -71,7 +72,8 @@ bool fast_profile_key_read(struct ldb_val key, struct fast_row *row)
 		return false;
 	}
 	row->descriptor = fast_load32(key.data + 1);
-	row->flags = key.data[5] != 0 ? FAST_ROW_HAS_SID : 0;
+	row->descriptor_hash = fast_load64(key.data + 5);
+	row->flags = key.data[13] != 0 ? FAST_ROW_HAS_SID : 0;
 	row->class_name =
 		fast_val(key.data + PROFILE_HEAD, key.length - PROFILE_HEAD);
 	return true;

@@ -65,8 +65,8 @@ struct ldb_val fast_key_named(struct fast_key *key, enum fast_tag tag,
 
 /*
  * Lists the entries that agree with the row in all that aclread reads, but for
- * the SID itself: the descriptor's number (4), whether there is a SID (1), and
- * the class.
+ * the SID itself: the descriptor's number (4) and hash (8), whether there is a
+ * SID (1), and the class.
  */
 struct ldb_val fast_profile_key(struct fast_key *key,
 				const struct fast_row *row);

@@ -2,9 +2,9 @@
 #include "ldb-fast/store/records.h"
 
 #define ROW_FIELDS 5
-#define ROW_GUID 16
-#define ROW_LENGTHS 32
-#define ROW_HEAD 52
+#define ROW_GUID 32
+#define ROW_LENGTHS 48
+#define ROW_HEAD 68
 
 static bool move(struct fast_txn *txn, MDB_cursor_op op, uint32_t number,
 		 struct ldb_val *payload)
@@ -76,8 +76,10 @@ bool fast_row_parse(struct ldb_val payload, struct fast_row *row)
 		return false;
 	}
 	row->version = fast_load64(p);
-	row->descriptor = fast_load32(p + 8);
-	row->flags = fast_load32(p + 12);
+	row->commit = fast_load64(p + 8);
+	row->descriptor_hash = fast_load64(p + 16);
+	row->descriptor = fast_load32(p + 24);
+	row->flags = fast_load32(p + 28);
 	row->guid = p + ROW_GUID;
 	for (size_t i = 0; i < ROW_FIELDS; i++) {
 		size_t len = fast_load32(p + ROW_LENGTHS + i * 4);
@@ -120,7 +122,8 @@ struct ldb_val fast_row_format(TALLOC_CTX *mem_ctx, const struct fast_row *row)
 	if (out == NULL) {
 		return fast_val(NULL, 0);
 	}
-	at = fast_put64(out, row->version);
+	at = fast_put64(fast_put64(out, row->version), row->commit);
+	at = fast_put64(at, row->descriptor_hash);
 	fast_put32(fast_put32(at, row->descriptor), row->flags);
 	if ((row->flags & FAST_ROW_HAS_GUID) != 0) {
 		memcpy(out + ROW_GUID, row->guid, FAST_GUID_SIZE);

@@ -9,12 +9,17 @@
  *
  * A row is
  *
- *   0   version (8)      32  lengths (4 each) of the five fields below
- *   8   descriptor (4)   52  stock's key, SID, class, DN and casefolded DN,
- *   12  flags (4)            each followed by a NUL
- *   16  GUID (16)
+ *   0   version (8)            32  GUID (16)
+ *   8   commit (8)             48  lengths (4 each) of the five fields below
+ *   16  descriptor's hash (8)  68  stock's key, SID, class, DN and casefolded
+ *   24  descriptor (4)             DN, each followed by a NUL
+ *   28  flags (4)
  *
  * and is valid when its fields fill it exactly.
+ *
+ * A counter goes back when the store is restored from a copy, and the cache and
+ * a process's verdicts do not go back with it. So their keys hold nothing that
+ * is only counted: a version is random, and a descriptor has its hash.
  */
 #ifndef LDB_FAST_STORE_RECORDS_H
 #define LDB_FAST_STORE_RECORDS_H
@@ -23,7 +28,7 @@
 #include "ldb-fast/store/env.h"
 
 /* Raise it with any change to what a store or its cache holds. */
-#define FAST_FORMAT 4
+#define FAST_FORMAT 5
 
 #define FAST_ID_LIMIT (UINT32_C(1) << 30)
 #define FAST_RECORD_CATALOGUE (UINT32_C(1) << 31)
@@ -31,9 +36,10 @@
 
 struct fast_meta {
 	uint32_t format;
-	uint32_t complete;	 /* 0 while it is being built */
-	uint64_t epoch;		 /* random; names this build of the store */
-	uint64_t version;	 /* counts commits */
+	uint32_t complete; /* 0 while it is being built */
+	uint64_t epoch;	   /* random; names this build of the store */
+	uint64_t commits;
+	uint64_t version;	 /* random, and not 0; names the last commit */
 	uint64_t access_version; /* the last that changed who may see what */
 	struct fast_stamp stamp;
 	uint64_t check_base; /* whether @OPTIONS has checkBaseOnSearch */
@@ -56,7 +62,9 @@ struct fast_row {
 	uint32_t id;
 	uint32_t descriptor; /* 0 unless the entry has exactly one */
 	uint32_t flags;
-	uint64_t version; /* of the commit that last changed the entry */
+	uint64_t descriptor_hash;
+	uint64_t version; /* of its last commit; 0 if that was the build's */
+	uint64_t commit;  /* the count of commits then */
 	const uint8_t *guid;
 	struct ldb_val key;
 	struct ldb_val sid;

@@ -2,6 +2,7 @@
 #include "ldb-fast/store/update.h"
 
 #include <errno.h>
+#include <sys/random.h>
 
 #include "ldb-fast/store/keys.h"
 
@@ -59,7 +60,7 @@ bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
 
 static struct ldb_val descriptor_key(struct fast_key *key, struct ldb_val bytes)
 {
-	uint64_t hash = fast_hash(bytes.data, bytes.length, 0);
+	uint64_t hash = fast_descriptor_hash(bytes);
 
 	return fast_key(key, FAST_TAG_DESCRIPTOR,
 			fast_val(&hash, sizeof(hash)));
@@ -191,12 +192,14 @@ static void put_row(struct fast_update *update, uint32_t id,
 	struct fast_row row = {
 		.id = id,
 		.version = update->held != NULL ? 0 : update->meta.version,
+		.commit = update->meta.commits,
 	};
 	struct ldb_val payload = {0};
 	struct fast_row old = {0};
 
 	if (descriptor != NULL && !kept) {
 		row.descriptor = intern_descriptor(update, *descriptor);
+		row.descriptor_hash = fast_descriptor_hash(*descriptor);
 	}
 	/* A row that was read lasts only until the next write. */
 	if (before != NULL && !fast_row_get(update->txn, id, &old)) {
@@ -204,6 +207,7 @@ static void put_row(struct fast_update *update, uint32_t id,
 	}
 	if (kept) {
 		row.descriptor = old.descriptor;
+		row.descriptor_hash = old.descriptor_hash;
 	}
 	if (fast_row_describe(scratch, update->backend, after, &row)) {
 		payload = fast_row_format(scratch, &row);
@@ -387,11 +391,16 @@ int fast_update_begin(struct fast_store *store,
 	if (ret == 0 && !fast_meta_get(u->txn, &u->meta)) {
 		ret = u->txn->error;
 	}
+	if (ret == 0 && getrandom(&u->meta.version, sizeof(uint64_t), 0) !=
+				sizeof(uint64_t)) {
+		ret = EAGAIN;
+	}
 	if (ret != 0) {
 		talloc_free(u);
 		return ret;
 	}
-	u->meta.version++;
+	u->meta.version |= 1;
+	u->meta.commits++;
 	*update = u;
 	return 0;
 }

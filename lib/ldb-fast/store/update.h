@@ -75,6 +75,11 @@ bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
 /* The entry's security descriptor, or NULL unless it has exactly one. */
 const struct ldb_val *fast_descriptor_of(const struct ldb_message *msg);
 
+static inline uint64_t fast_descriptor_hash(struct ldb_val descriptor)
+{
+	return fast_hash(descriptor.data, descriptor.length, 0);
+}
+
 /* The id of the entry with this casefolded DN, or 0. */
 uint32_t fast_store_find(struct fast_txn *txn, struct ldb_val fold);
 
