@@ -7,7 +7,6 @@ struct fast_access;
 struct fast_attrs;
 struct fast_builder;
 struct fast_entry;
-struct fast_lent;
 struct fast_order;
 struct fast_page;
 struct fast_plan;
@@ -39,7 +38,7 @@ struct ldb_message;
 	FIELD(caller, order, const struct fast_order *)         \
 	FIELD(caller, dropped, const struct fast_attrs *)       \
 	FIELD(links, range, const struct fast_range *)          \
-	FIELD(links, lent, const struct fast_lent *)            \
+	FIELD(links, lent, const char *)                        \
 	FIELD(explain, trace, struct fast_trace *)
 
 #define FAST_PBLOCK_FIELDS(FIELD) \

@@ -48,7 +48,7 @@ struct fast_pblock_caller {
 struct fast_pblock_links {
 	const struct fast_range *range;
 	/* An attribute whose values the upper module copies. */
-	const struct fast_lent *lent;
+	const char *lent;
 };
 
 /* In the gate's pblock, only while a search is being explained. */

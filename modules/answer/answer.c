@@ -10,22 +10,18 @@
 #include "modules/answer/opening.h"
 #include "modules/answer/outcome.h"
 #include "modules/answer/sort.h"
-#include "modules/answer/transaction.h"
 
 static bool answer(struct ldb_module *module, struct fast_search *search)
 {
 	struct fast_plan *plan = fast_pblock_get_plan(search->pb);
 	struct fast_entry *entry = fast_pblock_get_entry(search->pb);
-	bool matched = false;
 
 	/* A module above had no memory to start the search. */
 	if (plan == NULL || entry == NULL) {
 		return fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 	}
-	matched = search->in_transaction
-			  ? fast_plan_match_in_transaction(plan, entry)
-			  : fast_plan_match(plan, entry);
-	if (!matched || (plan->order != NULL && !fast_plan_sort(plan, entry))) {
+	if (!fast_plan_match(plan, entry) ||
+	    (plan->order != NULL && !fast_plan_sort(plan, entry))) {
 		return false;
 	}
 	return fast_deliver(module, search) ||

@@ -68,18 +68,14 @@ static bool is_wrong(const struct fast_plan *plan, const char *how)
 
 static struct ldb_message *build(struct delivery *d,
 				 const struct fast_plan *plan,
-				 const struct fast_builder *builder,
 				 const struct fast_hit *hit)
 {
 	const struct fast_pblock *pb = d->search->pb;
+	const struct fast_builder *builder = fast_pblock_get_builder(pb);
 	struct fast_entry *entry = fast_pblock_get_entry(pb);
 	struct ldb_message *msg = NULL;
 
-	if (hit->touched == NULL) {
-		fast_entry_select(entry, &hit->row);
-	} else if (!fast_entry_borrow(entry, &hit->row, hit->touched)) {
-		return NULL;
-	}
+	fast_entry_select(entry, &hit->row);
 	msg = builder != NULL ? builder->build(d, entry, builder)
 			      : fast_entry_message(d, entry, NULL);
 	if (msg != NULL && builder == NULL) {
@@ -95,31 +91,11 @@ static struct ldb_message *build(struct delivery *d,
 	return msg;
 }
 
-/* After the first reply, a failure of ours would fail the caller's write. */
-static bool build_all(struct delivery *d, const struct fast_plan *plan)
-{
-	const struct fast_builder *given =
-		fast_pblock_get_builder(d->search->pb);
-	struct fast_builder builder = {0};
-
-	if (given != NULL) {
-		builder = *given;
-		builder.lent = NULL;
-	}
-	for (struct fast_hit *hit = plan->hits; hit; hit = hit->next) {
-		hit->built =
-			build(d, plan, given != NULL ? &builder : NULL, hit);
-		if (hit->built == NULL) {
-			return false;
-		}
-	}
-	return true;
-}
-
+/* A reply may have ended the lock, or begun a transaction. */
 static bool is_readable(const struct delivery *d)
 {
 	return d->search->snapshot->serial == d->serial &&
-	       !fast_search_is_overtaken(d->search);
+	       !d->search->snapshot->backend->writing;
 }
 
 /* Sorted hits lie all over memory, so the next two are fetched ahead. */
@@ -142,10 +118,6 @@ static int send_all(struct delivery *d, const bool *freed)
 	const bool is_listed = plan->listing != NULL &&
 			       plan->hit_count >= plan->listing->send_below;
 
-	if (search->in_transaction &&
-	    (!is_readable(d) || (plan->hit_count > 1 && !build_all(d, plan)))) {
-		return UNREADABLE;
-	}
 	if (plan->listing != NULL) {
 		plan->listing->sent = !is_listed;
 	}
@@ -171,10 +143,7 @@ static int send_all(struct delivery *d, const bool *freed)
 			search->returned++;
 			continue;
 		}
-		msg = hit->built != NULL
-			      ? hit->built
-			      : build(d, plan,
-				      fast_pblock_get_builder(search->pb), hit);
+		msg = build(d, plan, hit);
 		if (msg == NULL) {
 			return UNREADABLE;
 		}

@@ -260,9 +260,6 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	} else if (!fast_snapshot_row(m->search->snapshot, id, &m->row)) {
 		return fail(m, FAST_FALLBACK_STORE);
 	}
-	if (fast_overlay_find(m->search->overlay, m->row.fold) != NULL) {
-		return false;
-	}
 	if (plan->page == NULL && !fast_scope_holds(plan->scope, &m->row)) {
 		return false;
 	}

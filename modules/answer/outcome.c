@@ -15,9 +15,6 @@ static void count_answer(const struct fast_search *search,
 
 	fast_count(session, base ? FAST_BASE_SEARCHES : FAST_SCOPED_SEARCHES,
 		   1);
-	if (search->overlay != NULL) {
-		fast_count(session, FAST_OVERLAID_SEARCHES, 1);
-	}
 	fast_count(session, FAST_ENTRIES_READ, entry->reads);
 	fast_count(session, FAST_ENTRIES_RETURNED, search->returned);
 	if (request != NULL) {

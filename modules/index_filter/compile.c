@@ -19,7 +19,6 @@
 struct compiler {
 	struct fast_plan *plan;
 	struct dsdb_schema *schema; /* aclread's; NULL if it checks nothing */
-	bool meets_unknown; /* the filter names an attribute that it lacks */
 	uint8_t ranges[FAST_FILTER_ATTRS_MAX];
 };
 
@@ -106,7 +105,7 @@ static bool list_checked(struct compiler *c, struct fast_node *node)
 	 */
 	if (fast_dsdb_attribute(plan->search->session->ldb, c->schema, name) ==
 	    NULL) {
-		node->has_no_verdict = c->meets_unknown = true;
+		node->has_no_verdict = true;
 		return fast_catalogue_find(snapshot->catalogue, node->name) ==
 			       NULL ||
 		       refuse(c, FAST_FALLBACK_MODULE, name);
@@ -138,12 +137,6 @@ static bool prepare_access(struct compiler *c)
 	plan->question->count = 0;
 	if (!list_checked(c, &plan->filter)) {
 		return false;
-	}
-	/* No verdict is made from what may never be committed. */
-	if (search->in_transaction &&
-	    (plan->checked_count > 0 || c->meets_unknown ||
-	     plan->bypasses_aclread || plan->redacts_whole_entries)) {
-		return refuse(c, FAST_FALLBACK_TRANSACTION, NULL);
 	}
 	if (plan->access == NULL && plan->checked_count > 0) {
 		plan->access = fast_access_new(search->pb->req, session,

@@ -188,7 +188,7 @@ static bool find_candidates(struct fast_plan *plan)
 		return take_page(plan);
 	}
 	if (plan->scope->lookup == NULL) {
-		return !plan->scope->has_row || plan->scope->touched != NULL ||
+		return !plan->scope->has_row ||
 		       add_candidate(plan, plan->scope->row.id);
 	}
 	if (has_too_many_odd_entries(plan)) {

@@ -32,10 +32,6 @@ static bool plan_chain(struct fast_term *t)
 	    (t->attr->flags & FAST_ATTR_TWO_WAY) == 0) {
 		return fast_term_refuse(t);
 	}
-	if (t->search->in_transaction) {
-		return fast_search_refuse(t->search, FAST_FALLBACK_TRANSACTION,
-					  NULL);
-	}
 	if (t->node->has_odd_values) {
 		return fast_search_refuse(t->search, FAST_FALLBACK_ODD_VALUES,
 					  t->node->name.text);

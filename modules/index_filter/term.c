@@ -167,9 +167,6 @@ static bool may_name_two(const struct fast_search *search,
 {
 	struct fast_row row;
 
-	if (fast_overlay_find(search->overlay, dn->text) != NULL) {
-		return true;
-	}
 	return fast_snapshot_find(search->snapshot, dn->text, &row) &&
 	       memcmp(row.guid, dn->guid, FAST_GUID_SIZE) != 0;
 }

@@ -14,41 +14,6 @@ static struct fast_file *acquire(struct ldb_module *module)
 	return file;
 }
 
-/* A write's own callback, which ours stands in for until stock is done. */
-struct pending {
-	struct fast_file *file;
-	ldb_request_callback_t callback;
-	void *context;
-};
-
-/* On tdb, a write that fails is not rolled back, and may have half happened. */
-static int on_written(struct ldb_request *req, struct ldb_reply *ares)
-{
-	struct pending *p = req->context;
-	struct fast_changes *changes = &p->file->changes;
-
-	changes->unknown |= ares == NULL || ares->error != LDB_SUCCESS ||
-			    changes->pending == 0;
-	changes->pending -= changes->pending > 0;
-	req->callback = p->callback;
-	req->context = p->context;
-	talloc_free(p);
-	return req->callback(req, ares);
-}
-
-/* Stock writes from a timer, and until then the overlay must not be read. */
-static void watch(struct fast_file *file, struct ldb_request *req)
-{
-	struct pending *p = talloc(req, struct pending);
-
-	file->changes.pending++;
-	if (p != NULL) {
-		*p = (struct pending){file, req->callback, req->context};
-		req->callback = on_written;
-		req->context = p;
-	}
-}
-
 static int on_write(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_file *file = acquire(module);
@@ -63,9 +28,7 @@ static int on_write(struct ldb_module *module, struct ldb_request *req)
 		fast_sync_touch(file, req->op.rename.olddn, true);
 		fast_sync_touch(file, req->op.rename.newdn, true);
 	}
-	if (file->session->stack.is_dc && !file->changes.unknown) {
-		watch(file, req);
-	}
+	file->has_written = true;
 	return ldb_next_request(module, req);
 }
 
@@ -76,27 +39,24 @@ static int on_start(struct ldb_module *module)
 
 	if (ret == LDB_SUCCESS) {
 		file->backend.writing = true;
-		file->changes = (struct fast_changes){
-			.count = fast_backend_count_at_start(&file->backend),
-			.unknown = fast_lock_depth(file->session->lock) > 0,
-		};
+		file->count_at_start =
+			fast_backend_count_at_start(&file->backend);
 	}
 	return ret;
 }
 
 static int finish(struct fast_file *file, int ret, bool committed)
 {
-	fast_upkeep_before_commit(file);
 	file->backend.writing = false;
 	fast_sync_finish(file, committed);
 	/*
 	 * Have the stamp read again: that makes stock reload its options, which
 	 * a cancelled write may have changed.
 	 */
-	if (file->changes.writes > 0) {
+	if (file->has_written) {
 		file->stamped_count = FAST_NO_CHANGE_COUNT;
 	}
-	file->changes = (struct fast_changes){0};
+	file->has_written = false;
 	return ret;
 }
 
@@ -106,7 +66,6 @@ static int on_prepare(struct ldb_module *module)
 	struct fast_file *file = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
-	fast_upkeep_before_commit(file);
 	fast_sync_prepare(file);
 	ret = ldb_next_prepare_commit(module);
 	return ret == LDB_SUCCESS ? ret : finish(file, ret, false);
@@ -117,7 +76,6 @@ static int on_commit(struct ldb_module *module)
 	struct fast_file *file = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
-	fast_upkeep_before_commit(file);
 	fast_sync_prepare(file);
 	ret = ldb_next_end_trans(module);
 	return finish(file, ret, ret == LDB_SUCCESS);

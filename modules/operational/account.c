@@ -84,9 +84,9 @@ bool fast_policy_read(struct fast_session *session, struct fast_policy *policy)
 	int64_t age = 0;
 
 	/* Samba's tests set this opaque value to fake the present time. */
-	if (domain == NULL || domain->file->changes.writes > 0 ||
+	if (domain == NULL ||
 	    ldb_get_opaque(session->ldb, "dsdb_gmsa_time_opaque") != NULL ||
-	    fast_pin_committed(domain->file) != FAST_ANSWERED ||
+	    fast_pin(domain->file) != FAST_ANSWERED ||
 	    may_have_settings_objects(domain) || !read_max_age(domain, &age) ||
 	    fast_pin_check(domain->file) != FAST_ANSWERED) {
 		return false;

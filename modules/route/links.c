@@ -200,23 +200,6 @@ static struct fast_range range_of(const struct rewrite *w)
 	return (struct fast_range){0, UINT32_MAX};
 }
 
-struct fast_excerpt fast_links_needed(const struct fast_links *links,
-				      const struct fast_dn_syntax *syntax)
-{
-	struct fast_excerpt needed = {FAST_AS_STORED, 0, UINT32_MAX};
-
-	if (!syntax->is_bare || syntax->is_one_way || syntax->may_hide) {
-		return needed;
-	}
-	needed.detail = links->form == FAST_DN_PLAIN ? FAST_PLAIN_LINKS
-						     : FAST_EXTENDED_LINKS;
-	if (links->range != NULL) {
-		needed.first = links->range->first;
-		needed.last = FAST_MIN(links->range->last, UINT32_MAX - 1) + 1;
-	}
-	return needed;
-}
-
 int fast_links_rewrite(const struct fast_links *links, struct ldb_message *msg,
 		       struct ldb_message_element *el,
 		       const struct fast_dn_syntax *syntax)

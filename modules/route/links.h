@@ -6,7 +6,6 @@
 #include "ldb-fast/request/range.h"
 #include "ldb-fast/samba/dn_syntax.h"
 #include "ldb-fast/session/session.h"
-#include "ldb-fast/store/large_values.h"
 
 struct fast_links {
 	struct fast_session *session;
@@ -14,10 +13,6 @@ struct fast_links {
 	const struct fast_range *range; /* of member; may be NULL */
 	int form;			/* as for fast_dsdb_dn_text() */
 };
-
-/* What fast_links_rewrite() needs of member, which has this syntax. */
-struct fast_excerpt fast_links_needed(const struct fast_links *links,
-				      const struct fast_dn_syntax *syntax);
 
 /*
  * Drops removed links, and one-way links to what is gone, and gives the rest

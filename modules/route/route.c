@@ -9,7 +9,6 @@
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/controls.h"
 #include "ldb-fast/request/forward.h"
-#include "ldb-fast/snapshot/entry.h"
 #include "ldb-fast/value/dn.h"
 #include "modules/route/dns_out.h"
 #include "modules/route/referrals.h"
@@ -31,7 +30,6 @@ struct route {
 	bool names_partition; /* in a control on each reply */
 	char **referrals;     /* a talloc array */
 	struct fast_dns_out dns;
-	struct fast_lent members;
 	struct live_filter filter;
 };
 
@@ -170,10 +168,9 @@ static void borrow_members(struct route *r, struct ldb_request *down)
 	    fast_dn_syntax_of(r->dns.schema, FAST_LARGE_ATTRIBUTE, &syntax)) {
 		carrier = fast_carrier_new(r, r->req, down->controls, false);
 	}
-	if (carrier != NULL && fast_pblock_set_lent(carrier->pb, &r->members)) {
+	if (carrier != NULL &&
+	    fast_pblock_set_lent(carrier->pb, FAST_LARGE_ATTRIBUTE)) {
 		FAST_INHERIT(r->dns.links.range, carrier->pb, range);
-		r->members.name = FAST_LARGE_ATTRIBUTE;
-		r->members.needed = fast_links_needed(&r->dns.links, &syntax);
 		down->controls = carrier->controls;
 	}
 }

@@ -30,7 +30,8 @@ static bool any_joins(struct fast_search *search,
 	for (uint32_t i = 0; i < lookup->ids.count; i++) {
 		if (!fast_snapshot_row(search->snapshot, lookup->ids.ids[i],
 				       &row) ||
-		    fast_scope_may_mistake(scope, &row)) {
+		    (fast_ends_with(row.dn, scope->text) &&
+		     !fast_dn_within(row.fold, scope->fold))) {
 			return true;
 		}
 	}
@@ -94,27 +95,6 @@ static bool folds_alike(struct fast_search *search)
 	return true;
 }
 
-static bool find_row(struct fast_search *search, struct fast_scope *scope)
-{
-	struct fast_touched *t =
-		fast_overlay_find(search->overlay, scope->fold);
-
-	if (t == NULL) {
-		scope->has_row = fast_snapshot_find(search->snapshot,
-						    scope->fold, &scope->row);
-		return true;
-	}
-	if (!fast_overlay_read(search->overlay, t) ||
-	    (t->now != NULL && t->row.guid == NULL)) {
-		return fast_search_refuse(search, FAST_FALLBACK_TRANSACTION,
-					  NULL);
-	}
-	scope->touched = t;
-	scope->has_row = t->now != NULL;
-	scope->row = t->row;
-	return true;
-}
-
 static bool find_base(struct fast_search *search, struct fast_scope *scope,
 		      struct ldb_dn *base)
 {
@@ -133,9 +113,7 @@ static bool find_base(struct fast_search *search, struct fast_scope *scope,
 		return fast_search_refuse(search, FAST_FALLBACK_BASE, NULL);
 	}
 	scope->fold = fold;
-	if (!find_row(search, scope)) {
-		return false;
-	}
+	scope->has_row = fast_snapshot_find(snapshot, fold, &scope->row);
 	if (ldb_dn_has_extended(base)) {
 		guid = ldb_dn_get_extended_component(base, "GUID");
 	}

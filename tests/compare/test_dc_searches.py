@@ -252,6 +252,6 @@ def test_searches_inside_a_transaction(own_dc):
         inside = pair.fast.ask(search)
         tokens = pair.fast.ask(Search(dn, BASE, attrs=("tokenGroups",)))
     db.transaction_commit()
-    assert grown["overlaid_searches"] and grown["scoped_searches"]
+    assert grown["fallback:transaction"] and not grown["scoped_searches"] + grown["base_searches"]
     assert inside.entries == pair.check(search).entries != []
     assert tokens.entries == pair.check(Search(dn, BASE, attrs=("tokenGroups",))).entries

@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Attributes that are too large for an entry's record, and are cached in parts."""
-
-import mmap
+"""Attributes that are too large for an entry's record, and are read from the database file."""
 
 import ldb
 import pytest
@@ -9,7 +7,7 @@ import pytest
 from ldb_fast.lab.dc import BASE_DN
 from support.answers import BASE, Search
 from support.awkward import RESTRICTED
-from support.health import assert_sound, cache_total, derived_folders, files_holding
+from support.health import assert_sound, cache_total
 from support.pair import dc_pair, enabled
 
 GROUP = f"CN=throng,{BASE_DN}"
@@ -48,34 +46,6 @@ def replace(db, dn, name, values):
     db.modify(change)
 
 
-def misses_in(dc, pair, search):
-    before = cache_total(dc, "misses")
-    pair.check(search)
-    return cache_total(dc, "misses") - before
-
-
-def check_until_cached(dc, pair, search):
-    """After a write, two reads come first, and then each keeps one attribute."""
-    for _ in range(4):
-        pair.check(search)
-    assert misses_in(dc, pair, search) == 0
-
-
-def is_cached(dc, other_process, value):
-    return bool(other_process(files_holding, derived_folders(dc), [value]))
-
-
-def spoil(folders, value):
-    """Changes a byte wherever the value lies in a file."""
-    for path in files_holding(folders, [value]):
-        with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-            content[content.find(value)] ^= 1
-
-
-def test_a_build_keeps_a_photo(dc, system):
-    assert misses_in(dc, system, PHOTO.but(base=PEOPLE[1])) == 0
-
-
 def test_members_follow_the_group(dc, system, rng):
     restricted = dc_pair(dc, RESTRICTED)
     db = system.meter
@@ -90,7 +60,7 @@ def test_members_follow_the_group(dc, system, rng):
         change()
         for controls in FORMS:
             members = Search(GROUP, BASE, attrs=("member",), controls=controls)
-            check_until_cached(dc, system, members)
+            system.check_all([members] * 2)
             restricted.check(members.but(attrs=("*",)), "routed_searches")
             for span in ("0-0", "10-69", "60-*", "70-75", "70-76", "76-*", "77-80", "500-*"):
                 restricted.check(members.but(attrs=(f"member;range={span}",)), "routed_searches")
@@ -101,37 +71,19 @@ def test_members_follow_the_group(dc, system, rng):
     assert_sound(dc.sam_path, dc.configfile)
 
 
-def test_two_large_attributes_that_change(dc, system, rng, other_process):
+def test_two_large_attributes_that_change(dc, system, rng):
     both = PHOTO.but(attrs=("cn", "userCertificate", "thumbnailPhoto", "name"))
     for size in (40_000, 40_000, 17_000, 100, 60_000):
-        photo = rng.randbytes(size)
-        replace(system.meter, PEOPLE[0], "thumbnailPhoto", [photo])
+        replace(system.meter, PEOPLE[0], "thumbnailPhoto", [rng.randbytes(size)])
         replace(
             system.meter, PEOPLE[0], "userCertificate", [rng.randbytes(20_000) for _ in range(2)]
         )
-        check_until_cached(dc, system, both)
-    assert is_cached(dc, other_process, photo[-50:])
+        system.check_all([both] * 2)
     assert_sound(dc.sam_path, dc.configfile)
 
 
-def test_a_lost_part_is_read_again(dc, system, rng, other_process):
-    middle = rng.randbytes(25).hex().encode()
-    replace(system.meter, PEOPLE[0], "thumbnailPhoto", [bytes(20_000) + middle + bytes(20_000)])
-    check_until_cached(dc, system, PHOTO)
-    other_process(spoil, derived_folders(dc), middle)
-    assert [misses_in(dc, system, PHOTO) for _ in range(2)] == [1, 0]
-
-
-def test_two_reads_or_a_transaction_keeps_no_parts(dc, system, rng, other_process):
-    db, end = system.meter, rng.randbytes(50)
-    replace(db, PEOPLE[0], "thumbnailPhoto", [bytes(20_000) + end])
-    system.check_all([PHOTO] * 2)
-    with system.counting() as grown:
-        db.transaction_start()
-        found = [system.fast.ask(PHOTO) for _ in range(3)]
-        db.transaction_cancel()
-    assert grown["entries_read"] >= 3
-    assert found[-1].entries == system.stock.ask(PHOTO).entries
-    assert not is_cached(dc, other_process, end)
-    system.check(PHOTO)
-    assert is_cached(dc, other_process, end)
+def test_an_entry_is_cached_without_its_photo(dc, system):
+    system.check(PHOTO.but(base=PEOPLE[1]))
+    before = cache_total(dc, "hits"), cache_total(dc, "misses")
+    system.check(Search(PEOPLE[1], BASE, attrs=("cn", "whenCreated")))
+    assert cache_total(dc, "hits") > before[0] and cache_total(dc, "misses") == before[1]

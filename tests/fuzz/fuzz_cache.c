@@ -39,7 +39,7 @@ static void take_step(struct fast_cache *cache, struct ldb_val *input)
 	uint32_t id = 1 + choice % IDS;
 	uint64_t version = 1 + choice / IDS % 2;
 	bool scan = choice / IDS / 2 % 2 == 1;
-	struct cache_record *record = slot_record(cache, cache->slots[0][id]);
+	struct cache_record *record = slot_record(cache, cache->slots[id]);
 	_Atomic uint64_t *words = cache->segment->base;
 
 	switch (step) {
@@ -60,7 +60,7 @@ static void take_step(struct fast_cache *cache, struct ldb_val *input)
 		fast_cache_find_name(cache, (const char *)&choice, 2, &id);
 		break;
 	case SPOIL_MARK:
-		spoil(scan ? &cache->header->slots_ready[id % 2]
+		spoil(scan ? &cache->header->slots_ready
 			   : &cache->header->buckets_ready,
 		      input);
 		break;
@@ -68,7 +68,7 @@ static void take_step(struct fast_cache *cache, struct ldb_val *input)
 		spoil(&cache->shards->top + choice % 3, input);
 		break;
 	case SPOIL_SLOT:
-		spoil(&cache->slots[0][id], input);
+		spoil(&cache->slots[id], input);
 		break;
 	case SPOIL_RECORD:
 		if (record != NULL) {

@@ -84,7 +84,7 @@ class Run:
         self.restricted_sid = awkward.sid_of(self.db, user)
         self.steps = []
         self.inside = Counter()
-        """What searches added to the counters after a write, and before the transaction's end."""
+        """What searches added to the counters inside transactions."""
 
     def ask(self, search, as_user=False):
         """Searches inside the open transaction. Returns what that counted."""
@@ -99,7 +99,7 @@ class Run:
         if rng.random() < 0.5 and self.fast:
             plugin.ask(db, "drop-cache")
         db.transaction_start()
-        asked = self._search_around(known, Counter())
+        asked = self._search_around(known, self.inside)
         work = rng.choices((*dc_writes.WRITES, self._deny, self._deny), k=writes)
         for write in [*work, last] if last else work:
             if ending == "nested":

@@ -54,7 +54,6 @@ def test_kills_under_load(new_site, rng, report, kind, kills):
     counts = survivor.counters()
     assert counts["mismatches"] == 0, site.output()
     assert min(counts["scoped_searches"], counts["checks"]) > kills, dict(counts)
-    assert counts["overlaid_searches"] > kills or kind.startswith("plain"), dict(counts)
     assert survivor.generation() == board.latest()
     survivor.compare()
     site.admin("reindex", if_needed=True)

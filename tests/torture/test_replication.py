@@ -68,9 +68,7 @@ def changes_are_seen_at_once(link, tag):
     add(writer, user, "user", mail=f"{tag}@example.com")
     add(writer, group, "group", member=user)
     change(writer, f"CN=team0,{GROUPS_OU}", "add", "member", group)
-    overlaid = link.reader.counters()["overlaid_searches"] if link.accelerated else 0
     link.replicate()
-    assert not link.accelerated or link.reader.counters()["overlaid_searches"] > overlaid
     assert link.seen(mail) == link.seen(members) == link.seen(nested) == [user]
 
     writer.call(rename, unit, moved)

@@ -230,10 +230,10 @@ static void test_any_flipped_bit_of_a_control_word_is_harmless(void **state)
 {
 	struct fast_cache *cache = cache_open(*state, ONE_SHARD);
 	_Atomic uint64_t *words[] = {
-		&cache->header->slots_ready[0], &cache->header->buckets_ready,
-		&cache->shards[0].lease,	&cache->shards[0].top,
-		&cache->shards[0].ready,	&cache->shards[0].dead,
-		&cache->slots[0][IDS],
+		&cache->header->slots_ready, &cache->header->buckets_ready,
+		&cache->shards[0].lease,     &cache->shards[0].top,
+		&cache->shards[0].ready,     &cache->shards[0].dead,
+		&cache->slots[IDS],
 	};
 
 	for (size_t i = 0; i < FAST_ARRAY_SIZE(words) * 64; i++) {

@@ -86,8 +86,8 @@ static void test_any_entry_comes_back_from_any_room(void **state)
 		}
 		talloc_free(msg);
 	}
-	assert_true(refused > 0 && places[FAST_IN_PARTS] > 0);
-	assert_true(places[FAST_IN_RECORD] > places[FAST_IN_PARTS]);
+	assert_true(refused > 0 && places[FAST_IN_STOCK] > 0);
+	assert_true(places[FAST_IN_RECORD] > places[FAST_IN_STOCK]);
 }
 
 static void test_a_large_value_displaces_no_small_one(void **state)
@@ -104,19 +104,17 @@ static void test_a_large_value_displaces_no_small_one(void **state)
 
 		assert_int_equal(place_of(record, msg, 0),
 				 room == whole ? FAST_IN_RECORD
-					       : FAST_IN_PARTS);
+					       : FAST_IN_STOCK);
 		assert_int_equal(place_of(record, msg, 1), FAST_IN_RECORD);
 	}
 }
 
 static void test_secrets_and_descriptors_stay_out(void **state)
 {
-	static const uint8_t large[FAST_CACHE_MAX_RECORD];
 	struct ldb_message *msg = ldb_msg_new(mem_ctx);
 	struct ldb_val record = {0};
 
 	add(msg, "UNICODEPWD", fast_text("hidden"));
-	add(msg, "UNICODEPWD", fast_val(large, sizeof(large)));
 	add(msg, "nTSecurityDescriptor", fast_text("hidden"));
 	record = write_record(msg, FAST_CACHE_MAX_RECORD);
 	assert_int_equal(place_of(record, msg, 0), FAST_IN_STOCK);

@@ -20,7 +20,6 @@
 #include "ldb-fast/value/canonical.h"
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/store/entry_record.h"
-#include "ldb-fast/store/large_values.h"
 #include "ldb-fast/stock/walk.h"
 #include "ldb-fast/store/keys.h"
 
@@ -128,20 +127,10 @@ static bool cache_agrees(struct audit *a, const struct ldb_message *msg,
 	const struct fast_store *store = &a->file->store;
 	const struct fast_cache_key key = {store->epoch, row->version, row->id};
 	size_t size = fast_cache_get(store->cache, &key, true, a->cached);
-	struct fast_large large = {store->cache, key, 0, true};
 	const struct ldb_val due = fast_val(
 		a->due, fast_entry_record_write(a->due, sizeof(a->due), msg,
 						store->catalogue));
 
-	for (; due.length > 0 && large.position < msg->num_elements;
-	     large.position++) {
-		if (fast_entry_record_place(due, large.position) ==
-			    FAST_IN_PARTS &&
-		    !fast_large_agrees(&large,
-				       &msg->elements[large.position])) {
-			return false;
-		}
-	}
 	return size == 0 || fast_same(fast_val(a->cached, size), due);
 }
 

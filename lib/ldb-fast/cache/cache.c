@@ -159,23 +159,11 @@ size_t fast_cache_get(struct fast_cache *cache,
 	return 0;
 }
 
-/* The value of this id's slot, or 0. */
-static uint64_t peek(const struct fast_cache *cache, uint32_t id)
+void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id)
 {
 	const _Atomic uint64_t *slot =
 		cache == NULL ? NULL : cache_slot(cache, id);
-
-	return slot == NULL ? 0 : fast_shared_load(slot);
-}
-
-bool fast_cache_is_hot(const struct fast_cache *cache, uint32_t id)
-{
-	return slot_heat(peek(cache, id)) == HEAT_HOT;
-}
-
-void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id)
-{
-	const uint64_t value = peek(cache, id);
+	const uint64_t value = slot == NULL ? 0 : fast_shared_load(slot);
 	const struct cache_record *record =
 		value == 0 ? NULL : slot_record(cache, value);
 
@@ -189,22 +177,21 @@ void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id)
 static _Atomic uint64_t *reserve_slot(struct fast_cache *cache, uint32_t id)
 {
 	const size_t step = CACHE_PAGE / sizeof(uint64_t);
-	const unsigned table = cache_table_of(id);
-	size_t index = id & (cache->slot_count[table] - 1);
-	uint64_t ready = fast_shared_load(&cache->header->slots_ready[table]);
+	size_t index = id & (cache->slot_count - 1);
+	uint64_t ready = fast_shared_load(&cache->header->slots_ready);
 
 	if (index >= ready) {
 		size_t wanted = FAST_MIN(cache_round_up(index + 1, step),
-					 cache->slot_count[table]);
+					 cache->slot_count);
 
-		if (!fast_cache_reserve(cache, cache->slots[table] + ready,
+		if (!fast_cache_reserve(cache, cache->slots + ready,
 					(wanted - ready) * sizeof(uint64_t))) {
 			return NULL;
 		}
 		/* A race may lower the mark: the next put there raises it. */
-		fast_shared_store(&cache->header->slots_ready[table], wanted);
+		fast_shared_store(&cache->header->slots_ready, wanted);
 	}
-	return &cache->slots[table][index];
+	return &cache->slots[index];
 }
 
 /* Whose record a slot holds, or 0. Ids that differ in high bits share one. */
@@ -295,10 +282,9 @@ void fast_cache_forget(struct fast_cache *cache, uint32_t id)
 	}
 }
 
-static size_t slot_bytes_ready(const struct fast_cache *cache, unsigned table)
+static size_t slot_bytes_ready(const struct fast_cache *cache)
 {
-	return cache_bounded(&cache->header->slots_ready[table],
-			     cache->slot_count[table]) *
+	return cache_bounded(&cache->header->slots_ready, cache->slot_count) *
 	       sizeof(uint64_t);
 }
 
@@ -312,8 +298,7 @@ static size_t name_bytes_ready(const struct fast_cache *cache)
 void fast_cache_clear(struct fast_cache *cache)
 {
 	if (cache != NULL) {
-		fast_shared_zero(cache->slots[0], slot_bytes_ready(cache, 0));
-		fast_shared_zero(cache->slots[1], slot_bytes_ready(cache, 1));
+		fast_shared_zero(cache->slots, slot_bytes_ready(cache));
 		fast_shared_zero(cache->names, name_bytes_ready(cache));
 		fast_shard_clear_all(cache);
 	}
@@ -327,7 +312,7 @@ void fast_cache_release(struct fast_cache *cache)
 	if (cache == NULL) {
 		return;
 	}
-	kept = (uintptr_t)cache->slots[0] - (uintptr_t)cache->header;
+	kept = (uintptr_t)cache->slots - (uintptr_t)cache->header;
 	fast_shared_zero(cache->header, kept);
 	fast_segment_release(cache->segment, cache_round_up(kept, CACHE_PAGE));
 }
@@ -352,10 +337,8 @@ void fast_cache_stats(const struct fast_cache *cache,
 		return;
 	}
 	stats->size = cache->segment->size;
-	stats->reserved = (uintptr_t)cache->slots[0] -
-			  (uintptr_t)cache->header +
-			  slot_bytes_ready(cache, 0) +
-			  slot_bytes_ready(cache, 1) + name_bytes_ready(cache);
+	stats->reserved = (uintptr_t)cache->slots - (uintptr_t)cache->header +
+			  slot_bytes_ready(cache) + name_bytes_ready(cache);
 	for (size_t i = 0; i < cache->shard_count; i++) {
 		const struct cache_shard *shard = &cache->shards[i];
 		size_t ready = cache_bounded(&shard->ready, cache->shard_bytes);

@@ -51,9 +51,6 @@ void fast_cache_close(struct fast_cache *cache);
 size_t fast_cache_get(struct fast_cache *cache,
 		      const struct fast_cache_key *key, bool scan, void *buf);
 
-/* Whether this id's record has been found twice, and not by a scan. A hint. */
-bool fast_cache_is_hot(const struct fast_cache *cache, uint32_t id);
-
 /* Starts to bring this id's record, if any, into the CPU's cache. */
 void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id);
 

@@ -15,7 +15,7 @@
 struct fast_cache_key {
 	uint64_t epoch;
 	uint64_t version;
-	uint32_t id; /* dense, from 1, and under 2^31 */
+	uint32_t id; /* dense, from 1 */
 };
 
 #endif

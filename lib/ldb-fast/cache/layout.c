@@ -7,9 +7,6 @@
 /* Slots and names each take at most this share of the segment. */
 #define TABLE_SHARE 32
 
-/* There is a part's slot for this many others: one for each 2 to 4 KB. */
-#define SLOTS_PER_PART 8
-
 /*
  * A shard is swept whole, so it is kept small enough for that to take about a
  * millisecond, and large enough to hold several of the longest records.
@@ -39,8 +36,8 @@ static size_t control_bytes(const struct fast_cache *cache)
 
 static size_t records_start(const struct fast_cache *cache)
 {
-	size_t words = cache->slot_count[0] + cache->slot_count[1] +
-		       cache->bucket_count * CACHE_NAME_WAYS;
+	size_t words =
+		cache->slot_count + cache->bucket_count * CACHE_NAME_WAYS;
 
 	return cache_round_up(control_bytes(cache) + words * sizeof(uint64_t),
 			      CACHE_PAGE);
@@ -52,8 +49,7 @@ static void measure(struct fast_cache *cache, size_t size)
 	size_t shards = 0;
 
 	table_words = power_of_two_below(size / TABLE_SHARE / sizeof(uint64_t));
-	cache->slot_count[0] = table_words;
-	cache->slot_count[1] = table_words / SLOTS_PER_PART;
+	cache->slot_count = table_words;
 	cache->bucket_count = table_words / CACHE_NAME_WAYS;
 
 	shards = FAST_MIN(size / SHARD_MIN_BYTES, USUAL_SHARDS);
@@ -72,9 +68,8 @@ bool fast_cache_place(struct fast_cache *cache, struct fast_segment *segment)
 	cache->segment = segment;
 	cache->header = segment->base;
 	cache->shards = (struct cache_shard *)(cache->header + 1);
-	cache->slots[0] = (_Atomic uint64_t *)(base + control_bytes(cache));
-	cache->slots[1] = cache->slots[0] + cache->slot_count[0];
-	cache->names = cache->slots[1] + cache->slot_count[1];
+	cache->slots = (_Atomic uint64_t *)(base + control_bytes(cache));
+	cache->names = cache->slots + cache->slot_count;
 	cache->records = base + records_start(cache);
 	return fast_segment_reserve(segment, 0, control_bytes(cache));
 }

@@ -5,7 +5,6 @@
  *   header   struct cache_header
  *   shards   a struct cache_shard for each shard
  *   slots    one word for each id, modulo a power of two: where its record is
- *            and a smaller table of the same, for parts: see parts.c
  *   names    buckets of CACHE_NAME_WAYS words, each a name's hash and an id
  *   records  an equal area for each shard, filled from its start
  *
@@ -15,7 +14,7 @@
  * offset.
  *
  * Touching a hole in the file takes memory, or faults if there is none. So the
- * tables and areas each have a mark of how much is reserved, and nothing beyond
+ * last three parts each have a mark of how much is reserved, and nothing beyond
  * it is touched.
  */
 #ifndef LDB_FAST_CACHE_LAYOUT_H
@@ -32,10 +31,6 @@
 
 #define CACHE_LINE 64
 
-/* An id with this bit is a part's, and has its slot in the second table. */
-#define CACHE_PART_ID (UINT32_C(1) << 31)
-#define CACHE_SLOT_TABLES 2
-
 /* CPUs fetch cache lines in pairs. */
 #define CACHE_APART 128
 
@@ -50,8 +45,7 @@ struct cache_counters {
 };
 
 struct cache_header {
-	_Atomic uint64_t
-		slots_ready[CACHE_SLOT_TABLES]; /* how many are reserved */
+	_Atomic uint64_t slots_ready;	/* how many are reserved */
 	_Atomic uint64_t buckets_ready; /* likewise; 0 or a power of two */
 	struct cache_counters stripes[CACHE_STRIPES];
 };
@@ -94,14 +88,14 @@ struct fast_cache {
 	struct fast_segment *segment;
 	struct cache_header *header;
 	struct cache_shard *shards;
-	_Atomic uint64_t *slots[CACHE_SLOT_TABLES];
+	_Atomic uint64_t *slots;
 	_Atomic uint64_t *names;
 	uint8_t *records;
 	size_t shard_count;
 	size_t shard_bytes;
-	size_t record_bytes;		      /* of all the shards */
-	size_t slot_count[CACHE_SLOT_TABLES]; /* powers of two */
-	size_t bucket_count;		      /* a power of two */
+	size_t record_bytes; /* of all the shards */
+	size_t slot_count;   /* a power of two */
+	size_t bucket_count; /* a power of two */
 
 	/* How many more reservations to refuse since one failed. */
 	_Atomic uint64_t backoff;
@@ -170,22 +164,16 @@ static inline void cache_prefetch(const void *start, size_t size)
 	}
 }
 
-static inline unsigned cache_table_of(uint32_t id)
-{
-	return (id & CACHE_PART_ID) != 0;
-}
-
 /* This id's slot, or NULL if it is not reserved yet. */
 static inline _Atomic uint64_t *cache_slot(const struct fast_cache *cache,
 					   uint32_t id)
 {
-	const unsigned table = cache_table_of(id);
-	size_t index = id & (cache->slot_count[table] - 1);
+	size_t index = id & (cache->slot_count - 1);
 
-	if (index >= fast_shared_load(&cache->header->slots_ready[table])) {
+	if (index >= fast_shared_load(&cache->header->slots_ready)) {
 		return NULL;
 	}
-	return &cache->slots[table][index];
+	return &cache->slots[index];
 }
 
 /* What a slot points to. NULL if it is empty or points out of bounds. */

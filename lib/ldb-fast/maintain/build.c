@@ -8,7 +8,6 @@
 #include "ldb-fast/session/stores.h"
 #include "ldb-fast/maintain/policy.h"
 #include "ldb-fast/store/entry_record.h"
-#include "ldb-fast/store/large_values.h"
 #include "ldb-fast/stock/walk.h"
 #include "ldb-fast/store/held.h"
 
@@ -65,21 +64,10 @@ static void fill_cache(const struct fast_store *store,
 		       const struct ldb_message *msg)
 {
 	uint8_t bytes[FAST_CACHE_MAX_RECORD];
-	const struct ldb_val record =
-		fast_val(bytes, fast_entry_record_write(bytes, sizeof(bytes),
-							msg, store->catalogue));
+	const size_t size = fast_entry_record_write(bytes, sizeof(bytes), msg,
+						    store->catalogue);
 
-	if (!fast_cache_put(store->cache, key, true, bytes, record.length)) {
-		return;
-	}
-	for (uint32_t i = 0; i < msg->num_elements; i++) {
-		const struct fast_large large = {store->cache, *key, i, true};
-
-		if (fast_entry_record_place(record, i) == FAST_IN_PARTS) {
-			fast_large_put(&large, FAST_AS_STORED,
-				       &msg->elements[i]);
-		}
-	}
+	fast_cache_put(store->cache, key, true, bytes, size);
 }
 
 /*

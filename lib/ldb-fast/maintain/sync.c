@@ -7,6 +7,7 @@
 #include "ldb-fast/maintain/build.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/maintain/shortage.h"
+#include "ldb-fast/maintain/touched.h"
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/session/judge.h"
 #include "ldb-fast/session/stores.h"
@@ -30,7 +31,7 @@ struct fast_sync {
 	bool prepared;
 	bool marked; /* readers have been told of the commit */
 	bool failed;
-	struct fast_overlay *overlay;
+	struct fast_touched_set *touched;
 	uint64_t epoch;
 	struct fast_update *update; /* ends when that epoch's store is closed */
 };
@@ -48,7 +49,7 @@ static void give_up(struct fast_file *file)
 	talloc_free(open_update(file));
 	sync->update = NULL;
 	sync->failed = true;
-	TALLOC_FREE(sync->overlay);
+	TALLOC_FREE(sync->touched);
 }
 
 /*
@@ -73,9 +74,9 @@ static struct fast_sync *get_sync(struct fast_file *file)
 	if (sync == NULL) {
 		return NULL;
 	}
-	sync->overlay = fast_overlay_new(sync, &file->snapshot);
+	sync->touched = fast_touched_new(sync, &file->backend);
 	sync->failed =
-		sync->overlay == NULL ||
+		sync->touched == NULL ||
 		fast_backend_stamp(&file->backend, &sync->stamp) != LDB_SUCCESS;
 	if (!file->time_checked) {
 		sync->modified = fast_backend_modified(&file->backend);
@@ -85,7 +86,7 @@ static struct fast_sync *get_sync(struct fast_file *file)
 	return sync;
 }
 
-static void touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
+void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
 {
 	struct fast_sync *sync = get_sync(file);
 
@@ -108,52 +109,34 @@ static void touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
 				ldb_dn_check_special(dn, "@INDEXLIST") ||
 				ldb_dn_check_special(dn, "@OPTIONS");
 	} else if (sync->state == FAST_STATE_CURRENT &&
-		   !fast_overlay_touch(sync->overlay, dn, replaces)) {
+		   !fast_touched_add(sync->touched, dn, replaces)) {
 		give_up(file);
 		return;
 	}
-	sync->rebuild |= sync->overlay->before_bytes > MEMORY_LIMIT;
+	sync->rebuild |= sync->touched->bytes > MEMORY_LIMIT;
 	if (sync->rebuild) {
-		TALLOC_FREE(sync->overlay);
-	}
-}
-
-void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
-{
-	struct fast_changes *changes = &file->changes;
-	const struct fast_sync *sync = NULL;
-
-	touch(file, dn, replaces);
-	sync = file->sync;
-	changes->writes++;
-	changes->unknown |= sync == NULL || sync->failed || sync->rebuild ||
-			    sync->state != FAST_STATE_CURRENT ||
-			    ldb_dn_is_special(dn);
-	if (!changes->unknown) {
-		changes->before = &sync->stamp;
-		changes->overlay = sync->overlay;
+		TALLOC_FREE(sync->touched);
 	}
 }
 
 /* Applies changes in place, and lists by stock's key the entries that left. */
-static bool apply_changed(struct fast_file *file, struct fast_table *gone)
+static bool apply_changed(struct fast_sync *sync, struct fast_table *gone)
 {
-	struct fast_overlay *overlay = file->sync->overlay;
-
-	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
-		struct fast_touched *t = (struct fast_touched *)i->value;
+	for (struct fast_item *i = sync->touched->entries.first; i;
+	     i = i->next) {
+		const struct fast_touched *t = (struct fast_touched *)i->value;
 		struct ldb_message **left = NULL;
+		struct ldb_message *now = NULL;
 
 		if (t->before == NULL) {
 			continue;
 		}
-		if (!fast_overlay_read(overlay, t)) {
+		if (!fast_touched_read(sync->touched, t, &now)) {
 			return false;
 		}
-		if (t->now != NULL) {
-			fast_update_entry(file->sync->update, t->before,
-					  t->now);
-			fast_overlay_unread(overlay, t);
+		if (now != NULL) {
+			fast_update_entry(sync->update, t->before, now);
+			talloc_free(now);
 			continue;
 		}
 		left = fast_table_add(gone, t->key.data, t->key.length,
@@ -167,31 +150,35 @@ static bool apply_changed(struct fast_file *file, struct fast_table *gone)
 }
 
 /* A new DN whose GUID left another is a rename, and keeps its postings. */
-static bool apply_new(struct fast_file *file, const struct fast_table *gone)
+static bool apply_new(struct fast_sync *sync, const struct fast_table *gone)
 {
-	struct fast_overlay *overlay = file->sync->overlay;
-
-	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
-		struct fast_touched *t = (struct fast_touched *)i->value;
+	for (struct fast_item *i = sync->touched->entries.first; i;
+	     i = i->next) {
+		const struct fast_touched *t = (struct fast_touched *)i->value;
 		struct ldb_message **left = NULL;
+		struct ldb_message *now = NULL;
+		struct ldb_val key = {0};
 
 		if (t->before != NULL) {
 			continue;
 		}
-		if (!fast_overlay_read(overlay, t)) {
+		if (!fast_touched_read(sync->touched, t, &now)) {
 			return false;
 		}
-		if (t->now == NULL) {
+		if (now == NULL) {
 			continue;
 		}
-		left = fast_table_find(gone, t->row.key.data,
-				       t->row.key.length);
-		fast_update_entry(file->sync->update,
-				  left == NULL ? NULL : *left, t->now);
+		key = fast_backend_key(now, sync->touched->backend, now);
+		if (key.data == NULL) {
+			return false;
+		}
+		left = fast_table_find(gone, key.data, key.length);
+		fast_update_entry(sync->update, left == NULL ? NULL : *left,
+				  now);
 		if (left != NULL) {
 			*left = NULL;
 		}
-		fast_overlay_unread(overlay, t);
+		talloc_free(now);
 	}
 	return true;
 }
@@ -200,7 +187,8 @@ static int apply(struct fast_file *file)
 {
 	struct fast_update *update = file->sync->update;
 	struct fast_table gone = {0};
-	bool ok = apply_changed(file, &gone) && apply_new(file, &gone);
+	bool ok = apply_changed(file->sync, &gone) &&
+		  apply_new(file->sync, &gone);
 
 	for (struct fast_item *i = gone.first; ok && i; i = i->next) {
 		fast_update_entry(update, *(struct ldb_message **)i->value,
@@ -308,7 +296,7 @@ void fast_sync_prepare(struct fast_file *file)
 		give_up(file);
 		return;
 	}
-	TALLOC_FREE(sync->overlay);
+	TALLOC_FREE(sync->touched);
 	mark_commit(file);
 	fast_inject(FAST_INJECT_KILL);
 }

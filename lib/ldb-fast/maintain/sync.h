@@ -16,7 +16,7 @@
 
 #include "ldb-fast/session/file.h"
 
-/* Call before stock gets a request that names dn: see fast_overlay_touch(). */
+/* Call before stock gets a request that names dn: see fast_touched_add(). */
 void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn, bool replaces);
 
 /* Call before stock prepares or commits. It does nothing the second time. */

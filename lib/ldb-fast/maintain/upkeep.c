@@ -300,33 +300,12 @@ static enum fast_state finding_of(struct fast_file *file)
 					       : file->state;
 }
 
-void fast_upkeep_before_commit(struct fast_file *file)
-{
-	const struct fast_txn *txn = file->snapshot.txn;
-
-	file->changes.unknown = true;
-	if (file->changes.schema_serial == 0) {
-		return;
-	}
-	if (txn != NULL && txn->error != 0) {
-		fast_upkeep_contain(file, fast_state_of_error(txn->error));
-	}
-	fast_snapshot_end(&file->snapshot);
-	file->changes.schema_serial = 0;
-	if (txn != NULL) {
-		fast_store_leave(file);
-	}
-}
-
 void fast_upkeep_before_unlock(struct fast_session *session)
 {
 	for (struct fast_file *file = session->files; file != NULL;
 	     file = file->next) {
 		const bool pinned = file->snapshot.txn != NULL;
 
-		if (file->changes.schema_serial != 0) {
-			continue;
-		}
 		if (file->state != FAST_STATE_UNKNOWN) {
 			fast_upkeep_report(file, finding_of(file));
 		}

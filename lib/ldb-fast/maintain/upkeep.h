@@ -26,9 +26,6 @@ void fast_upkeep_before_search(struct fast_session *session);
 /* Before the outermost read lock is released. It ends that lock's snapshots. */
 void fast_upkeep_before_unlock(struct fast_session *session);
 
-/* Ends a snapshot that the transaction has read, and lets it read no other. */
-void fast_upkeep_before_commit(struct fast_file *file);
-
 /* Under the read lock: the store's state, with the same waiting and building.
  */
 enum fast_state fast_upkeep_examine(struct fast_file *file);

@@ -61,8 +61,6 @@ struct fast_hit {
 	uint64_t
 		hidden; /* the filter's attributes that the caller can't read */
 	struct fast_row row;
-	const struct ldb_message *touched; /* if the overlay has the entry */
-	struct ldb_message *built; /* its reply, if that is made early */
 };
 
 struct fast_plan {

@@ -15,10 +15,3 @@ bool fast_scope_holds(const struct fast_scope *scope,
 		return fast_dn_within(row->fold, scope->fold);
 	}
 }
-
-bool fast_scope_may_mistake(const struct fast_scope *scope,
-			    const struct fast_row *row)
-{
-	return fast_ends_with(row->dn, scope->text) &&
-	       !fast_dn_within(row->fold, scope->fold);
-}

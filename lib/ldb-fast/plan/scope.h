@@ -13,17 +13,11 @@ struct fast_scope {
 	bool has_row;
 	bool is_missing;     /* the base is, and stock makes that an error */
 	struct fast_row row; /* the base's own */
-	const struct fast_touched
-		*touched;	    /* the base, if the overlay has it */
-	struct ldb_val text;	    /* the base as stock would spell it */
+	struct ldb_val text; /* the base as stock would spell it */
 	struct fast_lookup *lookup; /* NULL for a base search */
 };
 
 bool fast_scope_holds(const struct fast_scope *scope,
 		      const struct fast_row *row);
-
-/* Whether stock might take a row to be below the base, wrongly: value/dn.h. */
-bool fast_scope_may_mistake(const struct fast_scope *scope,
-			    const struct fast_row *row);
 
 #endif

@@ -88,7 +88,7 @@ bool fast_may_shorten(struct fast_session *session)
 		return fast_may_take_over(session);
 	}
 	return session->stack.partition != NULL &&
-	       fast_session_serves(session) && !session->files->changes.unknown;
+	       fast_session_serves(session) && !session->files->has_written;
 }
 
 struct fast_options fast_options_save(struct ldb_request *req)

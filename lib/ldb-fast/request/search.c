@@ -70,7 +70,7 @@ static enum fast_fallback admit(const struct fast_search *search)
 	if (!fast_session_serves(search->session)) {
 		return why_not_served(search->session);
 	}
-	return fast_pin_committed(search->file);
+	return fast_pin(search->file);
 }
 
 static bool attach(struct fast_search *search, size_t count)
@@ -113,8 +113,6 @@ static struct fast_search *start(struct fast_file *file,
 		.session = session,
 		.snapshot = &file->snapshot,
 		.file = file,
-		.in_transaction = file->backend.writing,
-		.writes = file->changes.writes,
 	};
 	if (search->pb == NULL) {
 		fast_search_free(search);
@@ -124,13 +122,6 @@ static struct fast_search *start(struct fast_file *file,
 		search->started = fast_clock(CLOCK_MONOTONIC);
 	}
 	search->reason = admit(search);
-	if (search->reason == FAST_ANSWERED) {
-		search->overlay = file->changes.overlay;
-	}
-	if (search->overlay != NULL && req->op.search.scope != LDB_SCOPE_BASE &&
-	    !fast_overlay_is_small(search->overlay)) {
-		search->reason = FAST_FALLBACK_TRANSACTION;
-	}
 	search->budget =
 		BUDGET_BASE + BUDGET_PER_ENTRY * file->snapshot.meta.entries;
 	if (!attach(search, read_controls(search))) {
@@ -186,12 +177,4 @@ void fast_search_check_store(struct fast_search *search)
 	if (reason != FAST_ANSWERED) {
 		search->reason = reason;
 	}
-}
-
-bool fast_search_is_overtaken(const struct fast_search *search)
-{
-	const struct fast_file *file = search->file;
-
-	return file->backend.writing != search->in_transaction ||
-	       file->changes.writes != search->writes;
 }

@@ -16,13 +16,11 @@ struct fast_search {
 	struct fast_pblock *pb;
 	struct fast_session *session;
 	const struct fast_snapshot *snapshot;
-	struct fast_overlay *overlay; /* NULL unless the file has had a write */
 	struct fast_arena arena;
 
 	enum fast_fallback reason;
-	const char *detail;  /* the attribute or control behind the reason */
-	bool in_transaction; /* see fast_pin_committed() */
-	bool ours_only;	     /* stock can't answer: see carrier.h */
+	const char *detail; /* the attribute or control behind the reason */
+	bool ours_only;	    /* stock can't answer: see carrier.h */
 
 	uint64_t budget;	 /* of postings that planning may still read */
 	uint64_t alternative;	 /* to a lookup: testing this many candidates */
@@ -34,7 +32,6 @@ struct fast_search {
 
 	/* Private. */
 	struct fast_file *file;
-	uint64_t writes;
 	struct ldb_control control;
 	struct ldb_control **given_controls;
 };
@@ -84,8 +81,5 @@ static inline bool fast_search_is_late_at(const struct fast_search *search,
 /* An error in the snapshot replaces any other reason, as it may be its cause.
  */
 void fast_search_check_store(struct fast_search *search);
-
-/* Whether a transaction has begun, written or ended since the search began. */
-bool fast_search_is_overtaken(const struct fast_search *search);
 
 #endif

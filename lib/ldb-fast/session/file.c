@@ -121,8 +121,7 @@ static int64_t committed_count(const struct fast_file *file)
 	if (!file->backend.writing) {
 		return fast_backend_change_count(&file->backend);
 	}
-	return file->changes.writes == 0 ? file->changes.count
-					 : FAST_NO_CHANGE_COUNT;
+	return file->has_written ? FAST_NO_CHANGE_COUNT : file->count_at_start;
 }
 
 const struct fast_stamp *fast_file_stamp(struct fast_file *file)

@@ -8,7 +8,7 @@
 #define LDB_FAST_SESSION_FILE_H
 
 #include "ldb-fast/session/session.h"
-#include "ldb-fast/snapshot/overlay.h"
+#include "ldb-fast/snapshot/snapshot.h"
 
 /* Of a file's store. The control file holds these: add new ones at the end. */
 enum fast_state {
@@ -23,21 +23,6 @@ enum fast_state {
 	FAST_STATE_OTHER_SCHEMA, /* so it may hold what is now confidential */
 	FAST_STATE_OVERSIZED,
 	FAST_STATE_STOCK /* the file is left to stock, and has no store */
-};
-
-/* What this context's open transaction has asked of a file. */
-struct fast_changes {
-	int64_t count; /* the file's change count when it began */
-	uint64_t writes;
-	unsigned pending; /* writes that stock has yet to finish */
-	bool unknown;	  /* so the store can't be read until it ends */
-
-	/* Once there are writes, and unless they are unknown. */
-	const struct fast_stamp *before;
-	struct fast_overlay *overlay;
-
-	/* Of the schema under which it pinned a snapshot; 0 if it has none. */
-	uint64_t schema_serial;
 };
 
 struct fast_file {
@@ -78,7 +63,8 @@ struct fast_file {
 	struct fast_snapshot snapshot;
 
 	/* For one transaction: see maintain/sync.h. */
-	struct fast_changes changes;
+	int64_t count_at_start; /* of the file's changes */
+	bool has_written;
 	struct fast_sync *sync;
 	bool unsynced; /* it is not being followed */
 };

@@ -15,91 +15,26 @@ struct query {
 	int count;
 };
 
-static void take(struct query *q, const struct fast_row *row)
+static void take(struct query *q, struct fast_file *file,
+		 const struct fast_row *row)
 {
+	file->snapshot.located = *row;
 	if (q->with_deleted || (row->flags & FAST_ROW_DELETED) == 0) {
 		*q->found = *row;
 		q->count++;
 	}
 }
 
-/* Returns the touched entry that takes the row's place, if there is one. */
-static struct fast_touched *take_committed(struct query *q,
-					   struct fast_file *file,
-					   const struct fast_row *row)
-{
-	struct fast_touched *t =
-		fast_overlay_find(file->changes.overlay, row->fold);
-
-	if (t == NULL) {
-		file->snapshot.located = *row;
-		take(q, row);
-	}
-	return t;
-}
-
-/* A row has only an entry's first SID, and in whatever form it was given. */
-static bool has_odd_sid(const struct fast_touched *t)
-{
-	const struct ldb_message_element *el = NULL;
-
-	if (t->now != NULL && (t->row.flags & FAST_ROW_HAS_SID) != 0) {
-		el = ldb_msg_find_element(t->now, "objectSid");
-	}
-	return el != NULL &&
-	       (el->num_values > 1 || !fast_is_whole_sid(t->row.sid));
-}
-
-static int take_touched_by_sid(struct query *q, struct fast_overlay *overlay)
-{
-	int count = 0;
-
-	if (overlay == NULL) {
-		return 0;
-	}
-	if (!fast_overlay_is_small(overlay)) {
-		return -1;
-	}
-	for (struct fast_item *i = overlay->touched.first; i; i = i->next) {
-		struct fast_touched *t = (struct fast_touched *)i->value;
-
-		if (!fast_overlay_read(overlay, t) || has_odd_sid(t)) {
-			return -1;
-		}
-		if (t->now != NULL && fast_same(t->row.sid, q->value)) {
-			take(q, &t->row);
-			count++;
-		}
-	}
-	return count;
-}
-
 /* These return 0 if the file has none, not even a deleted one, or -1. */
 static int take_by_guid(struct query *q, struct fast_file *file)
 {
-	struct fast_overlay *overlay = file->changes.overlay;
-	struct fast_touched *t = NULL;
 	struct fast_row row;
 
 	/* Stock files a DC's entries by GUID, so no file has one twice. */
-	if (fast_snapshot_find_guid(&file->snapshot, q->value.data, &row)) {
-		t = take_committed(q, file, &row);
-		if (t == NULL) {
-			return 1;
-		}
-		if (!fast_overlay_read(overlay, t)) {
-			return -1;
-		}
-	}
-	if (overlay != NULL &&
-	    (t == NULL || !fast_touched_has_guid(t, q->value.data)) &&
-	    !fast_overlay_find_guid(overlay, q->value.data, &t)) {
-		return -1;
-	}
-	if (t == NULL) {
+	if (!fast_snapshot_find_guid(&file->snapshot, q->value.data, &row)) {
 		return 0;
 	}
-	take(q, &t->row);
+	take(q, file, &row);
 	return 1;
 }
 
@@ -108,19 +43,17 @@ static int take_by_sid(struct query *q, struct fast_file *file)
 	struct fast_arena arena = {0};
 	struct fast_ids ids = {0};
 	struct fast_row row;
-	const int touched = take_touched_by_sid(q, file->changes.overlay);
-	bool ok =
-		touched >= 0 && fast_snapshot_ids(&file->snapshot, "objectSid",
-						  q->value, &arena, &ids);
+	bool ok = fast_snapshot_ids(&file->snapshot, "objectSid", q->value,
+				    &arena, &ids);
 
 	for (uint32_t i = 0; ok && i < ids.count; i++) {
 		ok = fast_snapshot_row(&file->snapshot, ids.ids[i], &row);
 		if (ok) {
-			take_committed(q, file, &row);
+			take(q, file, &row);
 		}
 	}
 	fast_arena_free(&arena);
-	return ok ? (int)ids.count + touched : -1;
+	return ok ? (int)ids.count : -1;
 }
 
 static bool is_well_indexed(const struct fast_snapshot *snapshot,
@@ -140,8 +73,7 @@ static struct fast_table *absent_from(struct fast_file *file)
 {
 	const struct fast_stamp *stamp = NULL;
 
-	if (file->backend.writing ? !file->changes.unknown
-				  : fast_pin_obstacle(file) == FAST_ANSWERED) {
+	if (fast_pin_obstacle(file) == FAST_ANSWERED) {
 		stamp = fast_file_stamp(file);
 	}
 	if (stamp == NULL) {
@@ -159,7 +91,7 @@ static int take_from(struct query *q, struct fast_file *file)
 {
 	int count = 0;
 
-	if (fast_pin_committed(file) != FAST_ANSWERED ||
+	if (fast_pin(file) != FAST_ANSWERED ||
 	    !is_well_indexed(&file->snapshot, q->by)) {
 		return -1;
 	}
@@ -175,13 +107,9 @@ static int take_from(struct query *q, struct fast_file *file)
 static bool look_in(struct query *q, struct fast_file *file)
 {
 	const size_t len = 1 + q->value.length;
-	struct fast_table *absent = NULL;
+	struct fast_table *absent = absent_from(file);
 	int count = 0;
 
-	if (file->changes.writes > 0) {
-		return take_from(q, file) >= 0;
-	}
-	absent = absent_from(file);
 	if (absent == NULL) {
 		return false;
 	}

@@ -12,8 +12,8 @@ enum fast_identifier {
 
 /*
  * Returns how many entries have this binary GUID or whole SID, and sets row to
- * one of them. Returns -1 if the stores can't tell. Call it only while
- * fast_session_serves() is true.
+ * one of them. Returns -1 if the stores can't tell, as in a transaction. Call
+ * it only while fast_session_serves() is true.
  */
 int fast_locate(struct fast_session *session, enum fast_identifier by,
 		struct ldb_val value, bool with_deleted, struct fast_row *row);

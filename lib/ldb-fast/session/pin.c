@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/pin.h"
 
-#include "ldb-fast/samba/schema.h"
 #include "ldb-fast/session/judge.h"
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/session/stores.h"
@@ -17,8 +16,7 @@ static enum fast_state pin(struct fast_file *file)
 	if (state != FAST_STATE_CURRENT) {
 		return state;
 	}
-	stamp = file->changes.writes > 0 ? file->changes.before
-					 : fast_file_stamp(file);
+	stamp = fast_file_stamp(file);
 	if (stamp == NULL) {
 		return FAST_STATE_UNKNOWN;
 	}
@@ -91,7 +89,8 @@ enum fast_fallback fast_pin(struct fast_file *file)
 	enum fast_fallback obstacle = FAST_ANSWERED;
 
 	/* Only the gate can throw away what was read without the lock. */
-	if (request == NULL || request->try != FAST_TRY_UNLOCKED) {
+	if (!file->left_to_stock &&
+	    (request == NULL || request->try != FAST_TRY_UNLOCKED)) {
 		fast_lock_acquire(file->session->lock);
 	}
 	obstacle = fast_pin_obstacle(file);
@@ -102,53 +101,6 @@ enum fast_fallback fast_pin(struct fast_file *file)
 		fast_pin_afresh(file);
 	}
 	return fast_pin_check(file);
-}
-
-/*
- * A write to sam.ldb itself can change any answer. One to the schema's entries
- * changes none until the context loads them, which gives its schema a new
- * serial. But a store can no longer be judged against the committed schema.
- */
-static bool may_read_committed(struct fast_file *file)
-{
-	struct fast_session *session = file->session;
-
-	return session->stack.partition != NULL && !file->changes.unknown &&
-	       file->changes.pending == 0 && fast_file_has_store(file) &&
-	       fast_session_is_ready(session) &&
-	       session->files->changes.writes == 0 &&
-	       (session->schema_file->changes.writes == 0 ||
-		file->changes.schema_serial != 0) &&
-	       !session->schema_file->changes.unknown;
-}
-
-enum fast_fallback fast_pin_committed(struct fast_file *file)
-{
-	struct fast_changes *changes = &file->changes;
-	const struct fast_schema_tag *schema = NULL;
-
-	if (file->left_to_stock) {
-		return FAST_FALLBACK_BIND;
-	}
-	if (!file->backend.writing) {
-		return fast_pin(file);
-	}
-	if (may_read_committed(file)) {
-		schema = fast_session_schema(file->session);
-	}
-	if (schema == NULL) {
-		return FAST_FALLBACK_TRANSACTION;
-	}
-	/* What is wrong with the store is for the commit to report. */
-	if (changes->schema_serial == 0) {
-		changes->schema_serial = schema->serial;
-		pin(file);
-	}
-	return changes->schema_serial == schema->serial &&
-			       fast_snapshot_check(&file->snapshot) ==
-				       FAST_ANSWERED
-		       ? FAST_ANSWERED
-		       : FAST_FALLBACK_TRANSACTION;
 }
 
 enum fast_fallback fast_pin_check(const struct fast_file *file)

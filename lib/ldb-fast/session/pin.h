@@ -14,17 +14,11 @@
 /*
  * FAST_ANSWERED if file->snapshot can be read until the lock ends. The session
  * is switched on.
+ *
+ * Nothing is pinned inside a transaction. What a search finds there can decide
+ * what Samba writes and replicates, so every entry comes from stock's backend.
  */
 enum fast_fallback fast_pin(struct fast_file *file);
-
-/*
- * The same, but inside a DC's own transaction too. The snapshot is then of the
- * last commit, and lasts until the next begins. If there have been writes,
- * file->changes.overlay can be read until the next. An entry in that must not
- * be read by its row in the snapshot: the cache would keep what may never be
- * committed.
- */
-enum fast_fallback fast_pin_committed(struct fast_file *file);
 
 /* FAST_ANSWERED unless reading the snapshot has failed, or proves nothing. */
 enum fast_fallback fast_pin_check(const struct fast_file *file);

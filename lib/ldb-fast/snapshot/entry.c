@@ -3,21 +3,6 @@
 
 #include "ldb-fast/memory/magazine.h"
 
-/* Each is the talloc parent of its values, and of the next. */
-struct fast_loaded {
-	struct fast_loaded *next;
-	uint32_t position;
-	const struct fast_excerpt *excerpt;
-	struct ldb_message_element el;
-};
-
-static void unload(struct fast_entry *entry)
-{
-	TALLOC_FREE(entry->whole);
-	TALLOC_FREE(entry->loaded);
-	entry->record.length = 0;
-}
-
 struct fast_entry *fast_entry_new(void)
 {
 	struct fast_entry *entry = fast_magazine_get(sizeof(*entry));
@@ -37,7 +22,7 @@ struct fast_entry *fast_entry_new(void)
 void fast_entry_free(struct fast_entry *entry)
 {
 	if (entry != NULL) {
-		unload(entry);
+		talloc_free(entry->whole);
 		talloc_free(entry->many);
 		fast_magazine_put(entry->buffer, FAST_CACHE_MAX_RECORD);
 		fast_magazine_put(entry, sizeof(*entry));
@@ -47,7 +32,8 @@ void fast_entry_free(struct fast_entry *entry)
 void fast_entry_select(struct fast_entry *entry, const struct fast_row *row)
 {
 	if (entry->row.id != row->id || entry->row.snapshot != row->snapshot) {
-		unload(entry);
+		TALLOC_FREE(entry->whole);
+		entry->record.length = 0;
 		entry->row = *row;
 	}
 }
@@ -61,16 +47,6 @@ void fast_entry_expect(const struct fast_entry *entry,
 	if (entry->reads > 0) {
 		fast_cache_prefetch(row->snapshot->cache, row->id);
 	}
-}
-
-bool fast_entry_borrow(struct fast_entry *entry, const struct fast_row *row,
-		       const struct ldb_message *msg)
-{
-	unload(entry);
-	entry->whole = talloc_memdup(NULL, msg, sizeof(*msg));
-	entry->count = msg->num_elements;
-	entry->row = *row;
-	return entry->whole != NULL;
 }
 
 static bool read_stock(TALLOC_CTX *mem_ctx, const struct fast_row *row,
@@ -92,19 +68,14 @@ static bool load_whole(struct fast_entry *entry)
 	return true;
 }
 
-static struct fast_cache_key key_of(const struct fast_row *row)
-{
-	return (struct fast_cache_key){
-		.epoch = row->snapshot->meta.epoch,
-		.version = row->version,
-		.id = row->id,
-	};
-}
-
 static bool load(struct fast_entry *entry)
 {
 	const struct fast_snapshot *snapshot = entry->row.snapshot;
-	const struct fast_cache_key key = key_of(&entry->row);
+	const struct fast_cache_key key = {
+		.epoch = snapshot->meta.epoch,
+		.version = entry->row.version,
+		.id = entry->row.id,
+	};
 	size_t size = 0;
 
 	if (entry->whole != NULL || entry->record.length > 0) {
@@ -122,8 +93,7 @@ static bool load(struct fast_entry *entry)
 	if (!load_whole(entry)) {
 		return false;
 	}
-	/* What a transaction misses is mostly what it is about to change. */
-	if (snapshot->cache != NULL && !snapshot->backend->writing) {
+	if (snapshot->cache != NULL) {
 		size = fast_entry_record_write(
 			entry->buffer, FAST_CACHE_MAX_RECORD, entry->whole,
 			snapshot->catalogue);
@@ -165,96 +135,10 @@ static bool stored_descriptor(const struct fast_row *row, struct ldb_val *value)
 			       FAST_ID_LIMIT + row->descriptor, value);
 }
 
-static const struct fast_excerpt *excerpt_of(const struct fast_entry *entry,
-					     const char *name)
-{
-	static const struct fast_excerpt all = {FAST_AS_STORED, 0, UINT32_MAX};
-
-	return entry->lent != NULL && strcmp(name, entry->lent->name) == 0
-		       ? &entry->lent->needed
-		       : &all;
-}
-
-static const struct fast_loaded *find_loaded(const struct fast_entry *entry,
-					     uint32_t position,
-					     const struct fast_excerpt *excerpt)
-{
-	const struct fast_loaded *loaded = entry->loaded;
-
-	while (loaded != NULL &&
-	       (loaded->position != position || loaded->excerpt != excerpt)) {
-		loaded = loaded->next;
-	}
-	return loaded;
-}
-
-/*
- * Reads a large attribute from the cache, or else the whole entry from stock.
- *
- * Putting parts costs about what two such reads save on stock's. So it waits
- * until the record has been found twice, or by a scan, which has saved far
- * more. Nor is it done in a transaction, which may be about to change the
- * entry.
- */
-static bool load_large(struct fast_entry *entry, uint32_t position,
-		       const char *name)
-{
-	const struct fast_snapshot *snapshot = entry->row.snapshot;
-	const struct fast_large large = {snapshot->cache, key_of(&entry->row),
-					 position, entry->scan};
-	const struct fast_excerpt *excerpt = excerpt_of(entry, name);
-	struct fast_loaded *loaded = NULL;
-
-	if (find_loaded(entry, position, excerpt) != NULL) {
-		return true;
-	}
-	loaded = talloc_zero(NULL, struct fast_loaded);
-	if (loaded != NULL &&
-	    fast_large_get(loaded, &large, excerpt, &loaded->el)) {
-		loaded->next = talloc_steal(loaded, entry->loaded);
-		loaded->position = position;
-		loaded->excerpt = excerpt;
-		entry->loaded = loaded;
-		return true;
-	}
-	talloc_free(loaded);
-	if (!load_whole(entry)) {
-		return false;
-	}
-	if ((entry->scan || fast_cache_is_hot(large.cache, large.key.id)) &&
-	    !snapshot->backend->writing && position < entry->count &&
-	    strcmp(entry->whole->elements[position].name, name) == 0) {
-		fast_large_put(&large, excerpt->detail,
-			       &entry->whole->elements[position]);
-	}
-	return true;
-}
-
-/* Loads those from position on, unless the whole entry gets loaded. */
-static bool load_all_large(struct fast_entry *entry,
-			   const struct fast_attrs *wanted, uint32_t position)
-{
-	struct fast_field field;
-
-	while (entry->whole == NULL) {
-		if (!next_field(entry, wanted, &position, &field)) {
-			return false;
-		}
-		if (field.name == NULL) {
-			break;
-		}
-		if (field.place == FAST_IN_PARTS &&
-		    !load_large(entry, position - 1, field.name)) {
-			return false;
-		}
-	}
-	return true;
-}
-
-/* False if the cache and the store are not enough. */
+/* False if the record is not enough. */
 static bool count_in_record(struct fast_entry *entry,
 			    const struct fast_attrs *wanted, unsigned *count,
-			    uint32_t *first, bool *has_large)
+			    uint32_t *first)
 {
 	struct fast_field field;
 	struct ldb_val descriptor;
@@ -269,7 +153,6 @@ static bool count_in_record(struct fast_entry *entry,
 		     !stored_descriptor(&entry->row, &descriptor))) {
 			break;
 		}
-		*has_large |= field.place == FAST_IN_PARTS;
 		if (++*count == 1) {
 			*first = position - 1;
 		}
@@ -278,24 +161,20 @@ static bool count_in_record(struct fast_entry *entry,
 }
 
 bool fast_entry_prepare(struct fast_entry *entry,
-			const struct fast_attrs *wanted,
-			const struct fast_lent *lent, unsigned *count,
+			const struct fast_attrs *wanted, unsigned *count,
 			uint32_t *position)
 {
 	struct ldb_message_element el;
-	bool has_large = false;
 	uint32_t at = 0;
 
 	*count = 0;
 	*position = 0;
-	entry->lent = lent;
 	if (!load(entry)) {
 		return false;
 	}
-	/* A position in the record is the same in the whole entry. */
 	if (entry->whole == NULL &&
-	    count_in_record(entry, wanted, count, position, &has_large)) {
-		return !has_large || load_all_large(entry, wanted, *position);
+	    count_in_record(entry, wanted, count, position)) {
+		return true;
 	}
 	if (entry->whole == NULL && !load_whole(entry)) {
 		return false;
@@ -308,8 +187,7 @@ bool fast_entry_prepare(struct fast_entry *entry,
 	return true;
 }
 
-static bool unpack(struct fast_entry *entry, uint32_t position,
-		   const struct fast_field *field,
+static bool unpack(struct fast_entry *entry, const struct fast_field *field,
 		   struct ldb_message_element *el)
 {
 	*el = (struct ldb_message_element){
@@ -320,16 +198,6 @@ static bool unpack(struct fast_entry *entry, uint32_t position,
 	if (field->place == FAST_IN_STORE) {
 		el->num_values = 1;
 		return stored_descriptor(&entry->row, entry->few);
-	}
-	if (field->place == FAST_IN_PARTS) {
-		const struct fast_loaded *loaded = find_loaded(
-			entry, position, excerpt_of(entry, field->name));
-
-		if (loaded != NULL) {
-			el->num_values = loaded->el.num_values;
-			el->values = loaded->el.values;
-		}
-		return loaded != NULL;
 	}
 	if (field->count > FAST_ENTRY_FEW_VALUES) {
 		if (field->count > talloc_array_length(entry->many)) {
@@ -351,8 +219,7 @@ bool fast_entry_next(struct fast_entry *entry, const struct fast_attrs *wanted,
 	*el = (struct ldb_message_element){0};
 	if (entry->whole == NULL) {
 		return next_field(entry, wanted, position, &field) &&
-		       (field.name == NULL ||
-			unpack(entry, *position - 1, &field, el));
+		       (field.name == NULL || unpack(entry, &field, el));
 	}
 	while (*position < entry->count) {
 		const struct ldb_message_element *found =
@@ -377,15 +244,15 @@ bool fast_entry_find(struct fast_entry *entry, struct fast_name name,
 		.hash_bits = UINT64_C(1) << (name.hash % 64),
 	};
 	uint32_t position = 0;
-	unsigned count = 0;
 
-	entry->lent = NULL;
 	if (!load(entry)) {
 		return false;
 	}
-	return fast_entry_next(entry, &one, &position, el) ||
-	       (fast_entry_prepare(entry, &one, NULL, &count, &position) &&
-		fast_entry_next(entry, &one, &position, el));
+	if (fast_entry_next(entry, &one, &position, el)) {
+		return true;
+	}
+	position = 0;
+	return load_whole(entry) && fast_entry_next(entry, &one, &position, el);
 }
 
 bool fast_entry_descriptor(TALLOC_CTX *mem_ctx, const struct fast_row *row,

@@ -8,15 +8,8 @@
 
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/store/entry_record.h"
-#include "ldb-fast/store/large_values.h"
 
 #define FAST_ENTRY_FEW_VALUES 16
-
-/* An attribute of links that the caller is going to rewrite. */
-struct fast_lent {
-	const char *name;
-	struct fast_excerpt needed; /* more may be given, up to all as stored */
-};
 
 struct fast_entry {
 	struct fast_row row;
@@ -29,8 +22,6 @@ struct fast_entry {
 	struct ldb_val record;
 	uint32_t count; /* of attributes */
 
-	const struct fast_lent *lent; /* as last prepared for */
-	struct fast_loaded *loaded;   /* attributes, from the cache's parts */
 	uint8_t *buffer;
 	struct ldb_val *many;
 	struct ldb_val few[FAST_ENTRY_FEW_VALUES];
@@ -48,20 +39,12 @@ void fast_entry_expect(const struct fast_entry *entry,
 		       const struct fast_row *row);
 
 /*
- * Selects an entry that the caller has read, and keeps for as long as it is
- * selected. Nothing of it reaches the cache. False when out of memory.
- */
-bool fast_entry_borrow(struct fast_entry *entry, const struct fast_row *row,
-		       const struct ldb_message *msg);
-
-/*
  * Loads enough that fast_entry_next() can give these attributes, or all if
- * wanted is NULL. Counts them, and gives the position to start from. lent may
- * be NULL. Like those below, false on any failure.
+ * wanted is NULL. Counts them, and gives the position to start from. Like those
+ * below, false on any failure.
  */
 bool fast_entry_prepare(struct fast_entry *entry,
-			const struct fast_attrs *wanted,
-			const struct fast_lent *lent, unsigned *count,
+			const struct fast_attrs *wanted, unsigned *count,
 			uint32_t *position);
 
 /*

@@ -11,8 +11,7 @@ static bool is_called(const char *name, const char *wanted)
 }
 
 static bool append(struct ldb_message *msg,
-		   const struct ldb_message_element *from,
-		   const struct fast_lent *lent)
+		   const struct ldb_message_element *from, const char *lent)
 {
 	struct ldb_message_element *el = &msg->elements[msg->num_elements++];
 
@@ -25,7 +24,7 @@ static bool append(struct ldb_message *msg,
 	if (el->name == NULL || el->values == NULL) {
 		return false;
 	}
-	if (lent != NULL && is_called(from->name, lent->name)) {
+	if (lent != NULL && is_called(from->name, lent)) {
 		memcpy(el->values, from->values,
 		       from->num_values * sizeof(*el->values));
 		return true;
@@ -89,8 +88,7 @@ static bool wants_dn(const struct fast_attrs *wanted)
 }
 
 bool fast_message_prepare(struct fast_entry *entry,
-			  const struct fast_attrs *wanted,
-			  const struct fast_lent *lent,
+			  const struct fast_attrs *wanted, const char *lent,
 			  struct fast_contents *contents)
 {
 	*contents = (struct fast_contents){
@@ -98,7 +96,7 @@ bool fast_message_prepare(struct fast_entry *entry,
 	if (wanted != NULL && !wanted->all && wanted->count == 0) {
 		return true;
 	}
-	return fast_entry_prepare(entry, wanted, lent, &contents->count,
+	return fast_entry_prepare(entry, wanted, &contents->count,
 				  &contents->position);
 }
 

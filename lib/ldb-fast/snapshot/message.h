@@ -8,8 +8,8 @@
 /* How a search's hits become messages. build gives NULL on failure. */
 struct fast_builder {
 	struct fast_attrs wanted;
-	const struct fast_lent *lent; /* as in struct fast_contents */
-	size_t pool_max;	      /* in bytes, for each message */
+	const char *lent; /* as in struct fast_contents */
+	size_t pool_max;  /* in bytes, for each message */
 	struct ldb_message *(*build)(TALLOC_CTX *mem_ctx,
 				     struct fast_entry *entry,
 				     const struct fast_builder *builder);
@@ -23,13 +23,12 @@ struct fast_contents {
 	uint32_t position;
 
 	/* If set, an attribute whose values last only as long as the entry. */
-	const struct fast_lent *lent;
+	const char *lent;
 };
 
 /* All attributes if wanted is NULL. Both are false on failure. */
 bool fast_message_prepare(struct fast_entry *entry,
-			  const struct fast_attrs *wanted,
-			  const struct fast_lent *lent,
+			  const struct fast_attrs *wanted, const char *lent,
 			  struct fast_contents *contents);
 bool fast_message_fill(struct ldb_message *msg, struct fast_entry *entry,
 		       const struct fast_contents *contents);

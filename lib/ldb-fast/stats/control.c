@@ -50,7 +50,6 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_ROUTED_SEARCHES] = "routed_searches",
 	[FAST_REMEMBERED_SEARCHES] = "remembered_searches",
 	[FAST_SORTED_SEARCHES] = "sorted_searches",
-	[FAST_OVERLAID_SEARCHES] = "overlaid_searches",
 	[FAST_SHADOW_SEARCHES] = "shadow_searches",
 };
 

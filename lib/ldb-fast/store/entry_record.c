@@ -73,7 +73,7 @@ size_t fast_entry_record_write(uint8_t *out, size_t room,
 
 		if (place == FAST_IN_RECORD && size > SMALL) {
 			if (size > room - promised) {
-				place = FAST_IN_PARTS;
+				place = FAST_IN_STOCK;
 			} else {
 				promised += size;
 			}
@@ -95,7 +95,7 @@ bool fast_entry_record_field(struct ldb_val record, uint32_t i,
 	const uint8_t *line = record.data + 4 + (size_t)i * 8;
 	const uint8_t *end = record.data + record.length;
 	size_t offset = fast_load16(line + 6);
-	unsigned place = fast_entry_record_place(record, i);
+	unsigned place = fast_load16(line + 4);
 	const uint8_t *nul = NULL;
 
 	if (offset >= record.length || place > FAST_IN_STOCK) {

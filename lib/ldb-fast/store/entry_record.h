@@ -17,8 +17,7 @@
 enum fast_place {
 	FAST_IN_RECORD,
 	FAST_IN_STORE, /* the security descriptor */
-	FAST_IN_PARTS, /* too large: see large_values.h */
-	FAST_IN_STOCK  /* secret or rarely read */
+	FAST_IN_STOCK  /* secret, rarely read or too large */
 };
 
 /* One attribute. It points into the record. */
@@ -48,13 +47,6 @@ static inline bool fast_entry_record_open(struct ldb_val record,
 static inline uint32_t fast_entry_record_hash(struct ldb_val record, uint32_t i)
 {
 	return fast_load32(record.data + 4 + (size_t)i * 8);
-}
-
-/* An enum fast_place, if the bytes are a record. */
-static inline unsigned fast_entry_record_place(struct ldb_val record,
-					       uint32_t i)
-{
-	return fast_load16(record.data + 8 + (size_t)i * 8);
 }
 
 /* These return false for bytes that are no record. */

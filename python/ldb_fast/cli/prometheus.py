@@ -27,7 +27,6 @@ _COUNTER_HELP = {
     "direct_searches": "Searches that skipped those of Samba's modules with nothing to do.",
     "routed_searches": "Searches sent straight to their partition's file.",
     "remembered_searches": "Searches for a new connection's records, answered from memory.",
-    "overlaid_searches": "Searches answered inside a transaction that had written to their file.",
     "sorted_searches": "Searches that ldb-fast sorted in the backend.",
     "shadow_searches": "Backend searches that stock answered because of shadow mode.",
     "token_walks": "Group expansions for tokenGroups.",
