@@ -5,9 +5,37 @@
 #include "ldb-fast/session/connect.h"
 #include "modules/modules.h"
 
-#define NEED_KNOWN_STACK                                                  \
-	(FAST_PAGED | FAST_ACL_MEMO | FAST_OPERATIONAL | FAST_LAZY_LOCK | \
-	 FAST_DIRECT | FAST_SORTED)
+#define DIRECT_PATH                                                           \
+	(FAST_CAN_SKIP_IDLE | FAST_CAN_ROUTE | FAST_CAN_CONSTRUCT_FOR_LOGON | \
+	 FAST_CAN_SKIP_IN_TRANSACTION | FAST_CAN_HOLD_SCHEMA)
+
+/* What each word of "skip modules" switches off. */
+static const struct {
+	enum fast_part part;
+	unsigned capabilities;
+} switches[] = {
+	{FAST_LAZY_LOCK, FAST_CAN_DEFER_LOCK},
+	{FAST_PAGED, FAST_CAN_PAGE | FAST_CAN_VIEW},
+	{FAST_SORTED, FAST_CAN_SORT | FAST_CAN_VIEW},
+	{FAST_ACL_MEMO, FAST_CAN_SKIP_ACLREAD},
+	{FAST_OPERATIONAL, FAST_CAN_CONSTRUCT},
+	{FAST_DIRECT, DIRECT_PATH},
+};
+
+/* Ours that go among Samba's, each just above the one that is named. */
+static const struct {
+	enum fast_capability capability;
+	const struct ldb_module_ops *ops;
+	const char *above;
+} upper_modules[] = {
+	{FAST_CAN_SKIP_IDLE, &fast_direct_ops, "dsdb_notification"},
+	{FAST_CAN_PAGE, &fast_paged_ops, "dsdb_paged_results"},
+	{FAST_CAN_SORT, &fast_sorted_ops, "server_sort"},
+	{FAST_CAN_SKIP_ACLREAD, &fast_acl_memo_ops, "aclread"},
+	{FAST_CAN_PROBE_ACLREAD, &fast_acl_tap_ops, "samldb"},
+	{FAST_CAN_CONSTRUCT, &fast_operational_ops, "operational"},
+	{FAST_CAN_ROUTE, &fast_route_ops, "extended_dn_out_ldb"},
+};
 
 /* The gate's operations, with one that arranges the stack once Samba's is up.
  */
@@ -125,100 +153,88 @@ static bool is_accepted(const struct fast_session *session,
 	       fast_session_accepts(session, &code);
 }
 
-/*
- * Puts a bypass above Samba's module, unless the settings skip it. Returns
- * Samba's module, or NULL, with nothing added, if its code is not accepted.
- */
-static struct ldb_module *add_above(struct fast_session *session,
-				    const char *name,
-				    const struct ldb_module_ops *ops,
-				    unsigned part)
-{
-	struct ldb_module *upper = above(session, name);
-	struct ldb_module *samba = ldb_module_next(upper);
-	unsigned wanted = part & ~session->settings->skipped;
-	struct ldb_module *module = NULL;
-
-	if (!is_accepted(session, samba)) {
-		session->stack.out_for_code |= wanted;
-		return NULL;
-	}
-	if (wanted != 0) {
-		module = make(session->stack.gate, session, ops);
-	}
-	if (module != NULL) {
-		insert(upper, module);
-	}
-	return samba;
-}
-
 static struct ldb_module *named(const struct fast_session *session,
 				const char *name)
 {
 	return ldb_module_next(above(session, name));
 }
 
-static void add_direct_path(struct fast_session *session)
+static void find_sambas_modules(struct fast_session *session)
 {
 	struct fast_stack *stack = &session->stack;
-	struct ldb_module *rootdse = named(session, "rootdse");
-	struct ldb_module *direct =
-		make(stack->gate, session, &fast_direct_ops);
-	struct ldb_module *route = make(stack->gate, session, &fast_route_ops);
 
-	if (direct != NULL && route != NULL) {
-		stack->rootdse = rootdse;
-		stack->extended_dn_in = named(session, "extended_dn_in");
-		stack->encrypted_secrets = named(session, "encrypted_secrets");
-		stack->extended_dn_out = named(session, "extended_dn_out_ldb");
-		stack->partition = named(session, "partition");
-		insert(rootdse, direct);
-		insert(above(session, "extended_dn_out_ldb"), route);
-	}
+	stack->rootdse = named(session, "rootdse");
+	stack->vlv = named(session, "vlv");
+	stack->extended_dn_in = named(session, "extended_dn_in");
+	stack->aclread = named(session, "aclread");
+	stack->encrypted_secrets = named(session, "encrypted_secrets");
+	stack->operational = named(session, "operational");
+	stack->extended_dn_out = named(session, "extended_dn_out_ldb");
+	stack->partition = named(session, "partition");
 }
 
-static void add_sorted(struct fast_session *session)
+/* The capabilities that Samba's code allows, in a known stack. */
+static unsigned allowed_by_code(const struct fast_session *session)
 {
-	struct ldb_module *sorted =
-		make(session->stack.gate, session, &fast_sorted_ops);
+	const struct fast_stack *stack = &session->stack;
+	unsigned allowed = FAST_CAN_DEFER_LOCK;
 
-	if (sorted != NULL) {
-		insert(above(session, "server_sort"), sorted);
-		session->stack.vlv = named(session, "vlv");
+	if (is_accepted(session, named(session, "dsdb_paged_results"))) {
+		allowed |= FAST_CAN_PAGE;
 	}
+	if (is_accepted(session, stack->operational)) {
+		allowed |= FAST_CAN_CONSTRUCT;
+	}
+	if (!is_accepted(session, stack->aclread)) {
+		return allowed;
+	}
+	allowed |= FAST_CAN_PROBE_ACLREAD | FAST_CAN_SKIP_ACLREAD;
+	/* These rest on the code of all that lies below rootdse. */
+	if (is_accepted(session, stack->rootdse)) {
+		allowed |= DIRECT_PATH | FAST_CAN_SORT;
+		allowed |= (allowed & FAST_CAN_PAGE) != 0 ? FAST_CAN_VIEW : 0;
+	}
+	return allowed;
 }
 
-static void add_upper_modules(struct fast_session *session)
+/* Takes out what the settings skip, and notes what else is left out. */
+static unsigned apply_settings(const struct fast_session *session,
+			       unsigned allowed, unsigned *left_out)
 {
-	/* Both rest on the code of all that lies below rootdse. */
-	const unsigned wanted =
-		(FAST_DIRECT | FAST_SORTED) & ~session->settings->skipped;
-	struct fast_stack *stack = &session->stack;
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(switches); i++) {
+		if ((session->settings->skipped & switches[i].part) != 0) {
+			allowed &= ~switches[i].capabilities;
+		} else if ((allowed & switches[i].capabilities) == 0) {
+			*left_out |= switches[i].part;
+		}
+	}
+	return allowed;
+}
 
-	add_above(session, "dsdb_paged_results", &fast_paged_ops, FAST_PAGED);
-	stack->has_paged = above(session, fast_paged_ops.name) != NULL;
-	stack->operational = add_above(session, "operational",
-				       &fast_operational_ops, FAST_OPERATIONAL);
-	stack->aclread = add_above(session, "aclread", &fast_acl_memo_ops,
-				   FAST_ACL_MEMO);
-	if (stack->aclread != NULL) {
-		stack->tap =
-			make(session->stack.gate, session, &fast_acl_tap_ops);
+/* Adds the modules for these capabilities: all, or when out of memory none. */
+static bool add_upper_modules(struct fast_session *session, unsigned granted)
+{
+	struct ldb_module *made[FAST_ARRAY_SIZE(upper_modules)] = {0};
+
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(upper_modules); i++) {
+		if ((granted & upper_modules[i].capability) == 0) {
+			continue;
+		}
+		made[i] = make(session->stack.gate, session,
+			       upper_modules[i].ops);
+		if (made[i] == NULL) {
+			return false;
+		}
 	}
-	if (stack->tap != NULL) {
-		insert(stack->aclread, stack->tap);
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(upper_modules); i++) {
+		if (made[i] != NULL) {
+			insert(above(session, upper_modules[i].above), made[i]);
+		}
+		if (upper_modules[i].ops == &fast_acl_tap_ops) {
+			session->stack.tap = made[i];
+		}
 	}
-	if (stack->tap == NULL ||
-	    !is_accepted(session, named(session, "rootdse"))) {
-		stack->out_for_code |= wanted;
-		return;
-	}
-	if ((wanted & FAST_DIRECT) != 0) {
-		add_direct_path(session);
-	}
-	if ((wanted & FAST_SORTED) != 0) {
-		add_sorted(session);
-	}
+	return true;
 }
 
 /*
@@ -287,30 +303,48 @@ static void note_opened_state(struct fast_session *session)
 	}
 }
 
+/* Decides what the connection may do, and adds the modules that do it. */
+static void grant(struct fast_session *session)
+{
+	struct fast_stack *stack = &session->stack;
+	unsigned granted = 0;
+
+	find_sambas_modules(session);
+	granted = apply_settings(session, allowed_by_code(session),
+				 &stack->out_for_code);
+	if (add_upper_modules(session, granted)) {
+		stack->capabilities = granted;
+	}
+}
+
 static void arrange(struct fast_session *session)
 {
+	struct fast_stack *stack = &session->stack;
 	struct ldb_module *over_partition = above(session, "partition");
-	bool known = *session->stack.head == session->stack.gate;
+	unsigned unused = 0;
 
-	if (strcmp(ldb_module_get_name(*session->stack.head), "samba_dsdb") ==
-		    0 &&
-	    over_partition != NULL && fast_lock_depth(session->lock) <= 1 &&
-	    ldb_module_next(ldb_module_next(over_partition)) ==
-		    session->stack.gate) {
-		known = fast_stack_is_known(*session->stack.head,
-					    session->stack.gate);
+	/* No module searches above the gate of a plain file. */
+	if (*stack->head == stack->gate) {
+		stack->capabilities =
+			apply_settings(session, FAST_CAN_DEFER_LOCK, &unused);
+		return;
+	}
+	if (over_partition == NULL) {
+		return;
+	}
+	if (strcmp(ldb_module_get_name(*stack->head), "samba_dsdb") == 0 &&
+	    fast_lock_depth(session->lock) <= 1 &&
+	    ldb_module_next(ldb_module_next(over_partition)) == stack->gate) {
+		stack->is_known =
+			fast_stack_is_known(*stack->head, stack->gate);
 		lift(session, over_partition);
 		note_opened_state(session);
-		if (known) {
-			add_upper_modules(session);
-		}
 	}
-	if (!known && over_partition != NULL) {
-		session->stack.out_for_stack =
-			NEED_KNOWN_STACK & ~session->settings->skipped;
+	if (stack->is_known) {
+		grant(session);
+	} else {
+		apply_settings(session, 0, &stack->out_for_stack);
 	}
-	session->stack.may_defer =
-		known && (session->settings->skipped & FAST_LAZY_LOCK) == 0;
 }
 
 static int on_init(struct ldb_module *module)

@@ -64,7 +64,7 @@ static bool read_paging(struct fast_check *check)
 	    check->session->mode == FAST_MODE_SHADOW) {
 		return false;
 	}
-	if (!check->session->stack.has_paged) {
+	if (!fast_can(check->session, FAST_CAN_PAGE)) {
 		return paged->cookie_len == 0;
 	}
 	check->page_size = (size_t)paged->size;
@@ -83,7 +83,7 @@ sort_key(const struct fast_check *check)
 	const struct ldb_control *control = ldb_request_get_control(
 		check->req, LDB_CONTROL_SERVER_SORT_OID);
 
-	if (check->session->stack.aclread == NULL ||
+	if (!check->session->stack.is_known ||
 	    check->paging == FAST_LATER_PAGE ||
 	    fast_asks_for_range(check->search.attrs)) {
 		return NULL;

@@ -256,7 +256,7 @@ static bool can_be_taken_back(const struct fast_session *session,
 	const struct ldb_paged_control *paged =
 		talloc_get_type(paging->data, struct ldb_paged_control);
 
-	return session->stack.has_paged && paged != NULL &&
+	return fast_can(session, FAST_CAN_PAGE) && paged != NULL &&
 	       paged->cookie_len == 0;
 }
 
@@ -375,12 +375,12 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 static int on_lock(struct ldb_module *module)
 {
 	struct fast_session *session = ldb_module_get_private(module);
-	const struct fast_stack *stack = &session->stack;
 
 	if (fast_lock_depth(session->lock) == 0 &&
 	    !fast_session_is_writing(session)) {
 		fast_upkeep_refresh(session, false);
-		if (stack->may_defer && !stack->incomplete &&
+		if (fast_can(session, FAST_CAN_DEFER_LOCK) &&
+		    !session->stack.incomplete &&
 		    fast_session_serves(session)) {
 			fast_lock_allow_deferral(session->lock);
 		}

@@ -315,7 +315,8 @@ bool fast_plan_compile(struct fast_plan *plan)
 			return refuse(&c, FAST_FALLBACK_MODULE, NULL);
 		}
 		plan->listing = NULL;
-		plan->redacts_whole_entries = session->stack.tap == NULL;
+		plan->redacts_whole_entries =
+			!fast_can(session, FAST_CAN_PROBE_ACLREAD);
 	}
 	FAST_INHERIT(plan->access, search->pb, access);
 	plan->bypasses_aclread = plan->access != NULL;

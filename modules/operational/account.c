@@ -80,7 +80,9 @@ static bool read_max_age(const struct fast_partition *domain, int64_t *age)
 bool fast_policy_read(struct fast_session *session, struct fast_policy *policy)
 {
 	const struct fast_partition *domain =
-		session->stack.partition == NULL ? NULL : find_domain(session);
+		fast_can(session, FAST_CAN_CONSTRUCT_FOR_LOGON)
+			? find_domain(session)
+			: NULL;
 	int64_t age = 0;
 
 	/* Samba's tests set this opaque value to fake the present time. */

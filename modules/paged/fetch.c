@@ -228,8 +228,9 @@ int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
 	struct fetch f = {
 		.session = session,
 		/* The direct path lies just below rootdse. */
-		.under = session->stack.rootdse != NULL ? session->stack.rootdse
-							: under,
+		.under = fast_can(session, FAST_CAN_SKIP_IDLE)
+				 ? session->stack.rootdse
+				 : under,
 		.cursor = cursor,
 		.req = req,
 		.refused = refused,

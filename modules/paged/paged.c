@@ -206,7 +206,6 @@ static size_t callers_size(const struct paging *p)
 
 static int begin(struct paging *p)
 {
-	struct ldb_module *rootdse = p->session->stack.rootdse;
 	struct ldb_request *down = NULL;
 	int ret = LDB_SUCCESS;
 
@@ -217,14 +216,15 @@ static int begin(struct paging *p)
 	if (p->cursor == NULL) {
 		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
-	if (rootdse != NULL && !ldb_dn_is_special(p->req->op.search.base) &&
+	if (fast_can(p->session, FAST_CAN_SKIP_IDLE) &&
+	    !ldb_dn_is_special(p->req->op.search.base) &&
 	    reads_alike_at_once(p->req->op.search.attrs)) {
 		down = unpaged(p);
 	}
 	if (down != NULL && offer_list(p, down, true)) {
 		p->listing.send_below = FAST_MIN(callers_size(p), AT_ONCE_MAX);
 		p->options = fast_options_save(p->req);
-		return ldb_next_request(rootdse, down);
+		return ldb_next_request(p->session->stack.rootdse, down);
 	}
 	ret = list(p);
 	return ret == NOT_STARTED ? LDB_ERR_OPERATIONS_ERROR : ret;

@@ -273,7 +273,7 @@ static bool read_request(struct window *w, struct ldb_control *control)
 					      fast_load32(w->asked->contextId));
 		return w->cursor != NULL;
 	}
-	return w->asked->ctxid_len == 0 && session->stack.vlv != NULL &&
+	return w->asked->ctxid_len == 0 && fast_can(session, FAST_CAN_VIEW) &&
 	       fast_session_serves(session);
 }
 

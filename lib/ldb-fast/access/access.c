@@ -89,8 +89,9 @@ struct fast_access *fast_access_new(TALLOC_CTX *mem_ctx,
 				    struct ldb_request *req,
 				    struct ldb_control *sd_flags)
 {
-	struct fast_caller *caller =
-		session->stack.tap == NULL ? NULL : fast_caller_of(session);
+	struct fast_caller *caller = fast_can(session, FAST_CAN_PROBE_ACLREAD)
+					     ? fast_caller_of(session)
+					     : NULL;
 	struct fast_access *access =
 		caller == NULL ? NULL : talloc(mem_ctx, struct fast_access);
 

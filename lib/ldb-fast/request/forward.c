@@ -87,7 +87,7 @@ bool fast_may_shorten(struct fast_session *session)
 	if (!fast_session_is_writing(session)) {
 		return fast_may_take_over(session);
 	}
-	return session->stack.partition != NULL &&
+	return fast_can(session, FAST_CAN_SKIP_IN_TRANSACTION) &&
 	       fast_session_serves(session) && !session->files->has_written;
 }
 

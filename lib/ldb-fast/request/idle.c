@@ -17,7 +17,7 @@ struct ldb_module *fast_idle_below_aclread(const struct fast_session *session,
 {
 	const char *const *attrs = req->op.search.attrs;
 
-	if (session->stack.encrypted_secrets == NULL ||
+	if (!fast_can(session, FAST_CAN_SKIP_IDLE) ||
 	    !has_first_value(req->op.search.base) ||
 	    fast_asks_for_secrets(session->ldb, attrs) ||
 	    fast_asks_samba_to_construct(attrs)) {

@@ -47,7 +47,7 @@ void fast_request_hold_schema(struct fast_request *request)
 	struct fast_schema_tag *tag = NULL;
 
 	release_schema(request);
-	if (session->stack.partition != NULL) {
+	if (fast_can(session, FAST_CAN_HOLD_SCHEMA)) {
 		tag = fast_session_schema(session);
 	}
 	if (tag != NULL && talloc_reference(session, tag->schema) != NULL) {

@@ -21,31 +21,48 @@ enum fast_mode {
 	FAST_MODE_VERIFY
 };
 
+/*
+ * What a connection may do in place of Samba's own code. Each is granted by
+ * name in modules/attach/stack.c, and tested with fast_can().
+ */
+enum fast_capability {
+	FAST_CAN_DEFER_LOCK = 1 << 0,	 /* lazy_lock */
+	FAST_CAN_PAGE = 1 << 1,		 /* paged */
+	FAST_CAN_VIEW = 1 << 2,		 /* paged, for a VLV */
+	FAST_CAN_SORT = 1 << 3,		 /* sorted */
+	FAST_CAN_PROBE_ACLREAD = 1 << 4, /* acl_tap: ask it for verdicts */
+	FAST_CAN_SKIP_ACLREAD = 1 << 5,	 /* acl_memo */
+	FAST_CAN_CONSTRUCT = 1 << 6,	 /* operational */
+	FAST_CAN_CONSTRUCT_FOR_LOGON = 1 << 7,
+	FAST_CAN_SKIP_IDLE = 1 << 8, /* direct */
+	FAST_CAN_ROUTE = 1 << 9,     /* route */
+	FAST_CAN_SKIP_IN_TRANSACTION = 1 << 10,
+	FAST_CAN_HOLD_SCHEMA = 1 << 11 /* see fast_request_hold_schema() */
+};
+
 /* The chain of modules. It is fixed once Samba's have started. */
 struct fast_stack {
 	struct ldb_module **head;
 	struct ldb_module *gate;
 	bool is_dc;
+	bool is_known;	 /* Samba's modules are those of samba/stack.h */
 	bool incomplete; /* one of its files is on bare stock */
 	bool starting;	 /* see is_first_start() in modules/attach/stack.c */
 	bool has_schema;
-	bool has_paged; /* our module, above Samba's */
-	bool may_defer; /* the gate is above every module that searches */
 	uint64_t opened_state; /* see access/caller.h; 0 if not known */
+	unsigned capabilities;
 
 	/*
-	 * Modules that others reach past their neighbours. NULL unless the
-	 * stack is known, and the code of Samba's module is accepted.
+	 * Modules that others reach past their neighbours. A known stack has
+	 * all of Samba's, so that one is set says nothing about a capability.
 	 */
+	struct ldb_module *rootdse;
+	struct ldb_module *vlv;
+	struct ldb_module *extended_dn_in;
 	struct ldb_module *aclread;
 	struct ldb_module *tap; /* ours, just below aclread */
-	struct ldb_module *operational;
-	struct ldb_module *vlv; /* NULL too if sorted is skipped */
-
-	/* The same for the direct path, and NULL if that is skipped. */
-	struct ldb_module *rootdse;
-	struct ldb_module *extended_dn_in;
 	struct ldb_module *encrypted_secrets;
+	struct ldb_module *operational;
 	struct ldb_module *extended_dn_out;
 	struct ldb_module *partition;
 
@@ -115,6 +132,12 @@ struct fast_session *fast_session_of(struct ldb_context *ldb);
 /* session may be NULL. False when out of memory. */
 bool fast_session_register(struct ldb_context *ldb,
 			   struct fast_session *session);
+
+static inline bool fast_can(const struct fast_session *session,
+			    enum fast_capability capability)
+{
+	return (session->stack.capabilities & capability) != 0;
+}
 
 /* Whether derived data is to be used and kept up. */
 static inline bool fast_session_is_on(const struct fast_session *session)
