@@ -116,7 +116,7 @@ static bool is_usual(struct ldb_request *req)
 	/* aclread's own additions to the list can reach these constructors. */
 	return ldb_req_is_untrusted(req) && !ldb_dn_is_special(base) &&
 	       !ldb_dn_is_null(base) &&
-	       fast_controls_stay_home(req->controls) &&
+	       fast_controls_are_plain(req->controls) &&
 	       !fast_asks_samba_to_construct(req->op.search.attrs);
 }
 

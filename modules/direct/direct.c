@@ -46,9 +46,11 @@ static bool is_plain(struct fast_session *session, struct ldb_request *req,
 	struct fast_schema_tag *schema = NULL;
 
 	if (search->base == NULL || search->tree == NULL ||
-	    ldb_dn_is_special(search->base) || !fast_may_shorten(session) ||
-	    !fast_controls_read(req->controls, controls) ||
-	    controls->of[FAST_CONTROL_PAGED] != NULL) {
+	    ldb_dn_is_special(search->base) || !fast_may_shorten(session)) {
+		return false;
+	}
+	fast_controls_read(req->controls, controls);
+	if (!fast_controls_within(controls, FAST_CONTROLS_DIRECT)) {
 		return false;
 	}
 	schema = fast_session_schema(session);

@@ -271,7 +271,10 @@ static bool may_go_unlocked(const struct fast_session *session,
 		talloc_get_type(talloc_parent(req), struct ldb_request);
 	struct fast_controls controls;
 
-	if (caller == NULL || !fast_controls_read(req->controls, &controls)) {
+	fast_controls_read(req->controls, &controls);
+	if (caller == NULL ||
+	    !fast_controls_within(&controls,
+				  FAST_CONTROLS_DIRECT | FAST_CONTROL(PAGED))) {
 		return false;
 	}
 	if (controls.of[FAST_CONTROL_PAGED] != NULL &&

@@ -131,7 +131,7 @@ bool fast_cursor_offer(struct fast_cursor *cursor, struct ldb_request *down,
 				     down, LDB_CONTROL_SERVER_SORT_OID) != NULL;
 	/* With a sort, it is `sorted` that vets the other controls. */
 	if (listing->is_sorted ? !ours_only
-			       : fast_controls_stay_home(down->controls)) {
+			       : fast_controls_are_plain(down->controls)) {
 		carrier =
 			fast_carrier_new(down, down, down->controls, ours_only);
 	}

@@ -218,7 +218,7 @@ static bool prepare_batches(struct fetch *f)
 			return false;
 		}
 	}
-	return f->controls != NULL && fast_controls_stay_home(f->controls);
+	return f->controls != NULL && fast_controls_are_plain(f->controls);
 }
 
 int fast_page_fetch(struct fast_session *session, struct ldb_module *under,

@@ -20,9 +20,16 @@ struct window {
 	bool incomplete; /* a reply could not be listed */
 };
 
+/* Samba adds a client's numbers as ints, and lets the sum wrap around. */
+static int64_t wrapped(int64_t sum)
+{
+	return (int32_t)(uint32_t)sum;
+}
+
 /*
  * The client gives an offset, from 1, into a list of the size that it supposes.
- * That is scaled to the real size as Windows does it.
+ * That is scaled to the real size as Windows does it: see Samba's
+ * vlv_calc_real_offset().
  */
 static int find_offset(const struct window *w, int64_t *target)
 {
@@ -39,7 +46,7 @@ static int find_offset(const struct window *w, int64_t *target)
 	} else if (offset == 0 || offset >= supposed) {
 		*target = size - 1;
 	} else if (supposed == size) {
-		*target = offset - 1;
+		*target = wrapped(offset - 1);
 	} else {
 		const double part =
 			(double)(offset - 1) / (double)(supposed - 1);
@@ -123,8 +130,9 @@ static int send_entries(const struct window *w, int64_t target, bool *refused)
 {
 	struct fast_cursor *cursor = w->cursor;
 	const int64_t size = (int64_t)cursor->guids.count;
-	const int64_t first = FAST_MAX(target - w->asked->beforeCount, 0);
-	const int64_t last = target + w->asked->afterCount;
+	const int64_t first =
+		FAST_MAX(wrapped(target - w->asked->beforeCount), 0);
+	const int64_t last = wrapped(target + w->asked->afterCount);
 	const int64_t wanted = (last < 0 ? size - 1 : last) - first + 1;
 	int ret = LDB_SUCCESS;
 
@@ -151,7 +159,7 @@ static struct ldb_control **response(const struct window *w, int64_t target,
 	if (result == NULL) {
 		return NULL;
 	}
-	result->targetPosition = (int)FAST_MAX(target + 1, 0);
+	result->targetPosition = target < 0 ? 0 : (int)wrapped(target + 1);
 	result->contentCount = (int)w->cursor->guids.count;
 	result->ctxid_len = sizeof(id);
 	result->contextId = talloc_memdup(result, &id, sizeof(id));

@@ -5,7 +5,7 @@
 
 static const char dn_attribute[] = "distinguishedName";
 
-static bool read_form(const struct fast_controls *controls, int *form)
+static int form_of(const struct fast_controls *controls)
 {
 	const struct ldb_control *control =
 		controls->of[FAST_CONTROL_EXTENDED_DN];
@@ -14,16 +14,11 @@ static bool read_form(const struct fast_controls *controls, int *form)
 	if (control == NULL) {
 		control = controls->of[FAST_CONTROL_STORAGE_FORMAT];
 	}
-	*form = control == NULL ? FAST_DN_PLAIN : 0;
-	if (control == NULL || control->data == NULL) {
-		return true;
+	if (control == NULL) {
+		return FAST_DN_PLAIN;
 	}
-	data = talloc_get_type(control->data, struct ldb_extended_dn_control);
-	if (data == NULL) {
-		return false;
-	}
-	*form = data->type;
-	return data->type == 0 || data->type == 1;
+	data = control->data;
+	return data == NULL ? 0 : data->type;
 }
 
 static bool ask_for_identifiers(TALLOC_CTX *mem_ctx, struct fast_dns_out *out)
@@ -57,12 +52,12 @@ bool fast_dns_out_prepare(TALLOC_CTX *mem_ctx, struct fast_dns_out *out,
 {
 	out->links.session = session;
 	out->links.req = req;
+	out->links.form = form_of(controls);
 	out->asked = out->attrs = req->op.search.attrs;
 	out->schema = fast_session_schema(session);
 	/* A callback can make another context reload the schema. */
 	if (out->schema == NULL || !fast_dn_syntaxes_are_known(out->schema) ||
-	    talloc_reference(mem_ctx, out->schema->schema) == NULL ||
-	    !read_form(controls, &out->links.form)) {
+	    talloc_reference(mem_ctx, out->schema->schema) == NULL) {
 		return false;
 	}
 	return out->links.form == FAST_DN_PLAIN ||

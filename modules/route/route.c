@@ -105,11 +105,12 @@ static bool are_usual(const struct fast_controls *controls)
 	const struct ldb_control *partition =
 		controls->of[FAST_CONTROL_CURRENT_PARTITION];
 
-	return !fast_controls_show_deleted_alone(controls) &&
-	       controls->of[FAST_CONTROL_PAGED] == NULL &&
+	return fast_controls_within(controls,
+				    FAST_CONTROLS_DIRECT &
+					    ~FAST_CONTROL(PHANTOM_ROOT)) &&
+	       !fast_controls_show_deleted_alone(controls) &&
 	       (partition == NULL ||
-		(partition->data == NULL && !partition->critical)) &&
-	       (search_options(controls) & LDB_SEARCH_OPTION_PHANTOM_ROOT) == 0;
+		(partition->data == NULL && !partition->critical));
 }
 
 /* Stock's backend refuses a control that no module has dealt with. */
@@ -210,9 +211,9 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	struct fast_controls controls;
 	struct route *r = NULL;
 
+	fast_controls_read(req->controls, &controls);
 	if (base != NULL && !ldb_dn_is_special(base) &&
 	    req->op.search.tree != NULL && fast_may_shorten(session) &&
-	    fast_controls_read(req->controls, &controls) &&
 	    are_usual(&controls)) {
 		r = talloc_zero(req, struct route);
 	}

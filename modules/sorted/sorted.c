@@ -83,7 +83,7 @@ static struct ldb_request *prepare(struct sorting *s,
 	struct fast_carrier *carrier = NULL;
 
 	if (down != NULL && ldb_save_controls(control, down, NULL) &&
-	    fast_controls_stay_home(down->controls)) {
+	    fast_controls_are_plain(down->controls)) {
 		carrier = fast_carrier_new(s, req, down->controls, true);
 	}
 	if (carrier == NULL || !fast_pblock_set_order(carrier->pb, &s->order)) {

@@ -94,6 +94,19 @@ def test_sorting(pair):
     assert pair.check(unasked).dns == pair.fast.ask(unasked).dns
 
 
+@pytest.mark.parametrize("user", [RESTRICTED, "Administrator"])
+def test_an_extended_dn_of_no_known_type(user, shared_dc, shared_servers):
+    """Stock fails at the first DN among the values. An entry sent before that kills the server."""
+    pair = ldap_pair(shared_dc, shared_servers, OpenLdapCaller, user)
+    search = Search(awkward.NEST_OU, SUB, attrs=("cn", "member"))
+    for kind in (2, -1, 2**31 - 1):
+        for key in ("cn", "whenCreated"):
+            for reverse in (0, 1):
+                controls = (f"extended_dn:1:{kind}", f"server_sort:1:{reverse}:{key}")
+                assert pair.check(search.but(controls=controls)).code != 0
+    assert pair.check(search).entries
+
+
 def test_referrals_and_other_partitions(pair):
     for controls in ((), ("domain_scope:1",), ("search_options:1:1",), (PHANTOM_ROOT,)):
         for base in (BASE_DN, awkward.CONFIG_DN, "DC=example,DC=com", ""):

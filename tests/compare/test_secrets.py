@@ -88,6 +88,13 @@ def test_no_derived_file_holds_a_secret(own_dc, other_process):
     raw = ldb.Ldb(str(partition), options=["modules:", "ldb_fast:mode=off"])
     secrets += [bytes(m["unicodePwd"][0]) for m in raw.search(BASE_DN, SUB, "(unicodePwd=*)")]
     assert len(secrets) > 20
+    # Samba lets users read this one, but it holds a private key.
+    key = b"a PKCS #12 file with a private key"
+    awkward.change(pair.fast.db, awkward.user_dn("late"), "userPKCS12", key)
+    for attrs in (None, ("userPKCS12",)):
+        found = pair.check(Search(awkward.user_dn("late"), BASE, attrs=attrs))
+        assert found.entries[0].values("userPKCS12") == (key,)
+    secrets.append(key)
 
     folders = derived_folders(dc)
     assert other_process(files_holding, folders, [b"guarded2@example.com"])

@@ -72,6 +72,18 @@ def test_random_windows(pair, rng):
     assert shown > 40
 
 
+def test_numbers_that_overflow(pair):
+    top, bottom = 2**31 - 1, -(2**31)
+    few = PEOPLE.but(filter="(|(cn=user7)(cn=user8)(cn=user9)(cn=user10))")
+    assert View(pair, few).show(f"{-top}:1:2:0").entries
+    view = View(pair, few)
+    offsets = ("1:0", "3:0", "-2:0", f"{top}:0", f"{bottom}:0", f"{bottom + 1}:0", ">=user8")
+    for place in (*offsets, f"{top - 1}:{top}", f"2:{bottom}", f"{bottom}:{top}"):
+        for before in (1, top, -top, bottom):
+            for after in (1, top, -top, bottom):
+                view.show(f"{before}:{after}:{place}")
+
+
 def test_a_later_window_keeps_the_list_and_the_controls(pair):
     view = View(pair, PEOPLE.but(controls=("extended_dn:1:1",)))
     assert view.show("0:2:1:0").referrals

@@ -155,7 +155,8 @@ def _encode(control):
         return bytes([tag, sum(map(len, parts))]) + b"".join(parts)
 
     def number(text):
-        return tagged(0x02, int(text).to_bytes(int(text).bit_length() // 8 + 1, "big"))
+        length = int(text).bit_length() // 8 + 1
+        return tagged(0x02, int(text).to_bytes(length, "big", signed=True))
 
     name, critical, *fields = control.split(":")
     match name:

@@ -4,74 +4,15 @@
 #include <tevent.h>
 
 #include "ldb-fast/session/file.h"
-#include "ldb-fast/request/carrier.h"
-
-static bool is_plain(const struct ldb_control *control)
-{
-	static const char *const plain[] = {
-		FAST_OID_NO_GLOBAL_CATALOG,
-		LDB_CONTROL_EXTENDED_DN_OID,
-		LDB_CONTROL_SHOW_DELETED_OID,
-		LDB_CONTROL_SHOW_RECYCLED_OID,
-		LDB_CONTROL_DOMAIN_SCOPE_OID,
-		LDB_CONTROL_SHOW_DEACTIVATED_LINK_OID,
-	};
-
-	/* Samba blanks the OID of a control that it has decided to ignore. */
-	if (control->oid == NULL || fast_carrier_in(control) != NULL) {
-		return true;
-	}
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(plain); i++) {
-		if (strcmp(control->oid, plain[i]) == 0) {
-			return true;
-		}
-	}
-	return strcmp(control->oid, LDB_CONTROL_SD_FLAGS_OID) == 0 &&
-	       talloc_get_type(control->data, struct ldb_sd_flags_control) !=
-		       NULL;
-}
-
-static bool stays_home(const struct ldb_control *control)
-{
-	const struct ldb_search_options_control *options = NULL;
-
-	if (strcmp(control->oid, LDB_CONTROL_SEARCH_OPTIONS_OID) == 0) {
-		options = talloc_get_type(control->data,
-					  struct ldb_search_options_control);
-	}
-	return options != NULL &&
-	       (options->search_options & LDB_SEARCH_OPTION_PHANTOM_ROOT) == 0;
-}
-
-bool fast_controls_stay_home(struct ldb_control *const *controls)
-{
-	for (size_t i = 0; controls != NULL && controls[i] != NULL; i++) {
-		if (!is_plain(controls[i]) && !stays_home(controls[i])) {
-			return false;
-		}
-	}
-	return true;
-}
 
 bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
 {
-	static const char *const stateful[] = {
-		LDB_CONTROL_VLV_REQ_OID,
-		LDB_CONTROL_DIRSYNC_OID,
-		LDB_CONTROL_DIRSYNC_EX_OID,
-		LDB_CONTROL_NOTIFICATION_OID,
-	};
+	struct fast_controls controls;
 
-	if (!page_failed &&
-	    ldb_request_get_control(req, LDB_CONTROL_PAGED_RESULTS_OID)) {
-		return false;
-	}
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(stateful); i++) {
-		if (ldb_request_get_control(req, stateful[i]) != NULL) {
-			return false;
-		}
-	}
-	return true;
+	fast_controls_read(req->controls, &controls);
+	return (controls.present &
+		(FAST_CONTROLS_FOLLOWING | FAST_CONTROL(VLV) |
+		 (page_failed ? 0 : FAST_CONTROL(PAGED)))) == 0;
 }
 
 bool fast_may_take_over(struct fast_session *session)
@@ -192,20 +133,4 @@ const char *fast_tree_attribute(const struct ldb_parse_tree *tree)
 	default:
 		return NULL;
 	}
-}
-
-const struct ldb_server_sort_control *
-fast_sort_key(const struct ldb_control *control)
-{
-	struct ldb_server_sort_control *const *keys =
-		control == NULL
-			? NULL
-			: talloc_get_type(control->data,
-					  struct ldb_server_sort_control *);
-
-	if (keys == NULL || keys[0] == NULL || keys[1] != NULL ||
-	    keys[0]->attributeName == NULL) {
-		return NULL;
-	}
-	return keys[0];
 }

@@ -3,15 +3,9 @@
 #ifndef LDB_FAST_REQUEST_FORWARD_H
 #define LDB_FAST_REQUEST_FORWARD_H
 
-#include "ldb-fast/samba/oids.h"
+#include "ldb-fast/request/controls.h"
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/samba/attributes.h"
-
-/*
- * Whether the controls only shape the answer: they keep no state between
- * requests, and leave access and the choice of partition alone.
- */
-bool fast_controls_stay_home(struct ldb_control *const *controls);
 
 /*
  * Whether it can be run twice: a cursor can't be read twice, and a notification
@@ -60,10 +54,6 @@ static inline bool fast_reply_is_last(const struct ldb_reply *ares)
 	return ares == NULL || ares->error != LDB_SUCCESS ||
 	       ares->type == LDB_REPLY_DONE;
 }
-
-/* The one key of a sort control, which may be NULL. NULL if it has more. */
-const struct ldb_server_sort_control *
-fast_sort_key(const struct ldb_control *control);
 
 /* The attribute that a term tests. NULL for AND, OR and NOT. */
 const char *fast_tree_attribute(const struct ldb_parse_tree *tree);

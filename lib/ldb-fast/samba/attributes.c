@@ -25,9 +25,10 @@ static const char *const dc_secrets[] = {
 /* Samba lists these with the others, but they belong to secrets.ldb. */
 static const char *const file_secrets[] = {"secret", "priorSecret", NULL};
 
-/* Secret on some DCs, or in SSSD's files. */
+/* Secret on some DCs, or in SSSD's files. userPKCS12 holds private keys. */
 static const char *const other_secrets[] = {"userPassword", "unixUserPassword",
-					    "cachedPassword", NULL};
+					    "cachedPassword", "userPKCS12",
+					    NULL};
 
 const char *const fast_never_returned[] = {"parentGUID",
 					   "msDS-KeyVersionNumber", NULL};
