@@ -31,6 +31,13 @@ use_backports() {
 		>"$1/etc/apt/preferences.d/backports"
 }
 
+# use_security ROOT RELEASE: from now on, apt there sees RELEASE's security updates.
+# Debian and its mirrors keep them beside the main archive.
+use_security() {
+	sed -E "s|/? $2 |-security $2-security |" "$1/etc/apt/sources.list" \
+		>"$1/etc/apt/sources.list.d/security.list"
+}
+
 # make_chroot NAME SUITE: makes a minimal system in $CHROOTS/NAME, unless one is there.
 # SUITE is a Debian release, or RELEASE-backports for that release with a newer Samba.
 make_chroot() {
@@ -67,13 +74,19 @@ in_chroot() {
 	' "$@"
 }
 
-# run_on SUITE [VERB...]: runs ./run VERB (default: test) on a copy of the tree in a chroot.
+# run_on SUITE [VERB...]: runs ./run VERB (default: test) on a copy of the tree, in a chroot
+# that has every update.
 run_on() {
 	local suite=$1 root=$CHROOTS/$1 variables
 	shift
 	make_chroot "$suite" "$suite"
 	exec 9<"$root"
 	flock --nonblock 9 || die "$root: another ./run is using it; wait for that one"
+
+	use_security "$root" "${suite%-backports}"
+	in_chroot "$root" DEBIAN_FRONTEND=noninteractive sh -c \
+		'apt-get -qq update && apt-get -qq -y --no-install-recommends dist-upgrade >/dev/null' ||
+		say "$root: could not be updated; going on with the packages that it has"
 
 	copy_source "$root/srv/ldb-fast"
 	lend_waf "$root/srv/ldb-fast"
