@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: LGPL-3.0-or-later
 # Installs ldb-fast on a DC in a clean chroot: from the .deb, from a git URL, and
-# under an upgrade of Samba. Each test is a script in tests/packaging.
+# under a security update and an upgrade of Samba. Each test is a script in tests/packaging.
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 
@@ -14,7 +14,7 @@ release=$(source /etc/os-release && echo "$VERSION_CODENAME")
 suite=${LDB_FAST_SUITE:-$release}
 tests=(deb git)
 if [[ $suite == "$release" ]]; then
-	tests+=(upgrade)
+	tests+=(security upgrade)
 fi
 if (($# == 0)); then
 	set -- "${tests[@]}"
@@ -23,14 +23,14 @@ for test in "$@"; do
 	[[ " ${tests[*]} " == *" $test "* ]] || die "$test: no such test on $suite; choose from: ${tests[*]}"
 done
 
-# An administrator's machine: Samba, and nothing to build with.
+# An administrator's machine: the last point release's Samba, and nothing to build with.
 make_chroot "$suite-dc" "$suite"
 # shellcheck disable=SC2016
 in_chroot "$CHROOTS/$suite-dc" DEBIAN_FRONTEND=noninteractive sh -c \
 	'apt-get -qq update && apt-get -qq install -y --no-install-recommends "$@" >/dev/null' sh \
 	samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules ldb-tools \
 	ldap-utils git
-if [[ $* =~ deb|upgrade ]]; then
+if [[ $* =~ deb|security|upgrade ]]; then
 	"$TOP/run" deb
 fi
 
@@ -50,9 +50,13 @@ for test in "$@"; do
 		lend_waf "$root/srv"
 		in_chroot "$root" bash /srv/from-git.sh
 		;;
-	upgrade)
+	security | upgrade)
 		cp "$BUILD"/deb/*.deb "$root/srv"
-		use_backports "$root" "$release"
+		if [[ $test == security ]]; then
+			use_security "$root" "$release"
+		else
+			use_backports "$root" "$release"
+		fi
 		in_chroot "$root" bash /srv/samba-upgrade.sh
 		;;
 	esac

@@ -3,11 +3,14 @@
 
 #include "ldb-fast/samba/stack.h"
 #include "ldb-fast/session/connect.h"
+#include "ldb-fast/session/label.h"
 #include "modules/modules.h"
 
 #define DIRECT_PATH                                                           \
 	(FAST_CAN_SKIP_IDLE | FAST_CAN_ROUTE | FAST_CAN_CONSTRUCT_FOR_LOGON | \
 	 FAST_CAN_SKIP_IN_TRANSACTION | FAST_CAN_HOLD_SCHEMA)
+
+#define ON_ANY_BUILD FAST_CAN_DEFER_LOCK
 
 /* What each word of "skip modules" switches off. */
 static const struct {
@@ -144,15 +147,6 @@ static void insert(struct ldb_module *upper, struct ldb_module *module)
 	ldb_module_set_next(upper, module);
 }
 
-static bool is_accepted(const struct fast_session *session,
-			struct ldb_module *samba)
-{
-	struct fast_code code;
-
-	return fast_code_of(samba, &code) &&
-	       fast_session_accepts(session, &code);
-}
-
 static struct ldb_module *named(const struct fast_session *session,
 				const char *name)
 {
@@ -176,25 +170,7 @@ static void find_sambas_modules(struct fast_session *session)
 /* The capabilities that Samba's code allows, in a known stack. */
 static unsigned allowed_by_code(const struct fast_session *session)
 {
-	const struct fast_stack *stack = &session->stack;
-	unsigned allowed = FAST_CAN_DEFER_LOCK;
-
-	if (is_accepted(session, named(session, "dsdb_paged_results"))) {
-		allowed |= FAST_CAN_PAGE;
-	}
-	if (is_accepted(session, stack->operational)) {
-		allowed |= FAST_CAN_CONSTRUCT;
-	}
-	if (!is_accepted(session, stack->aclread)) {
-		return allowed;
-	}
-	allowed |= FAST_CAN_PROBE_ACLREAD | FAST_CAN_SKIP_ACLREAD;
-	/* These rest on the code of all that lies below rootdse. */
-	if (is_accepted(session, stack->rootdse)) {
-		allowed |= DIRECT_PATH | FAST_CAN_SORT;
-		allowed |= (allowed & FAST_CAN_PAGE) != 0 ? FAST_CAN_VIEW : 0;
-	}
-	return allowed;
+	return fast_session_accepts_build(session) ? ~0U : ON_ANY_BUILD;
 }
 
 /* Takes out what the settings skip, and notes what else is left out. */
@@ -323,13 +299,15 @@ static void arrange(struct fast_session *session)
 	struct ldb_module *over_partition = above(session, "partition");
 	unsigned unused = 0;
 
-	/* No module searches above the gate of a plain file. */
-	if (*stack->head == stack->gate) {
-		stack->capabilities =
-			apply_settings(session, FAST_CAN_DEFER_LOCK, &unused);
-		return;
-	}
+	/* A plain file has no access control, and so only one level. */
 	if (over_partition == NULL) {
+		stack->capabilities = FAST_CAN_MATCH;
+		/* The lock must be taken for a module that is above the gate.
+		 */
+		if (*stack->head == stack->gate) {
+			stack->capabilities |= apply_settings(
+				session, FAST_CAN_DEFER_LOCK, &unused);
+		}
 		return;
 	}
 	if (strcmp(ldb_module_get_name(*stack->head), "samba_dsdb") == 0 &&
@@ -337,6 +315,10 @@ static void arrange(struct fast_session *session)
 	    ldb_module_next(ldb_module_next(over_partition)) == stack->gate) {
 		stack->is_known =
 			fast_stack_is_known(*stack->head, stack->gate);
+		if (stack->is_known) {
+			stack->build =
+				fast_code_of_build(*stack->head, stack->gate);
+		}
 		lift(session, over_partition);
 		note_opened_state(session);
 	}
@@ -345,6 +327,7 @@ static void arrange(struct fast_session *session)
 	} else {
 		apply_settings(session, 0, &stack->out_for_stack);
 	}
+	fast_label_show_level(session);
 }
 
 static int on_init(struct ldb_module *module)

@@ -24,11 +24,14 @@ def accept(
     """Compares with stock on this directory, and if nothing differs, accepts Samba's code.
 
     `user` is whose access to compare with; the default is an ordinary user of the domain.
-    The database is only read. Connections that are made afterwards use what was accepted.
+    The database is only read. Connections that are made afterwards use what was accepted, and
+    `status` names the processes that need a restart for it.
     """
     found = database.find(url, configfile)
     plugin.require()
     report = _run_trial(found, user)
+    if found.is_dc and not report["code"]:
+        raise Error(f"{found.path}: this build of Samba cannot be identified; upgrade ldb-fast")
     with database.explained(found.path):
         enabled = marker.read(found.path)
         if enabled is None:

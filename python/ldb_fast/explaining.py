@@ -9,7 +9,7 @@ from typing import Any
 
 import ldb
 
-from . import connection, database, filters, plugin
+from . import connection, database, filters, levels, plugin
 from ._native import Error, search
 from .database import Location
 from .reports import Explanation
@@ -33,7 +33,9 @@ def explain(
     if scope not in SCOPES:
         raise Error(f"{scope}: no such scope; choose base, one or sub")
     found = database.find(url, configfile)
-    db = connection.open_enabled(found, user)
+    options = [levels.option("narrow")] if levels.running(found) == "narrow" else []
+    db = connection.open_enabled(found, user, options)
+    level = plugin.ask(db, "status")["level"]
     if base is None:
         base = str(db.get_default_basedn() or "")
     try:
@@ -63,6 +65,7 @@ def explain(
         "base": base,
         "scope": scope,
         "user": user,
+        "level": level,
         "returned": len(result),
         "microseconds": round(seconds * 1e6),
         "searches": searches,

@@ -43,16 +43,19 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "accelerating": False,
         "health": "",
         "problems": [],
+        "notes": [],
         "plugin": plugin.about(),
         "directory": directory,
         "kind": "dc" if found.is_dc else "plain",
         "mode": None,
+        "level": None,
         "shadow": {"enabled": bool(enabled and enabled.shadow), "configured": False},
         "saving": None,
         "switched_off": None,
         "modules": [],
         "left_out": [],
         "samba_code": [],
+        "reviewed": None,
         "setting_errors": [],
         "refused_indexes": [],
         "counters": {},
@@ -81,10 +84,13 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         report["setting_errors"] += found.config.ignored_lines()
 
     obstacles = list(_obstacles(report, unattached))
-    findings = [*obstacles, *_other_findings(report)]
+    findings = [*obstacles, *_other_findings(report), *_level_findings(report, found.settings)]
+    report["level"] = report["level"] and (processes.level(report["processes"]) or report["level"])
     report["accelerating"] = not obstacles
     report["health"] = max((level for level, _ in findings), default=Health.OK).name.lower()
-    report["problems"] = [text for _, text in sorted(findings, key=lambda item: -item[0])]
+    findings.sort(key=lambda item: -item[0])
+    report["problems"] = [text for health, text in findings if health != Health.OK]
+    report["notes"] = [text for health, text in findings if health == Health.OK]
     return report
 
 
@@ -163,24 +169,37 @@ def _behind(report: Status) -> Iterator[tuple[Health, str]]:
         )
 
 
-def _left_out(report: Status) -> Iterator[tuple[Health, str]]:
-    accept = command_for("accept", Path(report["path"]))
-    remedies = {
-        "code": "this build of the Samba code that would be bypassed is new to ldb-fast; "
-        f"to compare with stock and accept it, run: {accept}",
-        "stack": "Samba's stack of modules is not one that ldb-fast knows; "
-        "upgrade ldb-fast, or take any added module out of @MODULES",
-    }
-    for reason, remedy in remedies.items():
-        if names := [out["module"] for out in report["left_out"] if out["reason"] == reason]:
-            yield Health.WARNING, f"{', '.join(names)}: left out, since {remedy}"
+def _level_findings(report: Status, settings: dict[str, str]) -> Iterator[tuple[Health, str]]:
+    """The report's level is still that of a new process."""
+    if names := [out["module"] for out in report["left_out"] if out["reason"] == "stack"]:
+        yield (
+            Health.WARNING,
+            f"{', '.join(names)}: left out, since Samba's stack of modules is not one that "
+            "ldb-fast knows; upgrade ldb-fast, or take any added module out of @MODULES",
+        )
+    elif report["level"] == "narrow" and "none" in settings.get("accepted code", ""):
+        yield Health.OK, "the indexes only narrow clients' searches: smb.conf accepts no build"
+    elif report["level"] == "narrow":
+        running = processes.level(report["processes"])
+        when = "once samba restarts, " if running == "full" else ""
+        yield (
+            Health.OK,
+            f"{when}the indexes only narrow clients' searches, since the installed build of Samba "
+            "is neither reviewed nor accepted; for faster listings, pages and logons too, "
+            f"upgrade ldb-fast, or run: {command_for('accept', Path(report['path']))}",
+        )
+    elif narrow := [p for p in report["processes"] if p["level"] == "narrow"]:
+        yield (
+            Health.WARNING,
+            f"the indexes only narrow in {processes.summary(narrow)}, which opened the database "
+            "before this build of Samba was installed or accepted; restart samba",
+        )
 
 
 def _other_findings(report: Status) -> Iterator[tuple[Health, str]]:
     if report["mode"] == "shadow" and (mismatches := report["counters"]["mismatches"]):
         yield Health.CRITICAL, f"{mismatches} sampled answers were unlike stock's; see Samba's log"
     yield from _behind(report)
-    yield from _left_out(report)
     for error in report["setting_errors"]:
         yield Health.WARNING, f"{error}; correct smb.conf"
     for refused in report["refused_indexes"]:

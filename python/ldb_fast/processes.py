@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from . import _native
-from .reports import Mode, Process
+from .reports import Level, Mode, Process
 
 
 def using(
@@ -30,6 +30,12 @@ def using(
     return sorted(found, key=lambda process: process["pid"])
 
 
+def level(processes: Iterable[Process]) -> Level | None:
+    """The lowest that any of them has, or None if none is attached."""
+    levels = {process["level"] for process in processes}
+    return "narrow" if "narrow" in levels else "full" if "full" in levels else None
+
+
 def summary(processes: Iterable[Process]) -> str:
     """Counts them by name, such as "ldap x5, smbd (812)". Only one that is alone has its PID."""
     pids = collections.defaultdict(list)
@@ -45,9 +51,12 @@ def summary(processes: Iterable[Process]) -> str:
 
 def _describe(process: Path, directory: str | None, in_shadow: bool, settings_hash: int) -> Process:
     name = os.fsdecode((process / "comm").read_bytes()).removesuffix("\n")
-    labels = _labels(process, directory) if directory else None
+    maps = (process / "maps").read_bytes()
+    labels = _labels(maps, directory) if directory else None
     mode: Mode | None = None
-    if labels:
+    its_level: Level | None = None
+    if labels and directory:
+        its_level = "narrow" if _label_start(directory) + b"narrow" in maps else "full"
         shadows = {"yes": True, "no": False, "enable": in_shadow}
         mode = "shadow" if any(shadows[shadow] for shadow, _ in labels) else "serve"
     hashes = {settings for _, settings in labels or ()}
@@ -56,6 +65,7 @@ def _describe(process: Path, directory: str | None, in_shadow: bool, settings_ha
         "name": name,
         "attached": labels is not None,
         "mode": mode,
+        "level": its_level,
         "settings_differ": bool(settings_hash and hashes - {0, settings_hash}),
     }
 
@@ -69,12 +79,14 @@ def _has_open(process: Path, database: Path, wanted: os.stat_result) -> bool:
     return False
 
 
-def _labels(process: Path, directory: str) -> list[tuple[str, int]] | None:
+def _label_start(directory: str) -> bytes:
+    return b"/memfd:ldb-fast:%016x:" % _native.hash(os.fsencode(directory))
+
+
+def _labels(maps: bytes, directory: str) -> list[tuple[str, int]] | None:
     """Reads what session/label.h describes, or returns None if the process is not attached."""
-    maps = (process / "maps").read_bytes()
     # A mapping of an earlier, deleted file counts: its process moves over when it next works.
     if b" " + os.fsencode(os.path.realpath(Path(directory, "control"))) not in maps:
         return None
-    label = rb"/memfd:ldb-fast:%016x:(yes|no|enable):([0-9a-f]{16})"
-    found = re.findall(label % _native.hash(os.fsencode(directory)), maps)
+    found = re.findall(_label_start(directory) + rb"(yes|no|enable):([0-9a-f]{16})", maps)
     return [(shadow.decode(), int(settings, 16)) for shadow, settings in found]

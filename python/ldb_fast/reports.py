@@ -8,6 +8,7 @@ from typing import Literal, NotRequired, TypedDict
 State = Literal[
     "current", "stale", "missing", "building", "damaged", "outdated", "foreign", "stock"
 ]
+Level = Literal["narrow", "full"]
 Mode = Literal["serve", "shadow", "verify"]
 
 
@@ -105,7 +106,7 @@ class Accepted(TypedDict):
 class Process(TypedDict):
     """A process that has the database open. One that is not attached needs a restart.
 
-    `mode` is None if it is not attached, or runs a release that does not tell.
+    `mode` and `level` are None if it is not attached, or runs a release that does not tell.
     `settings_differ` is whether smb.conf has other ldb_fast settings than the process has.
     """
 
@@ -113,6 +114,7 @@ class Process(TypedDict):
     name: str
     attached: bool
     mode: Mode | None
+    level: Level | None
     settings_differ: bool
 
 
@@ -149,6 +151,9 @@ class Status(TypedDict):
     """`health` is the name of a `Health`, and `problems` says why it is not "ok".
 
     `mode` is "shadow" if any process is in it. With none running, it is what a new one would get.
+    `level` is likewise "narrow" if any process is at that level. `notes` says what more there
+    is to gain. `samba_code` names the installed build, and `reviewed` its package, if it is one
+    that this release was reviewed for.
     `counters_since` is the Unix time of the last reset.
     """
 
@@ -157,16 +162,19 @@ class Status(TypedDict):
     accelerating: bool
     health: str
     problems: list[str]
+    notes: list[str]
     plugin: About | None
     directory: str | None
     kind: Literal["dc", "plain"]
     mode: Mode | None
+    level: Level | None
     shadow: Shadow
     saving: Saving | None
     switched_off: Literal["crashes", "mismatch", "disabled"] | None
     modules: list[str]
     left_out: list[LeftOut]
     samba_code: list[str]
+    reviewed: str | None
     setting_errors: list[str]
     refused_indexes: list[RefusedIndex]
     counters: dict[str, int]
@@ -215,12 +223,14 @@ class Explanation(TypedDict):
     """A search as its caller saw it, and every backend search that Samba made for it.
 
     `unknown_attributes` are those of the filter, or asked for, that a DC's schema lacks.
+    `level` is the one at which it ran: "narrow" if a running process is, or a new one would be.
     """
 
     filter: str
     base: str
     scope: str
     user: str | None
+    level: Level
     returned: int
     microseconds: int
     searches: list[BackendSearch]

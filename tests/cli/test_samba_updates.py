@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""After an update of Samba, a bypass stays out until its new code is accepted.
+"""After an update of Samba, the indexes only narrow until its new build is accepted.
 
-An update is a private copy of the distribution's modules, with some bytes changed.
+An update is a private copy of the distribution's modules or libraries, with some bytes changed.
 """
 
+import dataclasses
 import os
 import re
 import shutil
@@ -25,10 +26,7 @@ from support.pair import enabled, ldap_pair
 
 STOCK_MODULES, BUILD = os.environ["LDB_MODULES_PATH"].split(":")
 SEALED = f"CN=sealed,CN=Users,{BASE_DN}"
-BYPASSES = {"paged": "paged_results.so", "acl_memo": "aclread.so", "operational": "operational.so"}
-# These rest on the code of those three, and of most other modules.
-WIDE = dict.fromkeys(("direct", "sorted"), "code")
-GUARDED = {*BYPASSES, *WIDE}
+BYPASSES = {"paged", "acl_memo", "operational", "direct", "sorted"}
 
 # aclread no longer lets anyone test that objectGUID is present.
 STRICTER_ACLREAD = {"aclread.so": (b"\0objectGUID\0", b"\0objectGUIX\0")}
@@ -36,7 +34,9 @@ STRICTER_ACLREAD = {"aclread.so": (b"\0objectGUID\0", b"\0objectGUIX\0")}
 STRICTER_OPERATIONAL = {"operational.so": (b"\0canonicalName\0", b"\0canonicalNamX\0")}
 # partition words its referrals differently.
 OTHER_REFERRALS = {"partition.so": (b"%s://%s/%s%s", b"%s://%s:%s%s")}
-REWORDED = dict.fromkeys(BYPASSES.values(), (b"version mismatch", b"version conflict"))
+REWORDED = {"aclread.so": (b"version mismatch", b"version conflict")}
+# libldbsamba no longer lets anyone follow nested groups.
+STRICTER_IN_CHAIN = {"libldbsamba-": (b"1.2.840.113556.1.4.1941", b"1.2.840.113556.1.4.1949")}
 
 
 @pytest.fixture(scope="module")
@@ -62,20 +62,38 @@ def path(site):
 
 @pytest.fixture
 def update(tmp_path):
-    """`update({file: (old, new)})` gives the environment of a Samba with those bytes changed."""
+    """`update({file: (old, new)})` gives the environment of a Samba with those bytes changed.
+
+    A library is named by the start of its file's name.
+    """
 
     def make(changes):
-        folder = tmp_path / "modules"
-        folder.mkdir()
+        modules, libraries = tmp_path / "modules", tmp_path / "libraries"
+        modules.mkdir()
+        libraries.mkdir()
         for module in Path(STOCK_MODULES).glob("*.so"):
-            shutil.copy(module, folder)
+            shutil.copy(module, modules)
         for name, (old, new) in changes.items():
-            image = (folder / name).read_bytes()
+            original = installed(name)
+            image = original.read_bytes()
             assert old in image
-            (folder / name).write_bytes(image.replace(old, new))
-        return {"LDB_MODULES_PATH": f"{folder}:{BUILD}"}
+            soname = re.sub(r"(\.so\.\d+).*", r"\1", original.name)
+            copy = libraries / soname if name.startswith("lib") else modules / name
+            copy.write_bytes(image.replace(old, new))
+        return {"LDB_MODULES_PATH": f"{modules}:{BUILD}", "LD_LIBRARY_PATH": str(libraries)}
 
     return make
+
+
+def installed(name):
+    if not name.startswith("lib"):
+        return Path(STOCK_MODULES, name)
+    return Path(re.search(rf"/\S+/{re.escape(name)}\S*", Path("/proc/self/maps").read_text())[0])
+
+
+def build_id(name):
+    notes = subprocess.check_output(["readelf", "-n", installed(name)], text=True)
+    return bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
 
 
 def left_out(report):
@@ -95,7 +113,7 @@ def test_a_fix_in_a_bypassed_module_holds_over_ldap(site, update):
             assert pair.check(search).entries
             assert pair.check(search.but(page_size=5)).entries
     assert pair.grown["scoped_searches"]
-    assert not pair.grown["acl_memo_searches"] + pair.grown["acl_probes"]
+    assert not pair.grown["acl_memo_searches"]
     assert not pair.grown["operational_searches"]
     assert not pair.grown["direct_searches"] + pair.grown["routed_searches"]
 
@@ -106,30 +124,39 @@ def test_a_fix_in_a_bypassed_module_holds_over_ldap(site, update):
 
 
 @pytest.mark.parametrize(
-    ("change", "module", "difference"),
+    ("change", "difference"),
     [
-        (STRICTER_ACLREAD, "acl_memo", r"objectGUID=\*.*only ldb-fast returns"),
-        (STRICTER_OPERATIONAL, "operational", "canonicalName of .* differs"),
-        (OTHER_REFERRALS, "direct", "unlike stock's answer"),
+        (STRICTER_ACLREAD, r"objectGUID=\*.*only ldb-fast returns"),
+        (STRICTER_OPERATIONAL, "canonicalName of .* differs"),
+        (OTHER_REFERRALS, "unlike stock's answer"),
+        (STRICTER_IN_CHAIN, "1941.* unlike stock's answer"),
     ],
-    ids=["aclread", "operational", "partition"],
+    ids=["aclread", "operational", "partition", "libldbsamba"],
 )
-def test_a_change_that_we_would_undo_is_refused(cli, path, update, change, module, difference):
+def test_a_change_that_we_would_undo_is_refused(cli, path, update, change, difference):
     env = update(change)
     assert re.search(difference, cli.refusal("accept", "-H", path, "--as-user", READER, env=env))
-    report = cli.json("status", "-H", path, env=env, code=1)
-    assert left_out(report) == {module: "code", **WIDE}
-    assert set(report["modules"]) & GUARDED == GUARDED - {module, *WIDE}
-    assert "route" not in report["modules"]
+    report = cli.json("status", "-H", path, env=env)
+    assert report["level"] == "narrow"
+    assert left_out(report) == dict.fromkeys(BYPASSES, "code")
+    assert not {*BYPASSES, "route"} & set(report["modules"])
 
 
 def test_a_harmless_change_is_accepted(cli, site, path, update):
     env = update(REWORDED)
     cli("enable", "-H", path, env=env)
-    (problem,) = cli.json("status", "-H", path, env=env, code=1)["problems"]
-    assert problem.endswith(f"run: ldb-fast accept -H {path}")
-    metrics = cli("status", "-H", path, "--prometheus", env=env, code=1).stdout
-    assert re.search(r'^ldb_fast_modules_left_out{.*reason="code"} 5$', metrics, re.M)
+    lines = cli("status", "-H", path, env=env).stdout.splitlines()
+    assert lines[0] == f"OK: {path}: accelerating"
+    assert re.fullmatch(f"note: the indexes only narrow .* ldb-fast accept -H {path}", lines[1])
+
+    def levels_told(code):
+        """By status, by Prometheus and by explain."""
+        metrics = cli("status", "-H", path, "--prometheus", env=env, code=code).stdout
+        return {
+            cli.json("status", "-H", path, env=env, code=code)["level"],
+            *re.findall(r'^ldb_fast_level{.*level="(\w+)"} 1$', metrics, re.M),
+            cli.json("explain", "-H", path, "(sn=x*)", env=env)["level"],
+        }
 
     db = ldb_fast.connect(path)
     with site.serve(env=env) as server:
@@ -141,104 +168,122 @@ def test_a_harmless_change_is_accepted(cli, site, path, update):
             return ldb_fast.counters(db)["acl_memo_searches"] > before
 
         assert not bypassed()
+        assert levels_told(0) == {"narrow"}
         sequence = db.sequence_number(ldb.SEQ_HIGHEST_SEQ)
-        accepted = cli.json("accept", "-H", path, env=env)
+        said = cli("accept", "-H", path, env=env).stdout
         assert db.sequence_number(ldb.SEQ_HIGHEST_SEQ) == sequence
         assert bypassed()
+        # The server still has the connections that it made as it started.
+        assert said.endswith("installed or accepted; restart samba\n")
+        assert levels_told(1) == {"narrow"}
 
     cli("enable", "-H", path, env=env)
+    with site.serve(env=env):
+        assert levels_told(0) == {"full"}
     report = cli.json("status", "-H", path, env=env)
-    assert report["samba_code"] == accepted["code"]
-    assert set(report["modules"]) > GUARDED
+    assert f"accepted {report['samba_code'][0]}\n" in said
+    assert set(report["modules"]) > BYPASSES
+    assert report["notes"] == []
 
 
-@pytest.mark.parametrize("name", ["extended_dn_in", "show_deleted", "encrypted_secrets"])
-def test_a_change_in_any_module_on_the_way_leaves_the_direct_path_out(cli, path, update, name):
-    env = update({f"{name}.so": (b"version mismatch", b"version conflict")})
-    assert left_out(cli.json("status", "-H", path, env=env, code=1)) == WIDE
+def test_a_running_server_keeps_its_level_under_an_update(cli, site, path, update):
+    with site.serve():
+        report = cli.json("status", "-H", path, env=update(REWORDED))
+    assert report["level"] == "full"
+    assert report["notes"][0].startswith("once samba restarts, the indexes only narrow")
+
+
+def test_the_benchmark_runs_at_the_dcs_level(cli, path, update):
+    command = ("bench", "-H", path, "--rows", "base")
+    assert "narrow level" in cli(*command, env=update(REWORDED)).stdout
+    assert "narrow level" not in cli(*command).stdout
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("rootdse.so", "extended_dn_in.so", "partition.so", "libldb.so", "libldb-key-value"),
+        *("libldb-tdb-int", "libldb-mdb-int", "libldbsamba-", "libdsdb-module", "libsamdb.so"),
+        *("libsamdb-common", "libsamba-security-"),
+    ],
+)
+def test_another_build_of_any_part_is_noticed(cli, path, update, name):
+    env = update({name: (build_id(name), build_id(name)[::-1])})
+    assert cli.json("status", "-H", path, env=env)["level"] == "narrow"
+
+
+def test_the_same_bytes_elsewhere_are_the_same_build(cli, path, update):
+    same = (b"ELF", b"ELF")
+    env = update({"aclread.so": same, "libldbsamba-": same})
+    assert cli.json("status", "-H", path, env=env)["level"] == "full"
+
+
+def test_files_with_no_build_id_are_told_apart(cli, path, update):
+    env = update({})
+    module = Path(env["LDB_MODULES_PATH"].split(":")[0], "aclread.so")
+
+    def code():
+        (name,) = cli.json("status", "-H", path, env=env)["samba_code"]
+        return name
+
+    codes = [code()]
+    subprocess.run(["objcopy", "--remove-section=.note.gnu.build-id", module], check=True)
+    codes.append(code())
+    image = bytearray(module.read_bytes().replace(*REWORDED["aclread.so"]))
+    module.write_bytes(image)
+    codes.append(code())
+    # The loader overwrites this section, so the change is in no page of the process.
+    sections = subprocess.check_output(["readelf", "-SW", module], text=True)
+    image[int(re.search(r"\.init_array +\S+ +\S+ +(\S+)", sections)[1], 16)] ^= 1
+    module.write_bytes(image)
+    codes.append(code())
+    assert len(set(codes)) == 4
+
+
+def test_a_reviewed_package_needs_no_step(cli, site, tmp_path):
+    query = ["dpkg-query", "-W", "-f", "${Version} ${Architecture}", "samba-dsdb-modules"]
+    package = subprocess.check_output(query, text=True)
+    reviewed = Path(__file__).parents[2] / "lib/ldb-fast/samba/reviewed.inc"
+    expected = ("full", package) if f'"{package}"' in reviewed.read_text() else ("narrow", None)
+    config = tmp_path / "smb.conf"
+    config.write_text(f"{Path(site.configfile).read_text()}ldb_fast:accepted code =\n")
+    report = cli.json("status", "-H", site.sam_path, "--configfile", config)
+    assert (report["level"], report["reviewed"]) == expected
+
+
+def test_names_that_an_earlier_release_accepted_match_nothing(cli, path, update):
+    names = "direct:8e5dd8ecf7ffc4bb aclread:75fa1ea8956e4070 operational:f635e6f1178a4b56"
+    marker.write(dataclasses.replace(marker.read(Path(path)), accepted=names))
+    report = cli.json("status", "-H", path, env=update(REWORDED))
+    assert (report["accelerating"], report["level"]) == (True, "narrow")
 
 
 def test_an_administrator_proves_nothing(cli, path):
     assert "ordinary user" in cli.refusal("accept", "-H", path, "--as-user", "Administrator")
 
 
-def test_a_skipped_module_is_no_warning(cli, site, update, tmp_path):
+def test_a_skipped_module_is_not_left_out(cli, site, update, tmp_path):
     config = tmp_path / "smb.conf"
     config.write_text(
         f"{Path(site.configfile).read_text()}ldb_fast:skip modules = acl_memo direct sorted\n"
     )
-    env = update(STRICTER_ACLREAD)
-    report = cli.json("status", "-H", site.sam_path, "--configfile", config, env=env)
-    assert not {"acl_memo", "acl_tap", "direct", "route"} & set(report["modules"])
-
-
-def test_another_build_id_changes_nothing(cli, path, update):
-    changes = {}
-    for name in BYPASSES.values():
-        notes = subprocess.check_output(["readelf", "-n", f"{STOCK_MODULES}/{name}"], text=True)
-        build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
-        changes[name] = (build_id, build_id[::-1])
-    assert set(cli.json("status", "-H", path, env=update(changes))["modules"]) > GUARDED
-
-
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only there do calls count by name")
-def test_relinking_for_another_release_changes_nothing(cli, enabled_file, tmp_path):
-    """A release's number is in its symbol versions, and they decide the order of the PLT."""
-    names = [f"step{n}" for n in range(20)]
-    (tmp_path / "steps.c").write_text(
-        "".join(f"int {name}(void) {{ return 0; }}" for name in names)
-    )
-    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "ldb"], text=True).split()
-    ldb_fast.connect(enabled_file).add({"dn": "@MODULES", "@LIST": "aclread"})
-    compile_ = ["cc", "-O2", "-shared", "-fPIC", "-Wl,--version-script=versions"]
-
-    def build(release, order):
-        folder = tmp_path / f"{release}-{order[0]}"
-        folder.mkdir()
-        (tmp_path / "versions").write_text(f"SAMBA_{release}_DEBIAN {{ global: *; }};")
-        (tmp_path / "module.c").write_text(
-            "#include <stdint.h>\n#include <time.h>\n#include <ldb_module.h>\n"
-            + "".join(f"int {name}(void);" for name in names)
-            + 'static const struct ldb_module_ops ops = {.name = "aclread"};'
-            + "int ldb_init_module(const char *version) {"
-            + "".join(f"{name}();" for name in order)
-            + "return ldb_register_module(&ops); }"
-        )
-        steps, module = folder / "libsteps.so", folder / "aclread.so"
-        subprocess.run([*compile_, "steps.c", "-o", steps], cwd=tmp_path, check=True)
-        subprocess.run(
-            [*compile_, "module.c", steps, *flags, "-o", module], cwd=tmp_path, check=True
-        )
-        # The first module of a name is the one that counts.
-        env = {"LDB_MODULES_PATH": f"{folder}:{STOCK_MODULES}:{BUILD}"}
-        (code,) = cli.json("status", "-H", enabled_file, env=env)["samba_code"]
-        relocations = subprocess.check_output(["readelf", "-rW", module], text=True)
-        return code, re.findall(r"step\d+", relocations)
-
-    code, plt = build("4.22.9", names)
-    next_code, next_plt = build("4.22.10", names)
-    assert next_plt != plt
-    assert next_code == code
-    assert build("4.22.9", [names[1], names[0], *names[2:]])[0] != code
+    report = cli.json("status", "-H", site.sam_path, "--configfile", config, env=update(REWORDED))
+    assert set(left_out(report)) == {"paged", "operational"}
 
 
 def test_a_new_module_in_sambas_stack_is_a_warning(cli, path, update):
     rename = (b"\0dns_notify\0", b"\0dns_notifX\0")
     env = update(dict.fromkeys(["samba_dsdb.so", "dns_notify.so"], rename))
     report = cli.json("status", "-H", path, env=env, code=1)
-    assert left_out(report) == dict.fromkeys([*GUARDED, "lazy_lock"], "stack")
+    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock"], "stack")
     assert report["accelerating"]
-    assert not {*GUARDED, "acl_tap", "route"} & set(report["modules"])
+    assert not {*BYPASSES, "acl_tap", "route"} & set(report["modules"])
     assert "nothing to accept" in cli.refusal("accept", "-H", path, env=env)
 
 
-def test_a_secret_that_is_new_to_samba_leaves_the_index(cli, dc, tmp_path):
+def test_a_secret_that_is_new_to_samba_leaves_the_index(cli, dc, update):
     enabled(dc)
-    maps = Path("/proc/self/maps").read_text()
-    library = Path(re.search(r"/\S+/libldbsamba-\S+", maps)[0])
-    image = library.read_bytes().replace(b"\0priorSecret\0", b"\0displayName\0")
-    (tmp_path / library.name).write_bytes(image)
-    env = {"LD_LIBRARY_PATH": str(tmp_path)}
+    env = update({"libldbsamba-": (b"\0priorSecret\0", b"\0displayName\0")})
 
     def is_indexed():
         partitions = cli.json("status", "-H", dc.sam_path, env=env)["partitions"]
@@ -255,7 +300,7 @@ def test_an_added_module_is_a_warning(cli, dc):
     change = {"dn": ldb.Dn(db, "@MODULES"), "@LIST": "asq,samba_dsdb"}
     db.modify(ldb.Message.from_dict(db, change, ldb.FLAG_MOD_REPLACE))
     report = cli.json("status", "-H", dc.sam_path, code=1)
-    assert left_out(report) == dict.fromkeys([*GUARDED, "lazy_lock"], "stack")
+    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock"], "stack")
     assert any("@MODULES" in problem for problem in report["problems"])
 
 

@@ -1,37 +1,43 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: LGPL-3.0-or-later
-# Samba goes from the release's series to its backport, under an enabled and running DC.
+# Samba takes a security update, or goes to its backport, under an enabled and running DC.
 # shellcheck source=tests/packaging/steps.sh
 source "$(dirname "$0")/steps.sh"
 
-series() {
-	samba --version | grep -o '4\.[0-9]*' | head -n 1
+version() {
+	dpkg-query -W -f '${Version}' samba
 }
 
-provision
+old=$(version)
 apt_get install /srv/*.deb >/dev/null
+apt_get update >/dev/null
+if [[ $(apt-cache policy samba) == *"Candidate: $old"$'\n'* ]]; then
+	step "skipped: Debian has nothing newer than Samba $old there"
+	exit
+fi
+
+provision
 ldb-fast enable
+ldb-fast accept
 start_samba
 expect_fast ann
-ldb-fast accept
 expect_all_modules
 ldbadd -H /srv/plain.ldb <<<'dn: cn=plain' >/dev/null
 
-old=$(series)
 step "upgrade Samba $old under the running server"
-apt_get update >/dev/null
 output=$(apt_get install samba samba-ad-dc samba-ad-provision samba-dsdb-modules ldb-tools)
-[[ $(series) != "$old" && $output == *"triggers for ldb-fast"* ]]
+[[ $(version) != "$old" && $output == *"triggers for ldb-fast"* ]]
 advice=$(our_lines <<<"$output")
 echo "dpkg: ${advice:-nothing to do}"
 
-step "other programs say nothing of us on Samba $(series)"
+step "other programs say nothing of us on Samba $(version)"
 [[ $(ldbsearch -H /srv/plain.ldb 2>/srv/errors) == *"dn: cn=plain"* ]]
 [[ $(samba-tool user list 2>>/srv/errors) == *ann* ]]
 [[ $(</srv/errors) != *ldb[-_]fast* ]]
 
 step "the old server still answers"
 write_and_search bob
+[[ $(from_status 'status["level"]') == full ]]
 
 step "a restart is enough, with accept if the plug-in does not know this build"
 restart_samba

@@ -116,6 +116,7 @@ enable_and_use() {
 	expect_fast bob
 	# This build of Samba may be newer than any that the plug-in knows.
 	ldb-fast accept
+	restart_samba
 	expect_all_modules
 
 	step "dbcheck --reindex builds the indexes"
@@ -165,17 +166,25 @@ pages_are_ours() {
 }
 
 expect_all_modules() {
-	expect_status 0 accelerating
-	[[ $(from_status '{"acl_memo", "paged", "operational"} <= set(status["modules"])') == True ]]
+	expect_level 0 full
 	pages_are_ours
+}
+
+# expect_level CODE LEVEL: the exit code of status, and the level of the running processes.
+expect_level() {
+	expect_status "$1" "Level:        $2"
 }
 
 # accept_new_code ADVICE: checks that dpkg's ADVICE is true, and follows it.
 accept_new_code() {
-	step "a bypass stays out until Samba's new code is accepted"
-	[[ $1 == *"left out"*"run: ldb-fast accept"* ]]
-	expect_status 1 "$1"
-	[[ $(from_status '{"acl_memo", "paged", "operational"} <= set(status["modules"])') == False ]]
+	step "the indexes only narrow until Samba's new build is accepted"
+	[[ $1 == *"only narrow"*"run: ldb-fast accept"* ]]
+	expect_level 0 narrow
+	if pages_are_ours; then
+		false
+	fi
 	expect_fast kim
-	ldb-fast accept
+	[[ $(ldb-fast accept) == *"restart samba" ]]
+	expect_level 1 narrow
+	restart_samba
 }

@@ -147,16 +147,17 @@ static void add_left_out(struct fast_admin *admin)
 
 static void add_samba_code(struct fast_admin *admin)
 {
-	struct fast_code code;
+	const struct fast_code *build = &admin->session->stack.build;
+	const bool is_full = fast_can(admin->session, FAST_CAN_MATCH);
+	struct fast_json *json = &admin->json;
 
-	fast_json_open(&admin->json, "samba_code", '[');
-	for (struct ldb_module *at = *admin->session->stack.head; at != NULL;
-	     at = ldb_module_next(at)) {
-		if (fast_code_of(at, &code)) {
-			fast_json_string(&admin->json, NULL, code.name);
-		}
+	fast_json_string(json, "level", is_full ? "full" : "narrow");
+	fast_json_string(json, "reviewed", fast_code_reviewed(build));
+	fast_json_open(json, "samba_code", '[');
+	if (build->name[0] != '\0') {
+		fast_json_string(json, NULL, build->name);
 	}
-	fast_json_close(&admin->json, ']');
+	fast_json_close(json, ']');
 }
 
 static const char *switched_off(struct fast_session *session)

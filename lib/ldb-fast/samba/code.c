@@ -4,98 +4,91 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "ldb-fast/samba/fingerprint.h"
+#include "ldb-fast/samba/image.h"
 #include "ldb-fast/samba/release.h"
 
-/* Debian's builds for amd64. `ldb-fast status --json` gives a build's names. */
-static const char *const known[] = {
-	/* 4.17.12, bookworm */
-	"direct:8e5dd8ecf7ffc4bb",
-	"dsdb_paged_results:523f7d5f95610551",
-	"aclread:75fa1ea8956e4070",
-	"operational:f635e6f1178a4b56",
-	/* 4.22.6, bookworm-backports */
-	"direct:d63ea6e8dda2f73b",
-	"dsdb_paged_results:71a4000ef108a95c",
-	"aclread:74f935bdd9b838a6",
-	"operational:f83fbe6a9edb9c84",
-	/* 4.22.11, trixie */
-	"direct:0a211516b351dd5d",
-	"dsdb_paged_results:f281108811b862ed",
-	"aclread:3f37ab9a55bb6ac8",
-	"operational:ff4e2611366a407d",
-	/* 4.25.4, trixie-backports */
-	"direct:59aaa783a6d64c06",
-	"dsdb_paged_results:b4275e0363a5a093",
-	"aclread:7e2db326dbacf8ed",
-	"operational:db899bc2adb20aab",
+static const struct {
+	const char *code;
+	const char *package;
+} reviewed[] = {
+#include "ldb-fast/samba/reviewed.inc"
 };
 
-static uint64_t fingerprint_of(struct ldb_module *module)
+/* Their files are named differently in each series, so a symbol finds each. */
+static const char *const libraries[] = {
+	"ldb_match_msg_error",		     /* libldb */
+	"ldb_register_samba_matching_rules", /* libldbsamba */
+	"dsdb_module_search_dn",	     /* libdsdb-module */
+	"dsdb_search_dn",		     /* libsamdb-common */
+	"samdb_connect",		     /* libsamdb */
+	"sec_access_check_ds",		     /* libsamba-security */
+};
+
+static bool add(uint64_t *hash, const void *address)
 {
-	return fast_fingerprint(ldb_module_get_ops(module),
-				fast_release.ldb_version);
+	struct fast_image image;
+
+	return fast_image_of(address, &image) && fast_image_hash(&image, hash);
 }
 
-/* Of every module of Samba's below this one that takes a search. */
-static uint64_t fingerprint_below(struct ldb_module *module)
+static bool add_backends(uint64_t *hash)
 {
-	uint64_t all = 0;
+	const struct fast_stock *stock = &fast_stock;
 
-	for (struct ldb_module *at = ldb_module_next(module); at != NULL;
-	     at = ldb_module_next(at)) {
-		const struct ldb_module_ops *ops = ldb_module_get_ops(at);
-		uint64_t one = 0;
+	return add(hash, stock->backends) &&
+	       add(hash, *(void *const *)&stock->read_key) &&
+	       add(hash, *(void *const *)&stock->tdb_connect) &&
+	       (stock->mdb_connect == NULL ||
+		add(hash, *(void *const *)&stock->mdb_connect));
+}
 
-		if (ops->search == NULL ||
-		    strncmp(ops->name, "fast_", 5) == 0) {
-			continue;
-		}
-		one = fingerprint_of(at);
-		if (one == 0) {
-			return 0;
-		}
-		all = fast_hash(&one, sizeof(one), all);
-		if (strcmp(ops->name, "partition") == 0) {
-			return all;
+/* In the libraries that the modules are linked to. NULL if none has it. */
+static const void *find_symbol(struct ldb_module *at,
+			       const struct ldb_module *end, const char *name)
+{
+	const void *symbol = NULL;
+	struct fast_image image;
+
+	for (; symbol == NULL && at != end; at = ldb_module_next(at)) {
+		if (fast_image_of(ldb_module_get_ops(at), &image)) {
+			symbol = fast_image_symbol(&image, name);
 		}
 	}
-	return 0;
+	return symbol;
 }
 
-/* The direct path begins below rootdse. */
-static const struct {
-	const char *module;
-	const char *name;
-	uint64_t (*fingerprint)(struct ldb_module *module);
-} bypassed[] = {
-	{"rootdse", "direct", fingerprint_below},
-	{"dsdb_paged_results", "dsdb_paged_results", fingerprint_of},
-	{"aclread", "aclread", fingerprint_of},
-	{"operational", "operational", fingerprint_of},
-};
+/* 0 on failure. */
+static uint64_t hash_build(struct ldb_module *head,
+			   const struct ldb_module *end)
+{
+	uint64_t hash = 0;
+	bool ok = add_backends(&hash);
 
-bool fast_code_of(struct ldb_module *module, struct fast_code *code)
+	for (size_t i = 0; ok && i < FAST_ARRAY_SIZE(libraries); i++) {
+		ok = add(&hash, find_symbol(head, end, libraries[i]));
+	}
+	for (struct ldb_module *at = head; ok && at != end;
+	     at = ldb_module_next(at)) {
+		ok = add(&hash, ldb_module_get_ops(at));
+	}
+	return ok ? hash : 0;
+}
+
+struct fast_code fast_code_of_build(struct ldb_module *head,
+				    const struct ldb_module *end)
 {
 	/* libldb registers a name once, and never unloads a module. */
-	static _Atomic uint64_t fingerprints[FAST_ARRAY_SIZE(bypassed)];
+	static _Atomic uint64_t hash;
+	struct fast_code code = {0};
 
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(bypassed); i++) {
-		uint64_t fingerprint = fingerprints[i];
-
-		if (strcmp(ldb_module_get_name(module), bypassed[i].module) !=
-		    0) {
-			continue;
-		}
-		if (fingerprint == 0) {
-			fingerprint = bypassed[i].fingerprint(module);
-			fingerprints[i] = fingerprint;
-		}
-		(void)snprintf(code->name, sizeof(code->name), "%s:%016" PRIx64,
-			       bypassed[i].name, fingerprint);
-		return fingerprint != 0;
+	if (hash == 0) {
+		hash = hash_build(head, end);
 	}
-	return false;
+	if (hash != 0) {
+		(void)snprintf(code.name, sizeof(code.name),
+			       "build:%016" PRIx64, (uint64_t)hash);
+	}
+	return code;
 }
 
 struct fast_code fast_code_of_series(void)
@@ -107,12 +100,12 @@ struct fast_code fast_code_of_series(void)
 	return code;
 }
 
-bool fast_code_is_known(const struct fast_code *code)
+const char *fast_code_reviewed(const struct fast_code *code)
 {
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(known); i++) {
-		if (strcmp(known[i], code->name) == 0) {
-			return true;
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(reviewed); i++) {
+		if (strcmp(reviewed[i].code, code->name) == 0) {
+			return reviewed[i].package;
 		}
 	}
-	return false;
+	return NULL;
 }

@@ -2,7 +2,11 @@
 #include "ldb-fast/samba/image.h"
 
 #include <dlfcn.h>
-#include <string.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ldb-fast/util/bytes.h"
 
 struct wanted {
 	ElfW(Addr) address;
@@ -39,8 +43,48 @@ bool fast_image_of(const void *address, struct fast_image *image)
 	return dl_iterate_phdr(visit, &wanted) != 0;
 }
 
-size_t fast_image_number(const struct fast_image *image, long tag)
+static bool hash_from_file(const char *path, const ElfW(Phdr) * segment,
+			   uint64_t *hash)
 {
+	const size_t size = segment->p_filesz;
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	void *bytes = fd < 0 ? NULL : malloc(size);
+	bool ok = bytes != NULL &&
+		  pread(fd, bytes, size, (off_t)segment->p_offset) ==
+			  (ssize_t)size;
+
+	if (ok) {
+		*hash = fast_hash(bytes, size, *hash);
+	}
+	free(bytes);
+	if (fd >= 0) {
+		close(fd);
+	}
+	return ok;
+}
+
+bool fast_image_hash(const struct fast_image *image, uint64_t *hash)
+{
+	for (size_t i = 0; i < image->count; i++) {
+		const ElfW(Phdr) *segment = &image->segments[i];
+
+		if (segment->p_type != PT_LOAD || segment->p_filesz == 0) {
+			continue;
+		}
+		if ((segment->p_flags & (PF_R | PF_W)) == PF_R) {
+			*hash = fast_hash(image->base + segment->p_vaddr,
+					  segment->p_filesz, *hash);
+		} else if (!hash_from_file(image->path, segment, hash)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+/* The table that an entry of the dynamic section points to, or NULL. */
+static const char *table_of(const struct fast_image *image, long tag)
+{
+	const size_t base = (size_t)image->base;
 	const ElfW(Dyn) *entry = NULL;
 
 	for (size_t i = 0; i < image->count; i++) {
@@ -50,30 +94,22 @@ size_t fast_image_number(const struct fast_image *image, long tag)
 		}
 	}
 	for (; entry != NULL && entry->d_tag != DT_NULL; entry++) {
+		const size_t address = entry->d_un.d_ptr;
+
+		/* The loader relocates some of these and not others. */
 		if (entry->d_tag == tag) {
-			return entry->d_un.d_val;
+			return image->base +
+			       (address >= base ? address - base : address);
 		}
 	}
-	return 0;
-}
-
-const void *fast_image_table(const struct fast_image *image, long tag)
-{
-	size_t address = fast_image_number(image, tag);
-	size_t base = (size_t)image->base;
-
-	if (address == 0) {
-		return NULL;
-	}
-	/* The loader relocates some of these and not others. */
-	return image->base + (address >= base ? address - base : address);
+	return NULL;
 }
 
 const char *fast_image_version(const struct fast_image *image,
 			       const char *prefix)
 {
-	const char *strings = fast_image_table(image, DT_STRTAB);
-	const char *at = fast_image_table(image, DT_VERDEF);
+	const char *strings = table_of(image, DT_STRTAB);
+	const char *at = table_of(image, DT_VERDEF);
 
 	while (strings != NULL && at != NULL) {
 		const ElfW(Verdef) *version = (const void *)at;

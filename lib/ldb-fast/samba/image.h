@@ -6,6 +6,7 @@
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct fast_image {
 	const char *base; /* what the object's own addresses are relative to */
@@ -18,11 +19,16 @@ struct fast_image {
  */
 bool fast_image_of(const void *address, struct fast_image *image);
 
-/* The number in an entry of the dynamic section, or 0 if there is none. */
-size_t fast_image_number(const struct fast_image *image, long tag);
-
-/* The table that an entry of the dynamic section points to, or NULL. */
-const void *fast_image_table(const struct fast_image *image, long tag);
+/*
+ * Continues a hash with all that the linker made of the object. False if its
+ * file can't be read.
+ *
+ * Code, constants and the build id are read from memory, since an upgrade may
+ * have replaced the file. The id is not enough: a file may have none, or have
+ * been patched. Writable data has changed in memory, and is read from the file.
+ * If that was replaced, the hash is at worst that of no build at all.
+ */
+bool fast_image_hash(const struct fast_image *image, uint64_t *hash);
 
 /* The rest of the first symbol version that starts with prefix, or NULL. */
 const char *fast_image_version(const struct fast_image *image,

@@ -18,6 +18,7 @@ static bool find_backends(void *lib)
 {
 	struct fast_stock *s = &fast_stock;
 
+	s->backends = dlsym(lib, "ldb_init_module");
 	*(void **)&s->tdb_connect = dlsym(lib, "ltdb_connect");
 	*(void **)&s->mdb_connect = dlsym(lib, "lmdb_connect");
 	*(void **)&s->tdb_open = dlsym(lib, "ltdb_wrap_open");

@@ -7,8 +7,7 @@
  *
  * The plug-in must not link to a function that came after ldb 2.0. Each stable
  * branch gave the redaction functions a symbol version of its own, and a
- * plug-in that needs a missing version makes every ldb program fingerprint an
- * error.
+ * plug-in that needs a missing version makes every ldb program print an error.
  */
 #ifndef LDB_FAST_SAMBA_LIBLDB_H
 #define LDB_FAST_SAMBA_LIBLDB_H
@@ -19,6 +18,7 @@
 #include <tdb.h>
 
 struct fast_stock {
+	const void *backends; /* an address in the module that has the rest */
 	ldb_connect_fn tdb_connect;
 	ldb_connect_fn mdb_connect; /* NULL if libldb was built without it */
 	struct tdb_context *(*tdb_open)(TALLOC_CTX *mem_ctx, const char *path,

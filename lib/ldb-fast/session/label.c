@@ -53,10 +53,30 @@ void fast_label_show(struct fast_session *session)
 		       fast_hash(folder, strlen(folder), 0), shadow,
 		       session->settings_hash);
 	fast_registry_get(name, open_label, NULL, &session->folder.label);
+	/* A session that has files has come back to a folder. */
+	if (session->files != NULL) {
+		fast_label_show_level(session);
+	}
+}
+
+void fast_label_show_level(struct fast_session *session)
+{
+	const char *folder = session->folder.directory;
+	char name[80];
+
+	if (folder != NULL && !fast_can(session, FAST_CAN_MATCH)) {
+		(void)snprintf(name, sizeof(name),
+			       "ldb-fast:" FAST_HEX ":narrow",
+			       fast_hash(folder, strlen(folder), 0));
+		fast_registry_get(name, open_label, NULL,
+				  &session->folder.level_label);
+	}
 }
 
 void fast_label_remove(struct fast_session *session)
 {
 	fast_registry_put(session->folder.label, true);
+	fast_registry_put(session->folder.level_label, true);
 	session->folder.label = NULL;
+	session->folder.level_label = NULL;
 }

@@ -5,7 +5,7 @@
  *   database = /var/lib/samba/private/sam.ldb
  *   directory = /var/cache/samba/ldb-fast/5f0c9a41d27b38e6
  *   configfile = /etc/samba/smb.conf
- *   accepted = aclread:8d1e0b6a33c7f254 series:4.26
+ *   accepted = build:8d1e0b6a33c7f254 series:4.26
  *   shadow = yes
  *
  * Paths are absolute, the last three lines are optional, and others ignored.

@@ -35,9 +35,15 @@ bool fast_session_accepts(const struct fast_session *session,
 {
 	const char *setting = session->settings->accepted_code;
 
-	return fast_code_is_known(code) ||
+	return fast_code_reviewed(code) != NULL ||
 	       is_listed(session->folder.accepted, code->name) ||
 	       is_listed(setting, code->name) || is_listed(setting, "any");
+}
+
+bool fast_session_accepts_build(const struct fast_session *session)
+{
+	return !is_listed(session->settings->accepted_code, "none") &&
+	       fast_session_accepts(session, &session->stack.build);
 }
 
 bool fast_session_is_enabled_in_shadow(const struct fast_session *session)

@@ -37,7 +37,8 @@ enum fast_capability {
 	FAST_CAN_SKIP_IDLE = 1 << 8, /* direct */
 	FAST_CAN_ROUTE = 1 << 9,     /* route */
 	FAST_CAN_SKIP_IN_TRANSACTION = 1 << 10,
-	FAST_CAN_HOLD_SCHEMA = 1 << 11 /* see fast_request_hold_schema() */
+	FAST_CAN_HOLD_SCHEMA = 1 << 11, /* see fast_request_hold_schema() */
+	FAST_CAN_MATCH = 1 << 12 /* for any caller; without it, only narrow */
 };
 
 /* The chain of modules. It is fixed once Samba's have started. */
@@ -49,7 +50,8 @@ struct fast_stack {
 	bool incomplete; /* one of its files is on bare stock */
 	bool starting;	 /* see is_first_start() in modules/attach/stack.c */
 	bool has_schema;
-	uint64_t opened_state; /* see access/caller.h; 0 if not known */
+	uint64_t opened_state;	/* see access/caller.h; 0 if not known */
+	struct fast_code build; /* its name is empty unless is_known */
 	unsigned capabilities;
 
 	/*
@@ -79,7 +81,8 @@ struct fast_folder {
 	struct fast_control_map *map;
 	struct fast_watch *watch;
 	struct fast_handle *label; /* see label.h */
-	bool shadow;		   /* the marker asks for it */
+	struct fast_handle *level_label;
+	bool shadow;	 /* the marker asks for it */
 	bool may_create; /* the marker is one that this process can trust */
 	uint64_t next_refresh;
 };
@@ -161,6 +164,9 @@ uint64_t fast_session_index_choices(const struct fast_session *session);
 /* Whether we, the marker or the settings vouch for this code of Samba's. */
 bool fast_session_accepts(const struct fast_session *session,
 			  const struct fast_code *code);
+
+/* The same for the stack's build, unless the settings accept none. */
+bool fast_session_accepts_build(const struct fast_session *session);
 
 /* Switches every process to stock, and logs why. */
 void fast_session_switch_off(struct fast_session *session,

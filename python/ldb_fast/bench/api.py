@@ -187,7 +187,9 @@ def own_rows(
     with Database.copy_of(url, configfile) as copy:
         if pick_user and user is None:
             user = copy.ordinary_user()
-        return own.run(copy, plan or Plan(), user)
+        table = own.run(copy, plan or Plan(), user)
+        table.notes += copy.notes_on_level()
+        return table
 
 
 def searches(
@@ -199,7 +201,9 @@ def searches(
 ) -> Table:
     """Runs any searches on a copy of a database, which need not be enabled and is only read."""
     with Database.copy_of(url, configfile) as copy:
-        return replay.run(copy, queries, plan or Plan(), user)
+        table = replay.run(copy, queries, plan or Plan(), user)
+        table.notes += copy.notes_on_level()
+        return table
 
 
 def replayed(

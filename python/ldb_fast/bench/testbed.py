@@ -65,6 +65,14 @@ class Database:
     def enable(self) -> None:
         ldb_fast.enable(self.url, self.configfile)
 
+    def notes_on_level(self) -> list[str]:
+        if ldb_fast.status(self.url, self.configfile)["level"] != "narrow":
+            return []
+        return [
+            "ldb-fast ran at the narrow level, as it does on this DC; "
+            "ldb-fast status says how to gain more."
+        ]
+
     def connect(
         self, *, fast: bool, user: str | None = None, settings: Settings | None = None
     ) -> ldb.Ldb:

@@ -90,6 +90,11 @@ def _lines(explanation: Explanation, everything: bool) -> Iterator[str]:
         yield ""
     for name in explanation["unknown_attributes"]:
         yield f"{name}: no such attribute in the schema, so no entry has it; check its spelling"
+    if explanation["level"] == "narrow":
+        yield (
+            "level: narrow, so Samba judges each candidate of a client's search; "
+            "see: ldb-fast status"
+        )
     total = (
         f"{count(explanation['returned'], 'entry', 'entries')} returned to "
         f"{explanation['user'] or 'system'} in {duration(explanation['microseconds'])}"

@@ -127,6 +127,7 @@ def accept(args: argparse.Namespace) -> int:
     callers = f" as system and as {accepted['user']}" if accepted["user"] else ""
     show([f"{accepted['path']}: {accepted['searches']:,} searches{callers} got stock's answers"])
     show(f"accepted {name}" for name in accepted["code"])
+    show(ldb_fast.status(args.url, args.configfile)["problems"])
     return 0
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ldb_fast import Health
-from ldb_fast.reports import Latency, Partition, State, Status
+from ldb_fast.reports import Latency, Level, Partition, State, Status
 from ldb_fast.terminal import printable
 
 Sample = tuple[dict[str, str], int]
@@ -99,6 +99,11 @@ def _families(report: Status) -> Iterator[tuple[str, str, Iterable[Sample]]]:
         "processes",
         "Processes that have the database open.",
         [({"attached": "yes"}, attached.count(True)), ({"attached": "no"}, attached.count(False))],
+    )
+    yield (
+        "level",
+        "1 for the lowest level that a running process has: narrow, or full with the bypasses.",
+        [({"level": level}, report["level"] == level) for level in typing.get_args(Level)],
     )
     reasons = [out["reason"] for out in report["left_out"]]
     yield (

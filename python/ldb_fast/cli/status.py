@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
 def _lines(report: Status) -> Iterator[str]:
     for problem in report["problems"] or [f"{report['path']}: accelerating"]:
         yield f"{report['health'].upper()}: {problem}"
+    for note in report["notes"]:
+        yield f"note: {note}"
     if not report["partitions"]:
         return
     yield ""
@@ -98,6 +100,10 @@ def _facts(report: Status) -> Iterator[tuple[str, str]]:
         yield "Need restart", unattached
     if any(partition["state"] == "stock" for partition in report["partitions"]):
         yield "BIND", "named writes the DNS partitions as another user, so they are left to stock"
+    yield "Level", str(report["level"])
+    if report["samba_code"]:
+        reviewed = f", reviewed as {report['reviewed']}" if report["reviewed"] else ""
+        yield "Samba", " ".join(report["samba_code"]) + reviewed
     yield "Modules", " ".join(report["modules"])
     yield "Folder", str(report["directory"])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import ldb
 
+from ldb_fast import levels, marker, plugin
 from ldb_fast.database import STOCK, Database
 
 from .process import LabError, last_line
@@ -17,7 +18,7 @@ def take(original: Database, folder: Path) -> tuple[str, str | None]:
     """Copies a DC's sam.ldb or a plain file into a folder. Returns its path and its smb.conf.
 
     The original is not changed, but its writers wait while it is copied. The copy has the
-    original's settings, and keeps its derived data inside the folder.
+    original's settings and level, and keeps its derived data inside the folder.
     """
     path = original.path
     sources = [path]
@@ -44,18 +45,23 @@ def take(original: Database, folder: Path) -> tuple[str, str | None]:
         cause = last_line(copied.stderr)
         raise LabError(f"{path}: cannot copy it ({cause}); set TMPDIR to a folder with room")
 
-    config = original.configfile and _write_config(original.configfile, folder)
+    config = original.configfile and _write_config(original, folder)
     return str(private / path.name), config
 
 
-def _write_config(original: str, folder: Path) -> str:
-    lines = ["[global]", f"include = {original}", "[global]", f"private dir = {folder}/private"]
+def _write_config(original: Database, folder: Path) -> str:
+    lines = ["[global]", f"include = {original.configfile}"]
+    lines += ["[global]", f"private dir = {folder}/private"]
     for setting in ("cache directory", "lock directory", "ldb_fast:shm directory"):
         lines.append(f"{setting} = {folder}")
-    # The question is how fast ldb-fast would answer, even on a DC that only shadows today,
-    # or whose Samba is not accepted yet.
+    # The question is how fast ldb-fast would answer, even on a DC that only shadows today.
     lines += ["ldb_fast:shadow = no", "ldb_fast:check sample = 0", "ldb_fast:slow search = 0"]
-    lines.append("ldb_fast:accepted code = any")
+    # A newer series has nothing to show until it is accepted, and that gives the full level.
+    if level := levels.running(original) or ("full" if plugin.newer_series() else None):
+        lines.append(levels.option(level))
+    elif (enabled := marker.read(original.path)) and enabled.accepted:
+        configured = original.settings.get("accepted code", "")
+        lines.append(f"ldb_fast:accepted code = {configured} {enabled.accepted}")
     config = folder / "smb.conf"
     config.write_text("\n".join(lines) + "\n")
     return str(config)
