@@ -8,6 +8,7 @@
 #include "modules/answer/deliver.h"
 #include "modules/answer/match.h"
 #include "modules/answer/opening.h"
+#include "modules/answer/order.h"
 #include "modules/answer/outcome.h"
 #include "modules/answer/sort.h"
 
@@ -20,7 +21,9 @@ static bool answer(struct ldb_module *module, struct fast_search *search)
 	if (plan == NULL || entry == NULL) {
 		return fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 	}
+	/* A page has the order of the list that it is from. */
 	if (!fast_plan_match(plan, entry) ||
+	    (plan->page == NULL && !fast_plan_order(plan)) ||
 	    (plan->order != NULL && !fast_plan_sort(plan, entry))) {
 		return false;
 	}

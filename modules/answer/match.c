@@ -9,6 +9,7 @@
 #include "ldb-fast/plan/chain.h"
 #include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/store/postings.h"
+#include "modules/answer/order.h"
 
 struct matcher {
 	struct fast_plan *plan;
@@ -286,6 +287,7 @@ static void describe(const struct matcher *m, struct fast_hit *hit)
 
 	hit->hidden = m->hidden;
 	hit->row = m->row;
+	hit->key_prefix = fast_order_prefix(&m->row);
 	hit->has_guid = plan->listing != NULL &&
 			(m->row.flags & FAST_ROW_HAS_GUID) != 0;
 	if (hit->has_guid) {
@@ -315,6 +317,11 @@ static void find_hits(struct matcher *m)
 		}
 		if (!is_hit(m, plan->candidates.ids[i])) {
 			continue;
+		}
+		if (plan->hit_count == 1 &&
+		    fast_order_is_historical(plan, &m->row)) {
+			fail(m, FAST_FALLBACK_ORDER);
+			return;
 		}
 		hit = fast_arena_alloc(&m->search->arena, sizeof(*hit));
 		if (hit == NULL) {

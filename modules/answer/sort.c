@@ -32,6 +32,7 @@ struct item {
 	struct fast_hit *hit;
 	struct ldb_val value; /* followed by a NUL; its data may be NULL */
 	enum source source;
+	uint32_t rank;	/* in the order asked for; ties have the same */
 	bool is_simple; /* upper-case text, in the order of its bytes */
 };
 
@@ -40,7 +41,7 @@ struct sorter {
 	struct fast_search *search;
 	const struct ldb_schema_attribute *handler;
 	enum fast_kind kind;
-	struct item *items; /* by id */
+	struct item *items; /* in the order of their keys */
 	struct item **list;
 	uint32_t listed;
 	TALLOC_CTX *scratch;
@@ -267,21 +268,68 @@ static bool read_neighbours(struct sorter *s, struct fast_entry *entry)
 	return any;
 }
 
-static void relink(const struct sorter *s)
+/* An item, small enough for ldb_qsort(), which swaps a byte at a time. */
+struct ranked {
+	uint32_t rank;
+	uint32_t item;
+};
+
+static int compare_ranks(void *left, void *right, void *data)
+{
+	const struct ranked *a = left;
+	const struct ranked *b = right;
+
+	return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+/* Ranks the items from 0, those without a value last. True if any two tie. */
+static bool rank(struct sorter *s)
+{
+	const bool reverse = s->plan->order->reverse;
+	bool has_ties = s->plan->hit_count - s->listed > 1;
+	uint32_t first = 0;
+
+	for (uint32_t i = 0; i < s->plan->hit_count; i++) {
+		s->items[i].rank = s->listed;
+	}
+	for (uint32_t i = 0; i < s->listed; i++) {
+		if (i > 0 && compare(&s->list[i - 1], &s->list[i], s) == 0) {
+			has_ties = true;
+		} else {
+			first = i;
+		}
+		s->list[i]->rank = reverse ? s->listed - 1 - first : first;
+	}
+	return has_ties;
+}
+
+/*
+ * Samba's server_sort uses ldb_qsort(), which is not stable. So ties get their
+ * order from the same function, with the same start and the same comparisons.
+ */
+static void relink(struct sorter *s)
 {
 	struct fast_plan *plan = s->plan;
+	struct ranked *order =
+		fast_search_alloc(s->search, plan->hit_count * sizeof(*order));
 	struct fast_hit **end = &plan->hits;
+	const bool has_ties = rank(s);
 
-	for (uint32_t i = 0; i < s->listed; i++) {
-		*end = s->list[plan->order->reverse ? s->listed - 1 - i : i]
-			       ->hit;
-		end = &(*end)->next;
+	if (order == NULL) {
+		return;
 	}
 	for (uint32_t i = 0; i < plan->hit_count; i++) {
-		if (s->items[i].value.data == NULL) {
-			*end = s->items[i].hit;
-			end = &(*end)->next;
-		}
+		const uint32_t place = s->items[i].rank;
+
+		order[has_ties ? i : place] = (struct ranked){place, i};
+	}
+	if (has_ties) {
+		ldb_qsort(order, plan->hit_count, sizeof(*order), NULL,
+			  compare_ranks);
+	}
+	for (uint32_t i = 0; i < plan->hit_count; i++) {
+		*end = s->items[order[i].item].hit;
+		end = &(*end)->next;
 	}
 	*end = NULL;
 }

@@ -4,7 +4,7 @@
 
 #include "ldb-fast/plan/plan.h"
 
-/* Puts the hits in the plan's order, or refuses the search. */
+/* Sorts hits that are in the order of their keys, or refuses the search. */
 bool fast_plan_sort(struct fast_plan *plan, struct fast_entry *entry);
 
 #endif

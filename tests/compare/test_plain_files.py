@@ -33,6 +33,7 @@ ENDINGS = ("none", "none", "commit", "commit", "prepare", "cancel", "prepare-can
 EVERYTHING = Search(ROOT, SUB, "(dn=*)")
 
 each_backend = pytest.mark.parametrize("name", ["tdb-dn-indexed", "mdb-guid-indexed"])
+each_keyed_by_guid = pytest.mark.parametrize("name", ["tdb-guid-indexed", "mdb-guid-indexed"])
 
 
 @pytest.fixture(autouse=True)
@@ -269,7 +270,7 @@ def test_a_dn_whose_text_ends_in_another(name, tmp_path, rng):
     pair.check(Search(ROOT, SUB, "(objectClass=tail)"))
 
 
-@each_backend
+@each_keyed_by_guid
 def test_two_spellings_of_one_value(name, tmp_path, rng):
     """They make stock's index repeat some entries and lose others, so its scan is the oracle."""
     url = enabled_file(tmp_path, LAYOUTS[name], rng)
@@ -358,7 +359,7 @@ def test_searches_while_an_iterator_is_open(tmp_path, rng):
     assert entries_difference(expected, got) is None
 
 
-@each_backend
+@each_keyed_by_guid
 @pytest.mark.parametrize("scope", [ONE, SUB])
 def test_an_expired_time_limit(name, scope, tmp_path, rng):
     pair = plain_pair(enabled_file(tmp_path, LAYOUTS[name], rng))

@@ -109,7 +109,8 @@ def fallbacks(grown):
 def path_fault(search, answer, grown, counters=()):
     """Describes how the counters fail to show that the fast path answered, or returns None."""
     wanted = list(counters)
-    if not search.may_fall_back:
+    # Only stock knows the order of its index, in a file that is keyed by DN.
+    if not search.may_fall_back and not grown["fallback:order"]:
         if fallbacks(grown):
             return f"stock answered: {fallbacks(grown)}"
         # Samba's modules refuse some requests before any backend sees them.
@@ -151,9 +152,12 @@ def ldap_pair(dc, servers, client, user, **arguments):
 
 
 @contextlib.contextmanager
-def both_servers(dc, **arguments):
+def both_servers(dc, services=("ldap",), **arguments):
     """Runs a stock and an ldb-fast samba on one enabled DC."""
-    with dc.serve(fast=False) as stock, dc.serve(fast=True, **arguments) as fast:
+    with (
+        dc.serve(fast=False, services=services) as stock,
+        dc.serve(fast=True, services=services, **arguments) as fast,
+    ):
         yield stock, fast
 
 

@@ -144,8 +144,10 @@ static bool choose_passwords(void *p, struct ldb_message *msg)
 
 static bool choose_stock_indexes(void *p, struct ldb_message *msg)
 {
-	choose_values(p, msg, "@IDXATTR", FAST_ATTR_INDEXED);
-	choose_values(p, msg, "@IDXGUID", FAST_ATTR_INDEXED);
+	const unsigned flags = FAST_ATTR_INDEXED | FAST_ATTR_STOCK_INDEXED;
+
+	choose_values(p, msg, "@IDXATTR", flags);
+	choose_values(p, msg, "@IDXGUID", flags);
 	return true;
 }
 
@@ -164,13 +166,17 @@ static void choose_from_schema(struct policy *p)
 	for (struct fast_item *i = p->schema.facts.first; i; i = i->next) {
 		const struct fast_fact *fact = (struct fast_fact *)i->value;
 		struct ldb_val name = fast_val(i->key, i->key_len);
+		const unsigned flags =
+			(fact->search_flags & FAST_SEARCH_FLAG_INDEXED) != 0
+				? FAST_ATTR_INDEXED | FAST_ATTR_STOCK_INDEXED
+				: FAST_ATTR_INDEXED;
 
 		if ((fact->search_flags & FAST_SEARCH_FLAG_CONFIDENTIAL) != 0) {
 			choose(p, name, FAST_ATTR_SECRET);
 		} else if (fact->link_id > 1 && has_partner(p, fact->link_id)) {
-			choose(p, name, FAST_ATTR_INDEXED | FAST_ATTR_TWO_WAY);
+			choose(p, name, flags | FAST_ATTR_TWO_WAY);
 		} else if (fact->search_flags != 0 || fact->link_id != 0) {
-			choose(p, name, FAST_ATTR_INDEXED);
+			choose(p, name, flags);
 		}
 	}
 }

@@ -54,6 +54,7 @@ struct fast_hit {
 	 * A sort leaves the rows out of the processor's cache, so what is
 	 * needed of them afterwards is kept here.
 	 */
+	uint64_t key_prefix;	      /* see answer/order.h */
 	uint8_t guid[FAST_GUID_SIZE]; /* only if the hits are to be listed */
 	struct fast_profile *profile; /* only for a sort with access checks */
 	bool has_guid;

@@ -14,15 +14,15 @@
  * Raise one when a field of its file moves or changes meaning. Processes of two
  * formats replace each other's control file, and lose the counters.
  */
-#define CONTROL_FORMAT 1
-#define TOP_FORMAT 2
+#define CONTROL_FORMAT 2
+#define TOP_FORMAT 3
 #define CONTROL_SIZE 4096
 
 #define CRASH_LIMIT 3
 #define CRASH_MEMORY 3600 /* seconds */
 
 _Static_assert(sizeof(struct fast_control) <= CONTROL_SIZE, "it must fit");
-_Static_assert(FAST_COUNTERS <= 32 && FAST_FALLBACKS <= 16, "so must they");
+_Static_assert(FAST_COUNTERS <= 32 && FAST_FALLBACKS <= 32, "so must they");
 
 struct location {
 	const char *directory;
@@ -86,6 +86,9 @@ static const struct {
 	[FAST_FALLBACK_HANDLERS] = {"handlers",
 				    "this program compares values differently "
 				    "from the one that built the index"},
+	[FAST_FALLBACK_ORDER] = {"order",
+				 "the file is keyed by DN, so only stock knows "
+				 "the order of its index; give it @IDXGUID"},
 	[FAST_FALLBACK_BIND] = {"bind", "BIND writes this partition, so it is "
 					"left to stock"},
 };

@@ -73,6 +73,7 @@ enum fast_fallback {
 	FAST_FALLBACK_MODULE,
 	FAST_FALLBACK_HANDLERS,
 	FAST_FALLBACK_BIND,
+	FAST_FALLBACK_ORDER,
 	FAST_FALLBACKS,
 	/* Not counted: an @ record, or work whose result is thrown away. */
 	FAST_NOT_OURS = FAST_FALLBACKS
@@ -117,7 +118,7 @@ struct fast_control {
 	_Atomic uint64_t recent_crashes;
 	_Atomic uint64_t rollout;
 	_Alignas(64) _Atomic uint64_t counters[32];
-	_Atomic uint64_t fallbacks[16];
+	_Atomic uint64_t fallbacks[32];
 	struct fast_slot slots[FAST_FILES_MAX];
 	struct fast_shortage shortages[FAST_FILES_MAX];
 	struct fast_saving saving;

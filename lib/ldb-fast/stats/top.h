@@ -12,7 +12,7 @@
 #include "ldb-fast/stats/report.h"
 #include "ldb-fast/stats/waiters.h"
 
-#define FAST_TOP_FALLBACKS 16
+#define FAST_TOP_FALLBACKS 32
 
 /* The most shapes of search that are held, and the most clients or accounts. */
 #define FAST_TOP_ROWS 512

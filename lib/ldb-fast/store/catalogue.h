@@ -18,6 +18,7 @@
 #define FAST_ATTR_GRAMS 2U
 #define FAST_ATTR_SECRET 4U  /* or confidential: in no derived file */
 #define FAST_ATTR_TWO_WAY 8U /* a link whose text follows renames */
+#define FAST_ATTR_STOCK_INDEXED 16U
 
 #define FAST_CATALOGUE_MAX 16384
 
