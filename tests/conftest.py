@@ -5,8 +5,10 @@ Provisioning takes seconds, so it happens once and each test gets a copy. Set
 LDB_FAST_TEST_TEMPLATES to a folder to keep the originals from one run to the next.
 """
 
+import ctypes
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -19,6 +21,16 @@ from ldb_fast.lab.directory import Directory, write_plain
 pytest.register_assert_rewrite("support")
 
 from support.templates import Templates  # noqa: E402
+
+_CLONE_NEWNS = 0x20000
+
+
+def pytest_configure():
+    """Gives the run a /dev/shm of its own, so that no derived file outlasts it."""
+    if ctypes.CDLL(None).unshare(_CLONE_NEWNS) != 0:
+        raise pytest.UsageError("the tests need a mount namespace; run them as root")
+    subprocess.run(["mount", "--make-rslave", "/"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/dev/shm"], check=True)
 
 
 @pytest.fixture(scope="session")

@@ -35,11 +35,11 @@ def enable(
         earlier = marker.read(found.path)
         if earlier is not None:
             wanted = dataclasses.replace(wanted, accepted=earlier.accepted)
-        if earlier is not None and earlier.directory != wanted.directory:
+        if earlier is not None and _has_moved(earlier, wanted):
             _take_down(found.path, found)
             earlier = None
         try:
-            folder.make(Path(wanted.directory), found)
+            folder.make(wanted, found)
             if wanted != earlier:
                 marker.write(wanted)
             db = connection.open_to_switch(found)
@@ -87,7 +87,7 @@ def reindex(
     db = connection.open_enabled(found)
     with database.explained(found.path):
         enabled = marker.read(found.path)
-        if not wait and enabled and folder.is_being_built(Path(enabled.directory)):
+        if not wait and enabled and any(map(folder.is_being_built, folder.in_memory(enabled))):
             return {"partitions": []}
     built: Reindexed = plugin.ask(db, "reindex", "if-needed" if if_needed else None, progress)
     return built
@@ -120,21 +120,31 @@ def _marker_for(found: Database, config_was_given: bool) -> Marker:
                 f"{found.configfile}: is for {described}, not {found.path}; "
                 "name this DC's smb.conf with --configfile"
             )
-    wanted = Marker(str(found.path), str(folder.choose(found)), found.configfile)
+    wanted = _usual_marker(found)
     for path in (wanted.database, wanted.directory, wanted.configfile or ""):
         if "\n" in path or "\r" in path:
             raise Error(f"{path!r}: has a line break in its name; rename it")
     return wanted
 
 
+def _usual_marker(found: Database) -> Marker:
+    directory, tmpfs = folder.choose(found), folder.choose_tmpfs(found)
+    return Marker(str(found.path), str(directory), found.configfile, tmpfs)
+
+
+def _has_moved(earlier: Marker, wanted: Marker) -> bool:
+    return earlier.directory != wanted.directory or earlier.tmpfs not in (None, wanted.tmpfs)
+
+
 def _take_down(path: Path, found: Database | None) -> None:
-    """Removing the marker is what disables. The rest is for speed, and to tidy up."""
+    """Removing the marker is what disables, so it comes first. The rest is to tidy up."""
     enabled = marker.read(path)
-    if enabled is not None and found is not None:
-        with contextlib.suppress(Error):  # first: the plug-in finds its folder by the marker
-            plugin.ask(connection.open_to_switch(found), "switch-off")
     marker.remove(path)
+    if enabled is not None and found is not None:
+        # Running processes go to stock at once, and idle ones give their memory back.
+        with contextlib.suppress(Error):
+            plugin.ask(connection.open_disabled(found, enabled), "switch-off")
     if enabled is not None:
-        folder.remove(Path(enabled.directory), path, found)
+        folder.remove(enabled)
     if found is not None:
-        folder.remove(folder.choose(found), path, found)
+        folder.remove(_usual_marker(found))

@@ -68,8 +68,21 @@ def open_enabled(found: Database, user: str | None = None, options: Sequence[str
 
 def open_to_switch(found: Database) -> ldb.Ldb:
     """As `open_enabled`, on a series that is not accepted too. It must serve nobody."""
+    return open_enabled(found, None, _accepting_series())
+
+
+def open_disabled(found: Database, removed: marker.Marker) -> ldb.Ldb:
+    """As `open_to_switch`, for a database whose marker has just been removed."""
+    options = [f"{PREFIX}mode=on", f"{PREFIX}directory={removed.directory}", *_accepting_series()]
+    if removed.tmpfs:
+        options.append(f"{PREFIX}shm directory={removed.tmpfs}")
+    with _without_variable("LDB_FAST_DIR"):
+        return open_to_manage(found, None, options)
+
+
+def _accepting_series() -> list[str]:
     series = plugin.newer_series()
-    return open_enabled(found, None, [f"{PREFIX}accepted code=series:{series}"] if series else [])
+    return [f"{PREFIX}accepted code=series:{series}"] if series else []
 
 
 def not_enabled(path: Path) -> str:

@@ -46,6 +46,7 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "notes": [],
         "plugin": plugin.about(),
         "directory": directory,
+        "memory": None,
         "kind": "dc" if found.is_dc else "plain",
         "mode": None,
         "level": None,
@@ -75,8 +76,10 @@ def status(url: Location = None, configfile: Location = None) -> Status:
             report.update(reply)
         else:
             unattached = connection.not_attached(db, found.path)
+    memory = report["memory"]["directory"] if report["memory"] else None
+    places = processes.Places(directory, memory) if directory else None
     report["processes"] = processes.using(
-        found.path, directory, report["shadow"]["enabled"], settings_hash if found.is_dc else 0
+        found.path, places, report["shadow"]["enabled"], settings_hash if found.is_dc else 0
     )
     if report["mode"] and (modes := {p["mode"] for p in report["processes"] if p["mode"]}):
         report["mode"] = "shadow" if "shadow" in modes else "serve"
@@ -111,6 +114,8 @@ def _obstacles(report: Status, unattached: str | None) -> Iterator[tuple[Health,
             f"{path}: ldb-fast switched itself off after {cause[report['switched_off']]}; "
             f"see Samba's log, then run: {enable}",
         )
+    elif report["memory"] and (problem := report["memory"]["problem"]):
+        yield Health.WARNING, problem
     else:
         yield from _obstacles_while_on(report, path)
 
@@ -160,13 +165,6 @@ def _behind(report: Status) -> Iterator[tuple[Health, str]]:
         if report["shadow"]["configured"] and all(p["mode"] == "serve" for p in differing):
             what = "asks for shadow mode, but ldb-fast is serving"
         yield Health.WARNING, f"smb.conf {what} in {processes.summary(differing)}; restart samba"
-    older = [p for p in running if p["attached"] and p["mode"] is None]
-    if older and report["shadow"]["enabled"]:
-        yield (
-            Health.WARNING,
-            f"an older ldb-fast, which ignores --shadow, is in {processes.summary(older)}; "
-            "restart samba",
-        )
 
 
 def _level_findings(report: Status, settings: dict[str, str]) -> Iterator[tuple[Health, str]]:
@@ -201,7 +199,7 @@ def _other_findings(report: Status) -> Iterator[tuple[Health, str]]:
         yield Health.CRITICAL, f"{mismatches} sampled answers were unlike stock's; see Samba's log"
     yield from _behind(report)
     for error in report["setting_errors"]:
-        yield Health.WARNING, f"{error}; correct smb.conf"
+        yield Health.WARNING, error if "; run: " in error else f"{error}; correct smb.conf"
     for refused in report["refused_indexes"]:
         yield (
             Health.WARNING,

@@ -13,7 +13,9 @@ def running(found: Database) -> Level | None:
     """Returns the lowest, or None if ldb-fast is in no other process. It opens no database."""
     with database.explained(found.path):
         enabled = marker.read(found.path)
-        return processes.level(processes.using(found.path, enabled.directory)) if enabled else None
+        if enabled is None:
+            return None
+        return processes.level(processes.using(found.path, processes.Places(enabled.directory)))
 
 
 def option(level: Level) -> str:

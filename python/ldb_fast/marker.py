@@ -11,7 +11,7 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-_LONGEST = 16384
+_LONGEST = 20480
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Marker:
     database: str
     directory: str
     configfile: str | None = None
+    tmpfs: str | None = None
+    """Where the folder of derived files is made."""
     accepted: str | None = None
     """The code of Samba's that `accept` has compared, as names with spaces between."""
     shadow: bool = False
@@ -52,6 +54,7 @@ def read(database: Path) -> Marker | None:
         fields["database"],
         fields["directory"],
         fields.get("configfile"),
+        fields.get("tmpfs"),
         words.get("accepted"),
         words.get("shadow") == "yes",
     )

@@ -9,13 +9,21 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from . import _native
+from . import _native, folder
 from .reports import Level, Mode, Process
 
 
+class Places(NamedTuple):
+    """An enabled database's folders, on disk and on tmpfs. Without the second, any will do."""
+
+    directory: str
+    memory: str | None = None
+
+
 def using(
-    database: Path, directory: str | None, in_shadow: bool = False, settings_hash: int = 0
+    database: Path, places: Places | None, in_shadow: bool = False, settings_hash: int = 0
 ) -> list[Process]:
     """Lists the other processes that we may inspect: all of them, for root.
 
@@ -26,7 +34,7 @@ def using(
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):  # it has ended, or is not ours
             if int(process.name) != os.getpid() and _has_open(process, database, wanted):
-                found.append(_describe(process, directory, in_shadow, settings_hash))
+                found.append(_describe(process, places, in_shadow, settings_hash))
     return sorted(found, key=lambda process: process["pid"])
 
 
@@ -49,21 +57,21 @@ def summary(processes: Iterable[Process]) -> str:
     )
 
 
-def _describe(process: Path, directory: str | None, in_shadow: bool, settings_hash: int) -> Process:
+def _describe(process: Path, places: Places | None, in_shadow: bool, settings_hash: int) -> Process:
     name = os.fsdecode((process / "comm").read_bytes()).removesuffix("\n")
     maps = (process / "maps").read_bytes()
-    labels = _labels(maps, directory) if directory else None
+    labels = _labels(maps, places) if places else []
     mode: Mode | None = None
     its_level: Level | None = None
-    if labels and directory:
-        its_level = "narrow" if _label_start(directory) + b"narrow" in maps else "full"
+    if labels and places:
+        its_level = "narrow" if _label_start(places) + b"narrow" in maps else "full"
         shadows = {"yes": True, "no": False, "enable": in_shadow}
         mode = "shadow" if any(shadows[shadow] for shadow, _ in labels) else "serve"
-    hashes = {settings for _, settings in labels or ()}
+    hashes = {settings for _, settings in labels}
     return {
         "pid": int(process.name),
         "name": name,
-        "attached": labels is not None,
+        "attached": bool(labels),
         "mode": mode,
         "level": its_level,
         "settings_differ": bool(settings_hash and hashes - {0, settings_hash}),
@@ -79,14 +87,16 @@ def _has_open(process: Path, database: Path, wanted: os.stat_result) -> bool:
     return False
 
 
-def _label_start(directory: str) -> bytes:
-    return b"/memfd:ldb-fast:%016x:" % _native.hash(os.fsencode(directory))
+def _label_start(places: Places) -> bytes:
+    return b"/memfd:ldb-fast:%016x:" % _native.hash(os.fsencode(places.directory))
 
 
-def _labels(maps: bytes, directory: str) -> list[tuple[str, int]] | None:
-    """Reads what session/label.h describes, or returns None if the process is not attached."""
+def _labels(maps: bytes, places: Places) -> list[tuple[str, int]]:
+    """Reads what session/label.h describes. A process that is not attached has none."""
     # A mapping of an earlier, deleted file counts: its process moves over when it next works.
-    if b" " + os.fsencode(os.path.realpath(Path(directory, "control"))) not in maps:
-        return None
-    found = re.findall(_label_start(directory) + rb"(yes|no|enable):([0-9a-f]{16})", maps)
+    any_name = f"{folder.stem(Path(places.directory))}[-0-9a-f]+"
+    name = Path(places.memory).name if places.memory else any_name
+    if not re.search(rf"/{name}/control|/{any_name}/control \(deleted\)".encode(), maps):
+        return []
+    found = re.findall(_label_start(places) + rb"(yes|no|enable):([0-9a-f]{16})", maps)
     return [(shadow.decode(), int(settings, 16)) for shadow, settings in found]

@@ -82,6 +82,16 @@ class Partition(TypedDict):
     cache: Cache | None
 
 
+class Memory(TypedDict):
+    """The folder of derived files and its tmpfs, in bytes. `problem` says why it can't serve."""
+
+    directory: str | None
+    used: int
+    tmpfs_size: int
+    tmpfs_free: int
+    problem: str | None
+
+
 class RefusedIndex(TypedDict):
     attribute: str
     reason: str
@@ -106,7 +116,7 @@ class Accepted(TypedDict):
 class Process(TypedDict):
     """A process that has the database open. One that is not attached needs a restart.
 
-    `mode` and `level` are None if it is not attached, or runs a release that does not tell.
+    `mode` and `level` are None if it is not attached.
     `settings_differ` is whether smb.conf has other ldb_fast settings than the process has.
     """
 
@@ -154,7 +164,7 @@ class Status(TypedDict):
     `level` is likewise "narrow" if any process is at that level. `notes` says what more there
     is to gain. `samba_code` names the installed build, and `reviewed` its package, if it is one
     that this release was reviewed for.
-    `counters_since` is the Unix time of the last reset.
+    `counters_since` is the Unix time of the last reset. `directory` holds the logs.
     """
 
     path: str
@@ -165,6 +175,7 @@ class Status(TypedDict):
     notes: list[str]
     plugin: About | None
     directory: str | None
+    memory: Memory | None
     kind: Literal["dc", "plain"]
     mode: Mode | None
     level: Level | None

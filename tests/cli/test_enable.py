@@ -10,6 +10,7 @@ import pytest
 
 import ldb_fast
 from ldb_fast.lab.directory import write_plain
+from support.health import memory_of
 
 
 @pytest.mark.parametrize(("backend", "keyed_by"), [("tdb", "dn"), ("tdb", "guid"), ("mdb", "guid")])
@@ -32,26 +33,28 @@ def test_a_plain_file_there_and_back(cli, contents, answers_fast, tmp_path, back
 @pytest.mark.parametrize("kind", ["dc", "mdb_dc"])
 def test_a_dc_there_and_back(cli, contents, answers_fast, request, kind):
     dc = request.getfixturevalue(kind)
-    derived = [dc.directory / "cache", dc.directory / "shm"]
     untouched = contents(dc.directory / "private")
 
     built = cli.json("enable", "-H", dc.sam_path)
     assert built["problems"] == []
     assert all(part["rebuilt"] for part in built["partitions"])
     assert answers_fast(ldb_fast.connect(dc.sam_path))
-    assert all(map(contents, derived))
+    memory = memory_of(dc.sam_path)
+    assert contents(memory)
 
     cli("disable", "--configfile", dc.configfile)
     assert contents(dc.directory / "private") == untouched
-    assert not any(map(contents, derived))
+    assert not memory.exists()
+    assert not contents(dc.directory / "cache")
 
 
 def test_our_files_are_the_database_owners_alone(cli, plain_file, tmp_path):
     os.chown(plain_file, 1234, 5678)
     os.chmod(plain_file, 0o640)
     cli("enable", "-H", plain_file)
-    assert len(list(tmp_path.rglob("*.store"))) == 1
-    for path in tmp_path.rglob("*"):
+    memory = memory_of(plain_file)
+    assert len(list(memory.glob("*.store"))) == 1
+    for path in (*tmp_path.rglob("*"), memory, *memory.iterdir()):
         found = path.stat()
         assert (found.st_uid, found.st_gid) == (1234, 5678), path
         allowed = 0o640 if path.suffix in (".ldb", ".fast") else 0o700 if path.is_dir() else 0o600
@@ -75,10 +78,11 @@ def interrupt(path, entries, fraction):
 
 
 def test_an_interrupted_enable_leaves_nothing_behind(contents, dc):
-    before = contents(dc.directory)
+    before = contents(dc.directory), set(os.listdir("/dev/shm"))
     with pytest.raises(KeyboardInterrupt):
         ldb_fast.enable(dc.sam_path, progress=interrupt)
-    assert contents(dc.directory) == before
+    assert contents(dc.directory) == before[0]
+    assert set(os.listdir("/dev/shm")) <= before[1]
 
 
 def test_an_interrupted_second_enable_does_not_disable(stale_file):
@@ -97,21 +101,24 @@ def test_a_new_cache_directory_replaces_the_old(cli, contents, dc):
 
 def test_disable_with_every_derived_file_corrupt(cli, plain_file, tmp_path):
     cli("enable", "-H", plain_file)
-    for path in Path(f"{plain_file}.fast.d").iterdir():
+    memory = memory_of(plain_file)
+    for path in memory.iterdir():
         path.write_bytes(b"\xa5" * 10_000)
     cli("disable", "-H", plain_file)
     assert os.listdir(tmp_path) == ["plain.ldb"]
+    assert not memory.exists()
 
 
 @pytest.mark.parametrize("obstacle", ["no plug-in", "marker removed"])
 def test_disable_tidies_up_by_itself(cli, contents, answers_fast, dc, without_plugin, obstacle):
     cli("enable", "-H", dc.sam_path)
     assert answers_fast(ldb_fast.connect(dc.sam_path))
-    assert contents(dc.directory / "shm")
+    memory = memory_of(dc.sam_path)
     if obstacle == "marker removed":
         os.unlink(f"{dc.sam_path}.fast")
     cli("disable", "-H", dc.sam_path, env=without_plugin if obstacle == "no plug-in" else {})
-    assert contents(dc.directory / "shm") == contents(dc.directory / "cache") == {}
+    assert not memory.exists()
+    assert contents(dc.directory / "cache") == {}
     assert not os.path.exists(f"{dc.sam_path}.fast")
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import ldb_fast
+from support.health import memory_of
 
 
 def rebuilt(report):
@@ -67,7 +68,7 @@ def test_verify_reports_a_stale_store_and_does_not_mend_it(cli, stale_file):
 
 def test_verify_finds_altered_keys(cli, plain_file):
     cli("enable", "-H", plain_file)
-    (store,) = Path(f"{plain_file}.fast.d").glob("*.store")
+    (store,) = memory_of(plain_file).glob("*.store")
     data = store.read_bytes()
     assert b"USER77" in data
     store.write_bytes(data.replace(b"USER77", b"USER7X"))

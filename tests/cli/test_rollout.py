@@ -8,8 +8,9 @@ import ldb
 import pytest
 
 import ldb_fast
-from ldb_fast import marker, processes
+from ldb_fast import processes
 from ldb_fast.lab.directory import BASE_DN
+from support.health import memory_of
 
 
 def search(db, times=1):
@@ -41,7 +42,7 @@ def test_enable_moves_an_open_connection_both_ways(cli, plain_file):
 
 def test_shadow_mode_outlasts_the_control_file(plain_file):
     ldb_fast.enable(plain_file, shadow=True)
-    Path(f"{plain_file}.fast.d/control").unlink()
+    (memory_of(plain_file) / "control").unlink()
     assert ldb_fast.status(plain_file)["mode"] == "shadow"
 
 
@@ -50,11 +51,6 @@ def test_a_connections_own_option_wins(plain_file, shadow):
     ldb_fast.enable(plain_file, shadow=not shadow)
     db = ldb_fast.connect(plain_file, options=[f"ldb_fast:shadow={shadow}"])
     assert is_in_shadow(db) == shadow
-
-
-def test_the_marker_of_a_serving_database_is_as_it_was_released(enabled_file):
-    text = marker.path_of(Path(enabled_file)).read_text()
-    assert text == f"database = {enabled_file}\ndirectory = {enabled_file}.fast.d\n"
 
 
 def test_shadow_mode_estimates_its_saving_from_its_sample(cli, plain_file):
@@ -97,7 +93,7 @@ def test_counts_go_back_only_when_reset(cli, enabled_file):
     [
         ("cache size = 512", "cache size: 512 bytes is too small"),
         ("store limit = 16", "store limit: 16 bytes is too small"),
-        ("shm directory = {0}/none", "shm directory: there is no folder {0}/none,"),
+        ("shm directory = {0}/none", "shm directory: {0}/none is not a tmpfs folder"),
         ("slow log = {0}/none/slow.log", "slow log: there is no folder {0}/none,"),
         ("slow log = {0}", "slow log: {0} is a folder"),
         ("slow log = {0}/slow.log", None),

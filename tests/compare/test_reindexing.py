@@ -34,7 +34,7 @@ def test_dbcheck_reindex_builds_the_derived_data(backend, state, own_dc, rng):
         # Stock cannot reindex DNs that share a truncated key.
         dc.open().delete(awkward.DEEP_OU, ["tree_delete:1"])
     if state == "missing":
-        shutil.rmtree(status(dc)["directory"])
+        shutil.rmtree(status(dc)["memory"]["directory"])
     assert state in states(dc.sam_path, dc.configfile)
 
     command = [
@@ -68,7 +68,8 @@ def test_the_folder_is_removed_during_a_schema_change(own_dc):
     pair = dc_pair(dc)
     db = pair.fast.db
     pair.check(UNSEEN)
-    folder, attribute = status(dc)["directory"], str(awkward.schema_entry(db, "description").dn)
+    folder = status(dc)["memory"]["directory"]
+    attribute = str(awkward.schema_entry(db, "description").dn)
     db.transaction_start()
     awkward.change(db, attribute, "searchFlags", "128")
     shutil.rmtree(folder)

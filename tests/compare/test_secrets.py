@@ -15,7 +15,7 @@ from support.answers import BASE, ONE, SUB, Search
 from support.awkward import CONFIDENTIAL, DENIED_OU, HIDDEN_OU, KEYHOLDER, RESTRICTED
 from support.dc_searches import SECRETS
 from support.filters import BIT_AND, all_of, any_of, equals, negation
-from support.health import assert_sound, derived_folders, files_holding, indexed, status
+from support.health import assert_sound, derived_folders, files_holding, indexed, memory_of, status
 from support.pair import dc_pair, enabled
 
 GUESSES = (
@@ -107,10 +107,9 @@ def test_derived_files_are_for_the_owner_alone(copy_dc, awkward_template):
     Path(dc.sam_path).chmod(0o664)
     pair = dc_pair(enabled(dc))
     pair.check(Search(BASE_DN, SUB, "(cn=user7)"))
-    for folder in derived_folders(dc):
-        assert {path.stat().st_mode & 0o777 for path in folder.rglob("*") if path.is_file()} == {
-            0o600
-        }
+    memory = memory_of(dc.sam_path)
+    assert memory.stat().st_mode & 0o777 == 0o700
+    assert {path.stat().st_mode & 0o777 for path in memory.iterdir()} == {0o600}
 
     assert plugin.is_attached(pair.fast.db)
     Path(dc.sam_path + ".fast").chmod(0o664)

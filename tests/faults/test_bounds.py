@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Disk, memory and address space stay bounded, whatever other processes do."""
+"""Memory and address space stay bounded, whatever other processes do."""
 
 import os
 import re
@@ -21,7 +21,7 @@ USERS = PROBES[-1]
 def removed_bytes(_session):
     """The space that removed stores and caches take, of those that this process has open."""
     links = [link for link in list(Path("/proc/self/fd").iterdir()) if link.exists()]
-    removed = re.compile(r"(\.store|/ldb-fast-[-0-9a-f]+) \(deleted\)$")
+    removed = re.compile(r"\.(store|cache) \(deleted\)$")
     files = [link.stat() for link in links if removed.search(str(link.readlink()))]
     return sum({file.st_ino: file.st_blocks * 512 for file in files}.values())
 

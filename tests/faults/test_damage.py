@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Derived files that are cut short, altered, or left half written by a reboot."""
+"""Derived files that are cut short or altered."""
 
 import os
-import uuid
 
 import pytest
 
 from faults.rig import damage
-from faults.rig.fixtures import REPAIR
-from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
+from faults.rig.site import assert_fast, assert_stock_answers
 from support import seeds
 
 # In each of LMDB's two header pages, on a 64-bit little-endian machine.
@@ -48,56 +46,3 @@ def test_a_header_that_claims_an_enormous_store(new_site, bit):
     store.write_bytes(content)
     assert_stock_answers(site.client())
     assert site.partition()["state"] == "damaged"
-
-
-def reboot(site):
-    """Later clients read another boot id, and find shared memory empty."""
-    boot_id = site.folder / "boot_id"
-    boot_id.write_text(f"{uuid.uuid4()}\n")
-    site.namespace.bind(boot_id, "/proc/sys/kernel/random/boot_id")
-    for path in site.memory.iterdir():
-        path.unlink()
-
-
-@pytest.mark.parametrize("kind", ["plain-tdb", "dc-mdb"])
-def test_a_reboot_that_lost_some_of_a_stores_pages(new_site, rng, kind):
-    site = new_site(kind, REPAIR)
-    with site.client() as client:
-        for _ in range(4):
-            client.write()
-        synced = {path: path.read_bytes() for path in damage.files(site, "store")}
-        for _ in range(4):
-            client.write()
-        assert_fast(client)
-    # LMDB's two header pages reached the disk, so the stamp is right and each checksum holds.
-    for path, old in synced.items():
-        with path.open("r+b") as file:
-            for at in range(2 * damage.PAGE, len(old), damage.PAGE):
-                if rng.random() < 0.5:
-                    file.seek(at)
-                    file.write(old[at : at + damage.PAGE])
-    reboot(site)
-
-    assert site.partition()["state"] == "stale"
-    client = site.client()
-    wait_until_fast(client)
-    assert client.generation() == 8
-    site.wait_for_repair()
-    site.assert_sound()
-    assert not set(synced) & set(damage.files(site, "store"))
-
-
-def test_a_reboot_that_lost_the_databases_last_commit_and_not_the_stores(new_site):
-    site = new_site("plain-tdb")
-    with site.client() as client:
-        client.write()
-        synced = site.data_file.read_bytes()
-        client.write()
-    site.data_file.write_bytes(synced)
-    reboot(site)
-    client = site.client()
-    assert_stock_answers(client)
-    assert client.write() == 2
-    assert_stock_answers(client)
-    site.admin("reindex", if_needed=True)
-    assert_fast(client)

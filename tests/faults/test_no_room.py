@@ -5,7 +5,7 @@ import contextlib
 
 import pytest
 
-from faults.rig import workload
+from faults.rig import damage, workload
 from faults.rig.fixtures import PLAIN
 from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
 from ldb_fast.lab.dc import BASE_DN
@@ -13,11 +13,8 @@ from ldb_fast.lab.dc import BASE_DN
 KINDS = ["plain-tdb", "dc-tdb"]
 
 
-def derived_mount(site):
-    """Returns a folder that will hold the stores, and nothing of the database."""
-    folder = site.folder / "cache" if site.dc else site.marker.with_suffix(".fast.d")
-    folder.mkdir(exist_ok=True)
-    return folder
+SHM = "/dev/shm"
+MIB = 1 << 20
 
 
 def fill(site, folder):
@@ -36,18 +33,18 @@ def grow(client, size):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_full_disk_under_the_stores(new_site, kind):
+def test_a_tmpfs_that_another_program_fills(new_site, kind):
     site = new_site(kind, enable=False)
-    site.namespace.mount_memory(derived_mount(site), "64m")
+    site.reboot("64m")
     site.admin("enable")
     client = site.client()
     assert_fast(client)
 
-    ballast = fill(site, derived_mount(site))
+    ballast = fill(site, SHM)
     grow(client, 200_000)
     assert client.write() == 1
     assert_stock_answers(client)
-    with pytest.raises(RuntimeError, match=r"(?i)space"):
+    with pytest.raises(RuntimeError, match="no room for the indexes"):
         site.admin("reindex")
     with site.client() as late:
         assert late.write() == 2
@@ -66,9 +63,6 @@ def test_a_commit_that_stock_has_no_room_for_is_not_in_the_store(new_site, kind)
     content = site.data_file.read_bytes()
     site.namespace.mount_memory(private, "8m")
     site.namespace.outside(site.data_file).write_bytes(content)
-    derived = site.marker.with_suffix(".fast.d")
-    site.namespace.outside(derived).mkdir()
-    site.namespace.mount_memory(derived)
     site.admin("enable")
     client = site.client()
     assert client.write() == 1
@@ -86,40 +80,28 @@ def test_a_commit_that_stock_has_no_room_for_is_not_in_the_store(new_site, kind)
     site.assert_sound()
 
 
-@pytest.mark.parametrize("when", ["before the cache is made", "while it fills"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_full_shared_memory_costs_only_the_cache(new_site, kind, when):
+def test_a_full_tmpfs_costs_a_reader_only_the_cache(new_site, kind):
     site = new_site(kind, enable=False, entries=1000)
-    site.namespace.mount_memory(site.memory, "16m")
-    if when == "before the cache is made":
-        fill(site, site.memory)
+    site.reboot("64m")
     site.admin("enable")
-    client = site.client()
-    assert_fast(client, workload.PROBES[:2])
-    if when == "while it fills":
-        fill(site, site.memory)
-    for generation in (1, 2):
-        assert client.write() == generation
-        assert_fast(client)
-    site.assert_sound()
+    for cache in damage.files(site, "cache"):
+        cache.unlink()
+    early = site.client()
+    assert_fast(early, workload.PROBES[:2])
+    fill(site, SHM)
+    assert_fast(early)
+    assert_fast(site.client())
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_read_only_cache_directory(new_site, kind):
+def test_a_read_only_cache_directory_costs_only_the_logs(new_site, kind):
     site = new_site(kind, {"ldb_fast:auto repair": "yes"})
-    folder = derived_mount(site)
-    site.namespace.bind(folder, folder, "--read-only")
-    with site.client() as client:
-        assert client.write() == 1
-        assert not client.compare()["scoped_searches"]
-    report = site.admin("status")
-    assert (report["accelerating"], report["health"]) == (False, "warning")
-
+    site.namespace.bind(site.on_disk, site.on_disk, "--read-only")
+    site.reboot()
     client = site.client()
-    client.compare()
-    site.namespace.run("umount", folder)
+    assert client.write() == 1
     wait_until_fast(client)
-    assert client.generation() == 1
     site.wait_for_repair()
     site.assert_sound()
 

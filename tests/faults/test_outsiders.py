@@ -71,8 +71,7 @@ def test_a_copied_dc_beside_its_original(new_site, config):
     copy = new_site("dc-tdb", enable=False, template=original.dc)
     shutil.copy(original.marker, copy.marker)
     if config == "the original's":
-        shared = {"cache directory": original.folder / "cache"}
-        copy.configure(shared | {"ldb_fast:shm directory": original.memory})
+        copy.configure({"cache directory": original.folder / "cache"})
     with copy.client() as second:
         assert not second.connect()
 
@@ -192,7 +191,7 @@ def test_a_process_that_changes_its_user_takes_nothing_for_removed(new_site, kin
     changer, other = site.client(), site.client()
     changer.write()
     assert_fast(changer)
-    before = sorted([*site.derived.iterdir(), *site.memory.iterdir()])
+    before = sorted(site.derived.iterdir())
 
     changer.call(act_as, NOBODY)
     damage.let_processes_look()
@@ -206,7 +205,7 @@ def test_a_process_that_changes_its_user_takes_nothing_for_removed(new_site, kin
 
     assert_fast(other)
     assert other.counters()["repairs_started"] == 0
-    assert sorted([*site.derived.iterdir(), *site.memory.iterdir()]) == before
+    assert sorted(site.derived.iterdir()) == before
     site.assert_sound()
 
 

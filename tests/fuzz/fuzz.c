@@ -18,10 +18,6 @@ static void remove_scratch(void)
 const struct scratch *fuzz_scratch(void)
 {
 	if (scratch == NULL) {
-		/* Each run rewrites a file, which is slow on a disk. */
-		if (access("/dev/shm", W_OK) == 0) {
-			setenv("TMPDIR", "/dev/shm", 0);
-		}
 		scratch_setup(&scratch);
 		require(atexit(remove_scratch) == 0);
 	}

@@ -25,7 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	free(text);
 
 	require(s != NULL);
-	require(s->cache_size <= FAST_CACHE_SIZE_MAX);
+	require(s->cache_size <= FAST_CACHE_SIZE_MAX ||
+		s->cache_size == FAST_CACHE_SIZE_AUTO);
 	require(s->store_limit <= FAST_CACHE_SIZE_MAX);
 	require(s->check_sample <= UINT32_MAX && s->slow_ms <= UINT32_MAX);
 	require(s->slow_log == NULL || s->slow_log[0] == '/');

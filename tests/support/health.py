@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import ldb_fast
+from ldb_fast import folder, marker
 
 
 def assert_sound(url, configfile=None):
@@ -33,8 +34,14 @@ def cache_total(dc, figure):
     return sum(cache[figure] for cache in caches if cache is not None)
 
 
+def memory_of(path):
+    """Returns an enabled database's folder on tmpfs."""
+    (memory,) = folder.in_memory(marker.read(Path(path)))
+    return memory
+
+
 def derived_folders(dc):
-    return [dc.directory / "cache", dc.directory / "shm"]
+    return [dc.directory / "cache", memory_of(dc.sam_path)]
 
 
 def files_holding(folders, values):
@@ -42,7 +49,7 @@ def files_holding(folders, values):
 
     Call it in another process: closing a file drops this one's locks on it.
     """
-    paths = [path for folder in folders for path in Path(folder).rglob("*") if path.is_file()]
+    paths = [path for place in folders for path in Path(place).rglob("*") if path.is_file()]
     contents = ((str(path), _written_part(path).lower()) for path in paths)
     return [path for path, content in contents if any(v.lower() in content for v in values)]
 

@@ -4,13 +4,15 @@
 import mmap
 import struct
 
+from .health import memory_of
+
 _MAIN_ROOT_AND_COMMIT = struct.Struct("128x Q 8x Q")
 _TREE_ROOT = struct.Struct("40x Q")
 
 
 def store_pages(dc):
     """Maps each store's name and page number to that page."""
-    contents = {path.name: path.read_bytes() for path in dc.directory.glob("cache/**/*.store")}
+    contents = {path.name: path.read_bytes() for path in memory_of(dc.sam_path).glob("*.store")}
     return {
         (name, at // mmap.PAGESIZE): content[at : at + mmap.PAGESIZE]
         for name, content in contents.items()

@@ -85,8 +85,8 @@ class Host(Site):
         )
 
     @property
-    def derived(self):
-        return self.folder / "cache" / super().derived.relative_to(_PLACES["cache"])
+    def on_disk(self):
+        return self.folder / "cache" / super().on_disk.relative_to(_PLACES["cache"])
 
     def configure(self, settings):
         with (self.folder / "etc/smb.conf").open("a") as config:

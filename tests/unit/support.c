@@ -13,11 +13,10 @@
 int scratch_setup(void **state)
 {
 	struct scratch *scratch = calloc(1, sizeof(*scratch));
-	const char *parent = getenv("TMPDIR");
 
 	require(scratch != NULL);
 	snprintf(scratch->folder, sizeof(scratch->folder),
-		 "%s/ldb-fast-unit-XXXXXX", parent != NULL ? parent : "/tmp");
+		 "/dev/shm/ldb-fast-unit-XXXXXX");
 	require(mkdtemp(scratch->folder) != NULL);
 	snprintf(scratch->path, sizeof(scratch->path), "%s/file",
 		 scratch->folder);

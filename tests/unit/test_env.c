@@ -164,10 +164,10 @@ static void test_space_is_freed_after_the_last_transaction(void **state)
 	fast_env_stop(env, FAST_ENV_RETIRED);
 	assert_int_equal(fast_txn_begin(env, false, &late), FAST_ENV_RETIRED);
 
-	assert_true(fast_env_reclaim(env));
+	assert_false(fast_env_reclaim(env));
 	assert_true(model_matches(&model, reader));
 	fast_txn_end(reader);
-	assert_true(fast_env_reclaim(env));
+	assert_false(fast_env_reclaim(env));
 	assert_true(model_matches(&model, writer));
 	fast_txn_end(writer);
 

@@ -39,7 +39,7 @@ static void test_defaults_are_as_documented(void **state)
 {
 	const struct fast_settings *s = with("cache size", "");
 
-	assert_int_equal(s->cache_size, 256 * MIB);
+	assert_int_equal(s->cache_size, FAST_CACHE_SIZE_AUTO);
 	assert_int_equal(s->store_limit, 16 * GIB);
 	assert_true(s->auto_repair && s->top);
 	assert_false(s->shadow || s->slow_values);
@@ -73,7 +73,7 @@ static void test_sizes(void **state)
 	}
 	for (size_t i = 0; i < FAST_ARRAY_SIZE(bad); i++) {
 		assert_int_equal(refused("cache size", bad[i])->cache_size,
-				 256 * MIB);
+				 FAST_CACHE_SIZE_AUTO);
 	}
 }
 

@@ -5,6 +5,7 @@
 #include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/maintain/publish.h"
+#include "ldb-fast/session/folder.h"
 #include "ldb-fast/session/stores.h"
 #include "ldb-fast/session/lock.h"
 #include "ldb-fast/snapshot/snapshot.h"
@@ -48,19 +49,21 @@ static void withdraw_stores(struct fast_admin *admin)
 static void switch_on(struct fast_admin *admin)
 {
 	struct fast_control *control = admin->session->folder.map->control;
+	int ret = 0;
 
 	/* A store may be what caused the crashes or the mismatch. */
 	if (!fast_session_is_on(admin->session)) {
 		withdraw_stores(admin);
 	}
-	/* A running process of 0.2.0 stays off while this count is 3. */
-	if (control->switched == FAST_OFF_CRASHES) {
-		control->counters[FAST_CRASHES] = 0;
-	}
 	control->rollout = admin->call->argument != NULL ? FAST_ROLLOUT_SHADOW
 							 : FAST_ROLLOUT_SERVE;
 	control->recent_crashes = 0;
-	control->switched = FAST_SWITCHED_ON;
+	ret = fast_session_switch_on(admin->session);
+	if (ret != 0) {
+		fast_admin_fail(admin, "%s: %s; check that folder",
+				admin->session->folder.directory,
+				strerror(ret));
+	}
 }
 
 static void switch_off(struct fast_admin *admin)
@@ -90,8 +93,7 @@ static void reset_counters(struct fast_admin *admin)
 		ret = fast_cache_counts_reset(file);
 		if (ret != 0) {
 			fast_admin_fail(admin, "%s: %s; check that folder",
-					session->folder.directory,
-					strerror(ret));
+					session->folder.memory, strerror(ret));
 		}
 	}
 	fast_control_reset(session->folder.map->control);
@@ -173,13 +175,8 @@ static bool enter_folder(struct fast_admin *admin)
 	}
 	fast_upkeep_refresh(session, true);
 	if (session->folder.map == NULL && !fast_admin_was_disabled(admin)) {
-		fast_admin_fail(
-			admin,
-			"%s: cannot be used; check its free space, and "
-			"that only the database's owner can write to it",
-			session->folder.directory != NULL
-				? session->folder.directory
-				: "the index folder");
+		fast_admin_refuse(admin,
+				  fast_folder_problem(admin->mem_ctx, session));
 	}
 	return session->folder.map != NULL;
 }

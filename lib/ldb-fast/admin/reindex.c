@@ -9,6 +9,7 @@
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/session/lock.h"
 #include "ldb-fast/maintain/repair.h"
+#include "ldb-fast/session/sizes.h"
 
 /* Builds that a process without ldb-fast may make stale before we give up. */
 #define TRIES 3
@@ -46,11 +47,8 @@ static const char *advice_on(int error)
 		return "raise ldb_fast:store limit";
 	case FAST_ENV_UNMAPPABLE:
 		return "raise ulimit -v, or lower ldb_fast:store limit";
-	case ENOSPC:
-	case EDQUOT:
-		return "free some space and try again";
 	case EIO:
-		return "check the free space, and that ldbsearch can read it";
+		return "check that ldbsearch can read it";
 	case EROFS:
 		return "make the database writable and try again";
 	default:
@@ -61,31 +59,57 @@ static const char *advice_on(int error)
 /* The session forgets a folder that is removed under it. */
 static const char *folder_of(const struct fast_session *session)
 {
-	return session->folder.directory != NULL ? session->folder.directory
-						 : "the index folder";
+	return session->folder.memory != NULL ? session->folder.memory
+					      : "the index folder";
+}
+
+static int build(struct fast_admin *admin, struct fast_file *file,
+		 uint64_t *entries)
+{
+	const struct fast_progress progress = {admin->call->progress,
+					       admin->call->private_data};
+	int ret = ESTALE;
+
+	for (int i = 0; i < TRIES && ret == ESTALE && !admin->failed; i++) {
+		ret = file->session->folder.map == NULL
+			      ? ENOENT
+			      : fast_build_online(file, &progress, entries);
+	}
+	return ret;
+}
+
+/* The indexes may be larger than expected, and they come before the cache. */
+static int build_in_room(struct fast_admin *admin, struct fast_file *file,
+			 uint64_t *entries)
+{
+	int ret = build(admin, file, entries);
+
+	if (ret == ENOSPC && fast_sizes_for_cache(file).most > 0) {
+		file->without_cache = true;
+		ret = build(admin, file, entries);
+		file->without_cache = false;
+	}
+	return ret;
 }
 
 static void reindex_file(struct fast_admin *admin, struct fast_file *file)
 {
 	const uint64_t started = fast_clock(CLOCK_MONOTONIC);
-	const struct fast_progress progress = {admin->call->progress,
-					       admin->call->private_data};
 	struct fast_json *json = &admin->json;
 	uint64_t entries = 0;
 	bool rebuild = !is_current(admin, file, &entries) ||
 		       admin->call->argument == NULL;
-	int ret = rebuild ? ESTALE : 0;
+	int ret = rebuild ? build_in_room(admin, file, &entries) : 0;
 	char seconds[32];
 
-	for (int i = 0; i < TRIES && ret == ESTALE && !admin->failed; i++) {
-		ret = file->session->folder.map == NULL
-			      ? ENOENT
-			      : fast_build_online(file, &progress, &entries);
-	}
 	if (ret != 0 && fast_admin_was_disabled(admin)) {
 		return;
 	}
-	if (ret != 0 && ret != ESTALE) {
+	if (ret == ENOSPC) {
+		fast_sizes_note_build(admin->session, false);
+		fast_admin_refuse(admin, fast_sizes_advice(admin->mem_ctx,
+							   admin->session));
+	} else if (ret != 0 && ret != ESTALE) {
 		fast_admin_fail(admin,
 				"%s: could not build its index in %s (%s); %s",
 				file->backend.path, folder_of(admin->session),
@@ -144,7 +168,8 @@ void fast_admin_reindex(struct fast_admin *admin)
 	}
 	fast_json_close(&admin->json, ']');
 	if (!admin->failed) {
-		fast_repair_succeeded(session);
+		fast_sizes_note_build(session, true);
+		fast_repair_clear_log(session);
 	}
 	close(lock);
 }

@@ -7,6 +7,7 @@
 
 #include "ldb-fast/cache/key.h"
 #include "ldb-fast/maintain/policy.h"
+#include "ldb-fast/shm/tmpfs.h"
 
 /* Not even a new domain's indexes fit in less. */
 #define STORE_LIMIT_MIN (UINT64_C(1) << 20)
@@ -46,15 +47,24 @@ static bool is_folder(const char *path)
 	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
-static void check_folder(struct fast_admin *admin, const char *name,
-			 const char *path, const char *effect)
+static void check_shm_directory(struct fast_admin *admin, const char *path)
 {
-	if (!is_folder(path)) {
-		add_error(admin, talloc_asprintf(admin->mem_ctx,
-						 "ldb_fast:%s: there is no "
-						 "folder %s, so %s",
-						 name, path, effect));
+	const struct fast_session *session = admin->session;
+	const char *used = session->folder.tmpfs;
+
+	if (used == NULL || strcmp(path, used) == 0) {
+		return;
 	}
+	add_error(admin,
+		  talloc_asprintf(
+			  admin->mem_ctx,
+			  fast_tmpfs_is_fit(path, &session->owner)
+				  ? "ldb_fast:shm directory: is %s, but %s is "
+				    "in use; run: ldb-fast enable"
+				  : "ldb_fast:shm directory: %s is not a tmpfs "
+				    "folder of the database's owner or with "
+				    "mode 1777, so %s is used",
+			  path, used));
 }
 
 static void check_slow_log(struct fast_admin *admin, const char *path)
@@ -69,8 +79,16 @@ static void check_slow_log(struct fast_admin *admin, const char *path)
 						 "folder, so nothing is logged",
 						 path));
 	} else {
-		check_folder(admin, "slow log", dirname(copy),
-			     "nothing is logged");
+		const char *folder = dirname(copy);
+
+		if (!is_folder(folder)) {
+			add_error(admin,
+				  talloc_asprintf(
+					  admin->mem_ctx,
+					  "ldb_fast:slow log: there is no "
+					  "folder %s, so nothing is logged",
+					  folder));
+		}
 	}
 }
 
@@ -86,10 +104,9 @@ static void add_unworkable_values(struct fast_admin *admin)
 		add_too_small(admin, "store limit", s->store_limit,
 			      "indexes will not fit");
 	}
-	if (s->shm_directory != NULL) {
-		check_folder(admin, "shm directory", s->shm_directory,
-			     "there is no cache");
-	}
+	check_shm_directory(admin, s->shm_directory != NULL
+					   ? s->shm_directory
+					   : FAST_TMPFS_DEFAULT);
 	if (s->slow_log != NULL) {
 		check_slow_log(admin, s->slow_log);
 	}

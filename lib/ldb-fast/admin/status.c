@@ -5,8 +5,10 @@
 #include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/maintain/publish.h"
+#include "ldb-fast/session/folder.h"
 #include "ldb-fast/session/stores.h"
 #include "ldb-fast/session/lock.h"
+#include "ldb-fast/shm/room.h"
 #include "ldb-fast/stats/shape.h"
 
 void fast_admin_counters(struct fast_admin *admin)
@@ -106,6 +108,33 @@ static void add_partition(struct fast_admin *admin, struct fast_file *file,
 	for (size_t i = 0; i < FAST_CACHE_COUNTS; i++) {
 		sum->of[i] += counts.of[i];
 	}
+}
+
+static void add_memory(struct fast_admin *admin)
+{
+	const struct fast_session *session = admin->session;
+	const struct fast_folder *folder = &session->folder;
+	struct fast_json *json = &admin->json;
+	struct fast_room room = {0};
+	const char *problem = NULL;
+
+	if (folder->map == NULL) {
+		problem = fast_folder_problem(admin->mem_ctx, session);
+	} else {
+		room = fast_room_at(folder->memory);
+		if (fast_sizes_lack_room(session)) {
+			problem = fast_sizes_advice(admin->mem_ctx, session);
+		}
+	}
+	fast_json_open(json, "memory", '{');
+	fast_json_string(json, "directory", folder->memory);
+	fast_json_number(
+		json, "used",
+		folder->memory == NULL ? 0 : fast_tmpfs_used(folder->memory));
+	fast_json_number(json, "tmpfs_size", room.size);
+	fast_json_number(json, "tmpfs_free", room.free);
+	fast_json_string(json, "problem", problem);
+	fast_json_close(json, '}');
 }
 
 static void add_modules(struct fast_admin *admin)
@@ -220,6 +249,7 @@ void fast_admin_status(struct fast_admin *admin)
 	fast_json_string(json, "kind", session->stack.is_dc ? "dc" : "plain");
 	fast_json_string(json, "mode", modes[session->mode]);
 	fast_json_string(json, "switched_off", switched_off(session));
+	add_memory(admin);
 	fast_admin_latency(admin);
 	add_modules(admin);
 	add_left_out(admin);

@@ -6,17 +6,22 @@
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/session/marker.h"
 
+void fast_admin_refuse(struct fast_admin *admin, char *line)
+{
+	if (!admin->failed) {
+		admin->error = line;
+	}
+	admin->failed = true;
+}
+
 void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (!admin->failed) {
-		admin->error =
-			talloc_vasprintf(admin->mem_ctx, format, arguments);
-	}
+	fast_admin_refuse(admin,
+			  talloc_vasprintf(admin->mem_ctx, format, arguments));
 	va_end(arguments);
-	admin->failed = true;
 }
 
 bool fast_admin_was_disabled(struct fast_admin *admin)

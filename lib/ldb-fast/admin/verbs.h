@@ -19,6 +19,9 @@ struct fast_admin {
 void fast_admin_fail(struct fast_admin *admin, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* The same, with a line that belongs to mem_ctx, or NULL for lack of memory. */
+void fast_admin_refuse(struct fast_admin *admin, char *line);
+
 /* Takes the context's read lock, or fails the call. */
 bool fast_admin_lock(struct fast_admin *admin);
 void fast_admin_unlock(struct fast_admin *admin);

@@ -64,7 +64,7 @@ static int open_record(const struct fast_file *file)
 		return -1;
 	}
 	(void)snprintf(path, sizeof(path), "%s/" FAST_HEX ".counts",
-		       session->folder.directory, file->name);
+		       session->folder.memory, file->name);
 	errno = fast_owner_open(path, O_RDWR, 0, &session->owner, &fd, &st);
 	return errno == 0 ? fd : -1;
 }

@@ -11,44 +11,41 @@
 #include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/session/stores.h"
 
-/* A removed store or cache. Freeing this frees its space. */
+/* A removed store, and the parent of its caches. Freeing it frees its memory.
+ */
 struct retired {
 	struct fast_env *env;
+	bool in_use; /* so its last user frees it: see fast_store_leave() */
+};
+
+struct retired_cache {
+	const struct retired *store;
 	struct fast_cache *cache;
 };
 
-static int reclaim(struct retired *old)
+static int reclaim_store(struct retired *old)
 {
 	if (old->env != NULL) {
-		fast_env_reclaim(old->env);
+		old->in_use = !fast_env_reclaim(old->env);
 		fast_env_close(old->env, true);
 	}
-	fast_cache_release(old->cache);
+	return 0;
+}
+
+/* A reader that touched a freed page of a full tmpfs would die of SIGBUS. */
+static int reclaim_cache(struct retired_cache *old)
+{
+	if (!old->store->in_use) {
+		fast_cache_release(old->cache);
+	}
 	fast_cache_close(old->cache);
 	return 0;
 }
 
-/* Without memory, the space is freed when the file's last user closes it. */
-static struct retired *add_retired(struct fast_file *file)
+/* If this returns NULL, the memory is freed as the last user closes the file.
+ */
+static struct retired *retire_store(struct fast_file *file, uint64_t epoch)
 {
-	struct retired *old = NULL;
-
-	if (file->retired == NULL) {
-		file->retired = talloc_new(file);
-	}
-	if (file->retired != NULL) {
-		old = talloc_zero(file->retired, struct retired);
-	}
-	if (old != NULL) {
-		talloc_set_destructor(old, reclaim);
-	}
-	return old;
-}
-
-/* A store that may be damaged is not opened, since that could crash. */
-static void retire_store(struct fast_file *file, uint64_t epoch)
-{
-	const struct fast_slot *slot = fast_file_slot(file);
 	const struct fast_env_options options = {
 		.owner = &file->session->owner,
 		.limit = (size_t)file->session->settings->store_limit,
@@ -56,26 +53,38 @@ static void retire_store(struct fast_file *file, uint64_t epoch)
 	struct retired *old = NULL;
 	char *path = NULL;
 
-	if (epoch == 0 || slot->damaged == epoch ||
-	    slot->boot != fast_boot_id()) {
-		return;
+	if (file->retired == NULL) {
+		file->retired = talloc_new(file);
 	}
-	old = add_retired(file);
-	path = old == NULL ? NULL : fast_store_path(old, file, epoch);
+	if (file->retired != NULL) {
+		old = talloc_zero(file->retired, struct retired);
+	}
+	if (old == NULL) {
+		return NULL;
+	}
+	talloc_set_destructor(old, reclaim_store);
+	/* A store that may be damaged is not opened, since that could crash. */
+	if (epoch != 0 && fast_file_slot(file)->damaged != epoch) {
+		path = fast_store_path(old, file, epoch);
+	}
 	if (path != NULL && fast_env_open(path, &options, &old->env) == 0) {
 		fast_env_stop(old->env, FAST_ENV_RETIRED);
 	}
+	return old;
 }
 
-static void retire_cache(struct fast_file *file, const char *name)
+static void retire_cache(struct fast_file *file, struct retired *store,
+			 const char *name)
 {
-	struct retired *old = add_retired(file);
+	struct retired_cache *old = talloc_zero(store, struct retired_cache);
 	char *path = NULL;
 	struct stat st;
 
 	if (old != NULL) {
+		old->store = store;
+		talloc_set_destructor(old, reclaim_cache);
 		path = talloc_asprintf(old, "%s/%s",
-				       fast_cache_folder(file->session), name);
+				       file->session->folder.memory, name);
 	}
 	if (path != NULL && lstat(path, &st) == 0) {
 		fast_cache_open(path, (size_t)st.st_size, &file->session->owner,
@@ -85,49 +94,44 @@ static void retire_cache(struct fast_file *file, const char *name)
 }
 
 /* Removes the files of one epoch, or with others set, of all the rest. */
-static void remove_files(struct fast_file *file, const char *prefix,
-			 bool caches, uint64_t epoch, bool others)
+static void remove_files(struct fast_file *file, struct retired *old,
+			 uint64_t epoch, bool others)
 {
-	DIR *dir = opendir(caches ? fast_cache_folder(file->session)
-				  : file->session->folder.directory);
-	size_t len = strlen(prefix);
-	char hex[17];
+	DIR *dir = opendir(file->session->folder.memory);
+	const size_t name_length = sizeof("0123456789abcdef");
+	char start[64];
 
 	if (dir == NULL) {
 		return;
 	}
-	(void)snprintf(hex, sizeof(hex), FAST_HEX, epoch);
+	(void)snprintf(start, sizeof(start), FAST_HEX "-" FAST_HEX, file->name,
+		       epoch);
 	for (struct dirent *d = readdir(dir); d != NULL; d = readdir(dir)) {
-		if (strncmp(d->d_name, prefix, len) != 0 ||
-		    (strncmp(d->d_name + len, hex, 16) == 0) == others) {
+		if (strncmp(d->d_name, start, name_length) != 0 ||
+		    (strncmp(d->d_name, start, strlen(start)) == 0) == others) {
 			continue;
 		}
-		if (caches) {
-			retire_cache(file, d->d_name);
+		if (old != NULL && strstr(d->d_name, ".cache") != NULL) {
+			retire_cache(file, old, d->d_name);
 		}
 		unlinkat(dirfd(dir), d->d_name, 0);
 	}
 	closedir(dir);
 }
 
-static void remove_all(struct fast_file *file, uint64_t epoch, bool others)
+/* Makes an epoch, or none, the current one. */
+static void replace(struct fast_file *file, uint64_t epoch)
 {
-	char prefix[FAST_CACHE_PREFIX_MAX];
+	struct fast_slot *slot = fast_file_slot(file);
+	struct retired *old =
+		retire_store(file, atomic_exchange(&slot->epoch, epoch));
 
-	(void)snprintf(prefix, sizeof(prefix), FAST_HEX "-", file->name);
-	remove_files(file, prefix, false, epoch, others);
-	fast_cache_prefix(file, prefix);
-	remove_files(file, prefix, true, epoch, others);
+	remove_files(file, old, epoch, true);
 }
 
 void fast_store_publish(struct fast_file *file)
 {
-	struct fast_slot *slot = fast_file_slot(file);
-
-	/* In this order, an old epoch is never seen with the new boot. */
-	retire_store(file, atomic_exchange(&slot->epoch, file->store.epoch));
-	slot->boot = fast_boot_id();
-	remove_all(file, file->store.epoch, true);
+	replace(file, file->store.epoch);
 }
 
 void fast_store_free_old(struct fast_file *file)
@@ -146,11 +150,8 @@ void fast_store_leave(struct fast_file *file)
 
 void fast_store_withdraw(struct fast_file *file)
 {
-	struct fast_slot *slot = fast_file_slot(file);
-
-	if (slot != NULL) {
-		retire_store(file, atomic_exchange(&slot->epoch, 0));
-		remove_all(file, 0, true);
+	if (fast_file_slot(file) != NULL) {
+		replace(file, 0);
 	}
 }
 
@@ -158,8 +159,7 @@ void fast_store_discard(struct fast_file *file)
 {
 	uint64_t epoch = file->store.epoch;
 
-	retire_store(file, epoch);
-	remove_all(file, epoch, false);
+	remove_files(file, retire_store(file, epoch), epoch, false);
 	atomic_compare_exchange_strong(&fast_file_slot(file)->epoch, &epoch, 0);
 	fast_store_close(file);
 }
@@ -192,8 +192,8 @@ static int write_empty(struct fast_file *file, struct ldb_val catalogue,
 	return fast_txn_commit(txn);
 }
 
-int fast_store_create(struct fast_file *file, struct ldb_val catalogue,
-		      const struct fast_stamp *stamp)
+static int create(struct fast_file *file, struct ldb_val catalogue,
+		  const struct fast_stamp *stamp)
 {
 	uint64_t epoch = 0;
 	int ret = 0;
@@ -214,6 +214,20 @@ int fast_store_create(struct fast_file *file, struct ldb_val catalogue,
 	}
 	if (ret != 0) {
 		fast_store_discard(file);
+	}
+	return ret;
+}
+
+int fast_store_create(struct fast_file *file, struct ldb_val catalogue,
+		      const struct fast_stamp *stamp)
+{
+	int ret = create(file, catalogue, stamp);
+
+	/* The store that this one replaces may have taken all the room. */
+	if (ret == ENOSPC) {
+		fast_store_withdraw(file);
+		fast_store_free_old(file);
+		ret = create(file, catalogue, stamp);
 	}
 	return ret;
 }

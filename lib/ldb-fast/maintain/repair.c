@@ -9,12 +9,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "ldb-fast/session/sizes.h"
 #include "ldb-fast/util/spawn.h"
 
 /* Seconds between repairs. The pause doubles for as long as they are needed. */
 #define FIRST_PAUSE 4
 #define LONGEST_PAUSE 32
 #define CALM 300
+
+/* After a build that found no room, unless there is more now. */
+#define NO_ROOM_PAUSE 3600
 
 #define LOG_NAME "repair.log"
 #define LOG_TAIL 1024
@@ -27,21 +31,14 @@ static const char *const inherited[] = {
 #endif
 };
 
-static bool path_of(const struct fast_session *session, const char *name,
-		    char path[PATH_MAX])
-{
-	return snprintf(path, PATH_MAX, "%s/%s", session->folder.directory,
-			name) < PATH_MAX;
-}
-
-/* Makes the file if it is missing. Returns an errno value. */
-static int open_file(const struct fast_session *session, const char *name,
-		     int flags, int *fd)
+/* Returns an errno value, as fast_owner_open() does. */
+static int open_file(const struct fast_session *session, const char *folder,
+		     const char *name, int flags, int *fd)
 {
 	char path[PATH_MAX];
 	struct stat st;
 
-	if (!path_of(session, name, path)) {
+	if (snprintf(path, sizeof(path), "%s/%s", folder, name) >= PATH_MAX) {
 		return ENAMETOOLONG;
 	}
 	return fast_owner_open(path, flags, 0, &session->owner, fd, &st);
@@ -50,7 +47,8 @@ static int open_file(const struct fast_session *session, const char *name,
 int fast_repair_lock(const struct fast_session *session, bool wait)
 {
 	int fd = -1;
-	int ret = open_file(session, "build.lock", O_RDWR, &fd);
+	int ret = open_file(session, session->folder.memory, "build.lock",
+			    O_RDWR, &fd);
 
 	if (ret == 0 && flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
 		ret = errno;
@@ -76,18 +74,27 @@ static bool take_turn(struct fast_control *control)
 	return true;
 }
 
-void fast_repair_succeeded(const struct fast_session *session)
+/* Emptied, since an offline backup fails on a file that goes while it runs. */
+void fast_repair_clear_log(const struct fast_session *session)
 {
 	char path[PATH_MAX];
+	struct stat st;
 
 	if (session->folder.directory != NULL &&
-	    path_of(session, LOG_NAME, path)) {
-		unlink(path);
+	    snprintf(path, sizeof(path), "%s/" LOG_NAME,
+		     session->folder.directory) < PATH_MAX &&
+	    lstat(path, &st) == 0 && st.st_size > 0) {
+		const int log =
+			open(path, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
+
+		if (log != -1) {
+			close(log);
+		}
 	}
 }
 
 /* Logs the last line that the previous repair wrote, and empties its log. */
-static int report_previous(const struct fast_session *session, int log)
+static void report_previous(const struct fast_session *session, int log)
 {
 	const off_t size = lseek(log, 0, SEEK_END);
 	char tail[LOG_TAIL + 1] = "";
@@ -103,8 +110,8 @@ static int report_previous(const struct fast_session *session, int log)
 		ldb_debug(session->ldb, LDB_DEBUG_FATAL,
 			  "ldb-fast: %s: the last repair failed: %s",
 			  session->path, line == NULL ? tail : line + 1);
+		fast_repair_clear_log(session);
 	}
-	return ftruncate(log, 0) == 0 ? 0 : errno;
 }
 
 /* NULL when out of memory. */
@@ -170,19 +177,18 @@ static bool start(const struct fast_session *session)
 {
 	const char *command = secure_getenv("LDB_FAST_COMMAND");
 	int log = -1;
-	int ret = open_file(session, LOG_NAME, O_RDWR | O_APPEND, &log);
+	int ret = open_file(session, session->folder.directory, LOG_NAME,
+			    O_RDWR | O_APPEND, &log);
 
+	/* A full or read-only disk costs only the log. */
 	if (ret != 0) {
-		report_no_start(session, session->folder.directory, ret);
-		return false;
+		log = open("/dev/null", O_RDWR | O_CLOEXEC);
 	}
 	if (command == NULL) {
 		command = LDB_FAST_COMMAND;
 	}
-	ret = report_previous(session, log);
-	if (ret == 0) {
-		ret = spawn(session, command, log);
-	}
+	report_previous(session, log);
+	ret = spawn(session, command, log);
 	if (ret != 0) {
 		report_no_start(session, command, ret);
 		dprintf(log, "%s: %s\n", command, strerror(ret));
@@ -200,18 +206,26 @@ static bool may_start(struct fast_session *session)
 	       getuid() == session->owner.uid;
 }
 
+static bool is_hopeless(const struct fast_session *session)
+{
+	const uint64_t failed = session->folder.map->control->no_room_time;
+
+	return (uint64_t)time(NULL) - failed < NO_ROOM_PAUSE &&
+	       fast_sizes_lack_room(session);
+}
+
 static bool request(struct fast_session *session)
 {
 	int lock = -1;
 
-	if (!may_start(session) || !take_turn(session->folder.map->control)) {
+	if (!may_start(session) || !take_turn(session->folder.map->control) ||
+	    is_hopeless(session)) {
 		return false;
 	}
 	lock = fast_repair_lock(session, false);
 	if (lock < 0) {
 		if (errno != EWOULDBLOCK) {
-			report_no_start(session, session->folder.directory,
-					errno);
+			report_no_start(session, session->folder.memory, errno);
 		}
 		return false;
 	}

@@ -5,7 +5,7 @@
  * locks and clients are then never involved, and the repair reads smb.conf as
  * it is now.
  *
- * Its errors go to FOLDER/repair.log. `ldb-fast status` shows the last line,
+ * Its errors go to repair.log, on disk. `ldb-fast status` shows the last line,
  * and the process that starts the next repair copies it to its own log.
  */
 #ifndef LDB_FAST_MAINTAIN_REPAIR_H
@@ -20,7 +20,7 @@ void fast_repair_request(struct fast_session *session);
 void fast_repair_request_once(struct fast_session *session);
 
 /* Forgets why an earlier repair failed. */
-void fast_repair_succeeded(const struct fast_session *session);
+void fast_repair_clear_log(const struct fast_session *session);
 
 /*
  * Takes the lock that one builder at a time holds. Returns a descriptor to

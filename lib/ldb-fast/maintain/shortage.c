@@ -53,7 +53,7 @@ const char *fast_shortage_recent(const struct fast_file *file)
 
 	/* These are the store's own, so its state tells whether they hold. */
 	if (error == 0 || error == MDB_MAP_FULL || error == ENOSPC ||
-	    error == EDQUOT || !is_recent(shortage)) {
+	    !is_recent(shortage)) {
 		return NULL;
 	}
 	return fast_shortage_cause(error);
@@ -67,7 +67,9 @@ const char *fast_shortage_explain(const struct fast_file *file,
 
 	if (state == FAST_STATE_UNKNOWN) {
 		cause = fast_shortage_cause(file->error);
-	} else if (state == FAST_STATE_STALE && shortage != NULL &&
+	} else if ((state == FAST_STATE_STALE ||
+		    state == FAST_STATE_OVERSIZED) &&
+		   shortage != NULL &&
 		   shortage->epoch == file->examined_epoch) {
 		cause = fast_shortage_cause(shortage->error);
 	}

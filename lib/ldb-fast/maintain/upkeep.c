@@ -41,7 +41,7 @@ void fast_upkeep_start(struct fast_session *session)
 		fast_clock(CLOCK_MONOTONIC_COARSE) + REFRESH_WHILE_ON;
 }
 
-/* Closes a store that was replaced, so that its disk space is freed. */
+/* Closes a store that was replaced, so that its memory is freed. */
 static void tidy(struct fast_file *file)
 {
 	const struct fast_slot *slot = NULL;
@@ -112,7 +112,7 @@ void fast_upkeep_contain(struct fast_file *file, enum fast_state state)
 /* When smb.conf gives a new size, the cache of the old size is removed. */
 static void note_cache_size(const struct fast_file *file)
 {
-	const uint64_t size = file->session->settings->cache_size;
+	const uint64_t size = fast_cache_size(file);
 	const uint64_t old =
 		atomic_exchange(&fast_file_slot(file)->cache_size, size);
 

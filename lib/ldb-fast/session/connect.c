@@ -12,6 +12,7 @@
 #include "ldb-fast/session/process.h"
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/session/stores.h"
+#include "ldb-fast/shm/tmpfs.h"
 
 struct source {
 	struct ldb_context *ldb;
@@ -105,6 +106,10 @@ struct fast_session *fast_session_new(struct ldb_context *ldb, const char *path,
 		return NULL;
 	}
 	session->ldb = ldb;
+	if (forced) {
+		session->named_directory = talloc_strdup(
+			session, fast_option(options, "directory"));
+	}
 	session->syntaxes.ldb = ldb;
 	session->stack.head = head;
 	session->forced = forced;
@@ -144,7 +149,8 @@ bool fast_session_start(struct fast_session *session, const char *path)
 		return false;
 	}
 	session->path = talloc_strdup(session, real);
-	/* The cache lies outside the folders that protect the database. */
+	session->file_id = fast_tmpfs_file(&st);
+	/* Our files lie outside the folders that protect the database. */
 	session->owner = (struct fast_owner){
 		.uid = st.st_uid, .gid = st.st_gid, .mode = st.st_mode & 0600};
 	/* Nobody maps files that another user can change, unless they ask to.

@@ -10,8 +10,9 @@ static const struct {
 	[FAST_STATE_UNKNOWN] = {"stale", "it could not be read"},
 	[FAST_STATE_CURRENT] = {"current", "searches take the fast path"},
 	[FAST_STATE_STALE] = {"stale", "the database was written without "
-				       "ldb-fast, or the machine restarted"},
-	[FAST_STATE_MISSING] = {"missing", "it was removed, or is not built"},
+				       "ldb-fast"},
+	[FAST_STATE_MISSING] = {"missing",
+				"it is not built yet, as after a reboot"},
 	[FAST_STATE_BUILDING] = {"building", "stock answers until it is done"},
 	[FAST_STATE_DAMAGED] =
 		{"damaged",
@@ -19,9 +20,9 @@ static const struct {
 	[FAST_STATE_OUTDATED] = {"outdated", "the format changed"},
 	[FAST_STATE_FOREIGN] = {"foreign", "this program matches differently"},
 	[FAST_STATE_OTHER_SCHEMA] = {"outdated", "the schema changed"},
-	[FAST_STATE_OVERSIZED] = {"stale",
-				  "it outgrew half the database, under a "
-				  "stalled reader or a large transaction"},
+	[FAST_STATE_OVERSIZED] =
+		{"stale",
+		 "it outgrew half the database, or the room that it has"},
 	[FAST_STATE_STOCK] = {"stock", "BIND writes it, as another user"},
 };
 
@@ -49,8 +50,7 @@ const char *fast_shortage_cause(int error)
 	case EMFILE:
 		return "a process had too many open files; raise ulimit -n";
 	case ENOSPC:
-	case EDQUOT:
-		return "its disk was full; free some space";
+		return "its tmpfs was too full; free some space there";
 	default:
 		return NULL;
 	}

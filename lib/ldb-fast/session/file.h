@@ -10,7 +10,7 @@
 #include "ldb-fast/session/session.h"
 #include "ldb-fast/snapshot/snapshot.h"
 
-/* Of a file's store. The control file holds these: add new ones at the end. */
+/* Of a file's store. */
 enum fast_state {
 	FAST_STATE_UNKNOWN,
 	FAST_STATE_CURRENT,
@@ -46,6 +46,7 @@ struct fast_file {
 	uint64_t fitted;   /* names the handlers that the store last fitted */
 
 	unsigned map_doublings; /* since a build found its map too small */
+	bool without_cache;	/* since a build found no room beside one */
 	int error; /* why the store could not be used, for maintain/ to see */
 	TALLOC_CTX *retired; /* see maintain/publish.h */
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Finds, enters and leaves the folder of a database's derived data. */
+/* Finds, enters and leaves a database's folders, on disk and on tmpfs. */
 #ifndef LDB_FAST_SESSION_FOLDER_H
 #define LDB_FAST_SESSION_FOLDER_H
 
@@ -8,8 +8,12 @@
 /* Reads the marker. False if the database is not enabled. */
 bool fast_folder_find(struct fast_session *session);
 
-/* Leaves folder.map NULL if the folder can't be used. */
+/* Leaves folder.map NULL if a folder can't be used. */
 void fast_folder_enter(struct fast_session *session);
+
+/* Says why that is, and what to do. NULL when out of memory. */
+char *fast_folder_problem(TALLOC_CTX *mem_ctx,
+			  const struct fast_session *session);
 
 /* Closes every store too. */
 void fast_folder_leave(struct fast_session *session);

@@ -8,14 +8,14 @@
 
 #include "ldb-fast/util/registry.h"
 
-#define MARKER_MAX (3 * PATH_MAX + 4096)
+#define MARKER_MAX (4 * PATH_MAX + 4096)
 
 static void read_line(struct fast_marker *marker, char *line)
 {
 	static const char *const names[] = {"database", "directory",
-					    "configfile"};
+					    "configfile", "tmpfs"};
 	const char **fields[] = {&marker->database, &marker->directory,
-				 &marker->configfile};
+				 &marker->configfile, &marker->tmpfs};
 	size_t len = strcspn(line, " =");
 	const char *value = line + len + strspn(line + len, " =");
 

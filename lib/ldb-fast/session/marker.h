@@ -5,10 +5,11 @@
  *   database = /var/lib/samba/private/sam.ldb
  *   directory = /var/cache/samba/ldb-fast/5f0c9a41d27b38e6
  *   configfile = /etc/samba/smb.conf
+ *   tmpfs = /dev/shm
  *   accepted = build:8d1e0b6a33c7f254 series:4.26
  *   shadow = yes
  *
- * Paths are absolute, the last three lines are optional, and others ignored.
+ * Paths are absolute, the last four lines are optional, and others ignored.
  * A marker counts only for the database that it names, so a copied or restored
  * DC never shares its original's derived data.
  */
@@ -25,6 +26,7 @@ struct fast_marker {
 	const char *database;
 	const char *directory;
 	const char *configfile; /* may be NULL */
+	const char *tmpfs;	/* may be NULL */
 	const char *accepted;	/* names from samba/code.h; may be NULL */
 	bool shadow;
 	bool owned_by_root;

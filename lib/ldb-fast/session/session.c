@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/session.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "ldb-fast/samba/attributes.h"
 #include "ldb-fast/samba/loadparm.h"
@@ -64,26 +69,75 @@ void fast_session_follow_enable(struct fast_session *session)
 	}
 }
 
+/* An empty file on disk records a switch-off, so that it takes no block. */
+static void record_path(const struct fast_session *session,
+			enum fast_switch why, char path[PATH_MAX])
+{
+	(void)snprintf(path, PATH_MAX, "%s/off-after-%s",
+		       session->folder.directory,
+		       why == FAST_OFF_CRASHES ? "crashes" : "mismatch");
+}
+
 void fast_session_switch_off(struct fast_session *session, enum fast_switch why)
 {
 	uint64_t on = FAST_SWITCHED_ON;
+	char path[PATH_MAX];
+	struct stat st;
+	int fd = -1;
 
-	if (session->folder.map != NULL &&
-	    atomic_compare_exchange_strong(
-		    &session->folder.map->control->switched, &on, why) &&
-	    why != FAST_OFF_DISABLED) {
-		ldb_debug(session->ldb, LDB_DEBUG_FATAL,
-			  "ldb-fast: %s: switched off after %s, and stock "
-			  "answers; to switch on, run: ldb-fast enable -H %s%s",
-			  session->path,
-			  why == FAST_OFF_CRASHES
-				  ? "repeated crashes"
-				  : "an answer that differed from stock's",
-			  session->path,
-			  fast_session_is_enabled_in_shadow(session)
-				  ? " --shadow"
-				  : "");
+	if (session->folder.map == NULL ||
+	    !atomic_compare_exchange_strong(
+		    &session->folder.map->control->switched, &on, why)) {
+		return;
 	}
+	ldb_debug(session->ldb, LDB_DEBUG_FATAL,
+		  "ldb-fast: %s: switched off after %s, and stock "
+		  "answers; to switch on, run: ldb-fast enable -H %s%s",
+		  session->path,
+		  why == FAST_OFF_CRASHES
+			  ? "repeated crashes"
+			  : "an answer that differed from stock's",
+		  session->path,
+		  fast_session_is_enabled_in_shadow(session) ? " --shadow"
+							     : "");
+	record_path(session, why, path);
+	if (fast_owner_open(path, O_RDONLY, 0, &session->owner, &fd, &st) ==
+	    0) {
+		close(fd);
+	}
+}
+
+int fast_session_switch_on(struct fast_session *session)
+{
+	char path[PATH_MAX];
+
+	for (enum fast_switch why = FAST_OFF_CRASHES; why <= FAST_OFF_MISMATCH;
+	     why++) {
+		record_path(session, why, path);
+		if (!fast_path_is_gone(path) && unlink(path) != 0) {
+			return errno;
+		}
+	}
+	session->folder.map->control->switched = FAST_SWITCHED_ON;
+	return 0;
+}
+
+void fast_session_recall_switch(struct fast_session *session)
+{
+	struct fast_control *control = session->folder.map->control;
+	char path[PATH_MAX];
+
+	if (control->recalled) {
+		return;
+	}
+	for (enum fast_switch why = FAST_OFF_CRASHES; why <= FAST_OFF_MISMATCH;
+	     why++) {
+		record_path(session, why, path);
+		if (!fast_path_is_gone(path)) {
+			control->switched = why;
+		}
+	}
+	control->recalled = true;
 }
 
 bool fast_session_has_own_settings(const struct fast_session *session)

@@ -73,9 +73,12 @@ struct fast_stack {
 	unsigned out_for_stack; /* Samba's stack is not known */
 };
 
-/* The folder of derived data. All NULL while the database is not enabled. */
+/* Where our files are. All NULL while the database is not enabled. */
 struct fast_folder {
-	char *directory;
+	char *directory; /* on disk: logs, and why ldb-fast is switched off */
+	char *tmpfs;	 /* the parent of memory */
+	char *memory;	 /* every derived file; NULL if it can't be had */
+	int error;	 /* why map is NULL: see folder.h */
 	char *configfile;
 	char *accepted; /* from the marker */
 	struct fast_control_map *map;
@@ -91,6 +94,7 @@ struct fast_session {
 	struct ldb_context *ldb;
 	const char *path;
 	struct fast_owner owner;
+	uint64_t file_id; /* see shm/tmpfs.h */
 	unsigned fork_generation;
 
 	const struct fast_settings *settings; /* the process's */
@@ -100,6 +104,7 @@ struct fast_session {
 	bool forced;   /* by LDB_FAST: needs no marker, and builds in-process */
 	bool observer; /* reports no state, and starts no repair */
 	bool cache_size_is_option;
+	char *named_directory; /* by `disable`, which has removed the marker */
 
 	struct fast_stack stack;
 	struct fast_folder folder;
@@ -168,9 +173,15 @@ bool fast_session_accepts(const struct fast_session *session,
 /* The same for the stack's build, unless the settings accept none. */
 bool fast_session_accepts_build(const struct fast_session *session);
 
-/* Switches every process to stock, and logs why. */
+/* Switches every process to stock, after a reboot too, and logs why. */
 void fast_session_switch_off(struct fast_session *session,
 			     enum fast_switch why);
+
+/* Undoes that. Returns an errno value. */
+int fast_session_switch_on(struct fast_session *session);
+
+/* Gives a new control file the switch-off that the disk records, if any. */
+void fast_session_recall_switch(struct fast_session *session);
 
 static inline void fast_count(const struct fast_session *session,
 			      enum fast_counter counter, uint64_t amount)

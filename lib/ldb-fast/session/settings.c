@@ -9,9 +9,6 @@
 #define SEPARATORS " \t\r\n,;\""
 #define MEGABYTE (UINT64_C(1) << 20)
 
-/* 1G on a 32-bit machine. */
-#define MAPPABLE ((uint64_t)(SIZE_MAX / 4) + 1)
-
 struct reader {
 	struct fast_settings *settings;
 	fast_setting_fn get;
@@ -160,7 +157,7 @@ static uint64_t read_size(struct reader *reader, const char *name,
 		if (number <= FAST_CACHE_SIZE_MAX >> shift &&
 		    (unit[0] == '\0' || strcasecmp(unit, "B") == 0 ||
 		     (letter != NULL && strcasecmp(unit, "iB") == 0))) {
-			return number << shift;
+			return FAST_MIN(number << shift, FAST_MAPPABLE);
 		}
 	}
 	refuse(reader, name, fast_text(text), "a size such as 256M, up to 64G");
@@ -209,10 +206,9 @@ struct fast_settings *fast_settings_read(TALLOC_CTX *mem_ctx,
 	if (s == NULL) {
 		return NULL;
 	}
-	s->cache_size = read_size(&reader, "cache size", 256 * MEGABYTE);
-	s->store_limit = read_size(&reader, "store limit", 16384 * MEGABYTE);
-	s->store_limit = FAST_MIN(s->store_limit, MAPPABLE);
-	s->cache_size = FAST_MIN(s->cache_size, MAPPABLE);
+	s->cache_size = read_size(&reader, "cache size", FAST_CACHE_SIZE_AUTO);
+	s->store_limit = read_size(&reader, "store limit",
+				   FAST_MIN(16384 * MEGABYTE, FAST_MAPPABLE));
 	s->skipped = read_parts(&reader, "skip modules");
 	s->auto_repair = read_flag(&reader, "auto repair", true);
 	s->shadow = read_flag(&reader, "shadow", false);

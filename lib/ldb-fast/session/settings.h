@@ -21,6 +21,10 @@ enum fast_part {
 const char *fast_part_name(enum fast_part part);
 
 #define FAST_CACHE_SIZE_MAX (UINT64_C(64) << 30)
+#define FAST_CACHE_SIZE_AUTO UINT64_MAX /* see sizes.h */
+
+/* 1G on a 32-bit machine. */
+#define FAST_MAPPABLE ((uint64_t)(SIZE_MAX / 4) + 1)
 
 struct fast_settings {
 	uint64_t cache_size;

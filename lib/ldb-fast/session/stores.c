@@ -2,61 +2,30 @@
 #include "ldb-fast/session/stores.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "ldb-fast/session/process.h"
-
-/* A new store's map is this much more than twice its database. */
-#define MAP_MARGIN (UINT64_C(128) << 20)
+#include "ldb-fast/shm/room.h"
 
 struct cache_handle {
 	struct fast_handle handle;
 	struct fast_cache *cache;
 };
 
-struct cache_options {
-	size_t size;
-	const struct fast_owner *owner;
-};
-
 char *fast_store_path(TALLOC_CTX *mem_ctx, const struct fast_file *file,
 		      uint64_t epoch)
 {
 	return talloc_asprintf(mem_ctx, "%s/" FAST_HEX "-" FAST_HEX ".store",
-			       file->session->folder.directory, file->name,
-			       epoch);
-}
-
-const char *fast_cache_folder(const struct fast_session *session)
-{
-	if (session->settings->shm_directory != NULL) {
-		return session->settings->shm_directory;
-	}
-	return session->stack.is_dc && !session->forced
-		       ? "/dev/shm"
-		       : session->folder.directory;
-}
-
-void fast_cache_prefix(const struct fast_file *file,
-		       char name[FAST_CACHE_PREFIX_MAX])
-{
-	const char *folder = file->session->folder.directory;
-
-	(void)snprintf(name, FAST_CACHE_PREFIX_MAX,
-		       "ldb-fast-" FAST_HEX "-" FAST_HEX "-",
-		       fast_hash(folder, strlen(folder), 0), file->name);
+			       file->session->folder.memory, file->name, epoch);
 }
 
 char *fast_cache_path(TALLOC_CTX *mem_ctx, const struct fast_file *file,
 		      uint64_t size)
 {
-	char prefix[FAST_CACHE_PREFIX_MAX];
-
-	fast_cache_prefix(file, prefix);
-	return talloc_asprintf(mem_ctx, "%s/%s" FAST_HEX "-%" PRIu64,
-			       fast_cache_folder(file->session), prefix,
+	return talloc_asprintf(mem_ctx,
+			       "%s/" FAST_HEX "-" FAST_HEX "-%" PRIu64 ".cache",
+			       file->session->folder.memory, file->name,
 			       file->store.epoch, size);
 }
 
@@ -74,17 +43,22 @@ static void check_cache(struct fast_handle *handle)
 static int open_cache(const char *path, const void *argument,
 		      struct fast_handle **out)
 {
-	const struct cache_options *options = argument;
-	struct cache_handle *h = calloc(1, sizeof(*h));
+	const struct fast_file *file = argument;
+	const struct fast_owner *owner = &file->session->owner;
+	const uint64_t size = fast_cache_size(file);
+	struct cache_handle *h = NULL;
 	int ret = ENOMEM;
 
+	/* The spare counts twice, so that the other files' stores fit too. */
+	if (fast_room_to_map(size +
+			     2 * fast_sizes_address_space(file->session))) {
+		h = calloc(1, sizeof(*h));
+	}
 	if (h != NULL) {
-		ret = fast_cache_open(path, options->size, options->owner,
-				      &h->cache);
+		ret = fast_cache_open(path, size, owner, &h->cache);
 	}
 	if (ret == ERANGE && unlink(path) == 0) {
-		ret = fast_cache_open(path, options->size, options->owner,
-				      &h->cache);
+		ret = fast_cache_open(path, size, owner, &h->cache);
 	}
 	if (ret != 0) {
 		free(h);
@@ -109,8 +83,6 @@ bool fast_store_follows_settings(const struct fast_file *file)
 void fast_store_attach_cache(struct fast_file *file)
 {
 	const struct fast_settings *settings = file->session->settings;
-	struct cache_options options = {.size = settings->cache_size,
-					.owner = &file->session->owner};
 	char *path = NULL;
 
 	file->opened_as = geteuid();
@@ -119,8 +91,8 @@ void fast_store_attach_cache(struct fast_file *file)
 	    (settings->skipped & FAST_ENTRY_CACHE) != 0) {
 		return;
 	}
-	path = fast_cache_path(NULL, file, options.size);
-	if (path != NULL && fast_registry_get(path, open_cache, &options,
+	path = fast_cache_path(NULL, file, fast_cache_size(file));
+	if (path != NULL && fast_registry_get(path, open_cache, file,
 					      &file->cache_handle) == 0) {
 		file->store.cache =
 			((struct cache_handle *)file->cache_handle)->cache;
@@ -144,20 +116,13 @@ void fast_store_close(struct fast_file *file)
 	file->store = (struct fast_store){0};
 }
 
-size_t fast_store_map_size(const struct fast_file *file)
-{
-	const uint64_t size = MAP_MARGIN + 2 * fast_file_size(file);
-
-	return (size_t)FAST_MIN(size << file->map_doublings,
-				file->session->settings->store_limit);
-}
-
 int fast_store_open_env(struct fast_file *file, uint64_t epoch, bool create)
 {
-	const struct fast_env_options options = {
-		.owner = &file->session->owner,
-		.limit = create ? fast_store_map_size(file)
-				: (size_t)file->session->settings->store_limit,
+	const struct fast_session *session = file->session;
+	struct fast_env_options options = {
+		.owner = &session->owner,
+		.limit = (size_t)session->settings->store_limit,
+		.spare = fast_sizes_address_space(session),
 		.create = create,
 	};
 	char *path = fast_store_path(file, file, epoch);
@@ -165,7 +130,15 @@ int fast_store_open_env(struct fast_file *file, uint64_t epoch, bool create)
 
 	file->store.epoch = epoch;
 	file->examined_epoch = epoch;
-	if (path != NULL) {
+	if (create) {
+		options.limit = fast_store_map_size(file);
+		options.cache = fast_sizes_for_cache(file);
+	}
+	/* Once the folder has been removed, any user can take its name. */
+	if (create &&
+	    !fast_folder_is_private(session->folder.memory, &session->owner)) {
+		ret = ENOENT;
+	} else if (path != NULL) {
 		ret = fast_env_open(path, &options, &file->store.env);
 	}
 	talloc_free(path);
@@ -195,10 +168,6 @@ enum fast_state fast_store_open(struct fast_file *file)
 	file->examined_epoch = epoch;
 	if (epoch == 0) {
 		return slot == NULL ? FAST_STATE_UNKNOWN : FAST_STATE_MISSING;
-	}
-	/* Commits are not synced, so any page may have been lost. */
-	if (slot->boot != fast_boot_id()) {
-		return FAST_STATE_STALE;
 	}
 	if (slot->damaged == epoch) {
 		return FAST_STATE_DAMAGED;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * Opens and closes the derived files of one database file:
+ * Opens and closes the derived files of one database file, in folder.memory:
  *
- *   FOLDER/NAME-EPOCH.store, and its -lock
- *   SHM/ldb-fast-FOLDERHASH-NAME-EPOCH-SIZE, the entry cache
+ *   NAME-EPOCH.store, and its -lock
+ *   NAME-EPOCH-SIZE.cache
  *
  * Each build has a new random epoch and so new files, and the control file says
  * which is current. Processes that still have an older one open come to no
@@ -12,12 +12,8 @@
 #ifndef LDB_FAST_SESSION_STORES_H
 #define LDB_FAST_SESSION_STORES_H
 
-#include <inttypes.h>
-
-#include "ldb-fast/session/file.h"
-
-#define FAST_HEX "%016" PRIx64
-#define FAST_CACHE_PREFIX_MAX 96
+#include "ldb-fast/session/sizes.h"
+#include "ldb-fast/shm/tmpfs.h"
 
 /* Opens the current store as file->store, if it gives FAST_STATE_CURRENT. */
 enum fast_state fast_store_open(struct fast_file *file);
@@ -25,9 +21,6 @@ enum fast_state fast_store_open(struct fast_file *file);
 /* These two are its halves, for a store that is being made. Errors are its. */
 int fast_store_open_env(struct fast_file *file, uint64_t epoch, bool create);
 int fast_store_finish_opening(struct fast_file *file);
-
-/* How large a store that is made now can grow. Every user maps that much. */
-size_t fast_store_map_size(const struct fast_file *file);
 
 /* Ends the snapshot and any update, and closes file->store. */
 void fast_store_close(struct fast_file *file);
@@ -43,11 +36,5 @@ char *fast_store_path(TALLOC_CTX *mem_ctx, const struct fast_file *file,
 		      uint64_t epoch);
 char *fast_cache_path(TALLOC_CTX *mem_ctx, const struct fast_file *file,
 		      uint64_t size);
-
-const char *fast_cache_folder(const struct fast_session *session);
-
-/* How the names of the file's caches start, up to their epoch. */
-void fast_cache_prefix(const struct fast_file *file,
-		       char name[FAST_CACHE_PREFIX_MAX]);
 
 #endif

@@ -7,13 +7,12 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "ldb-fast/inject/inject.h"
-
-/* The unit of st_blocks. */
-#define STAT_BLOCK 512
+#include "ldb-fast/shm/room.h"
 
 struct mapped_file {
 	struct fast_segment segment; /* first, so that the two convert */
@@ -39,11 +38,6 @@ static bool holds_descriptor(const struct mapped_file *file)
 	       is_same_file(file, &st);
 }
 
-/*
- * Not posix_fallocate(): where the file system lacks the call, that writes
- * zeroes, and could undo another process's stores. There we go unreserved, and
- * a full file system is a crash.
- */
 static int allocate(int fd, size_t offset, size_t length)
 {
 	int ret = 0;
@@ -53,7 +47,7 @@ static int allocate(int fd, size_t offset, size_t length)
 	}
 	ret = TEMP_FAILURE_RETRY(fallocate(fd, FALLOC_FL_KEEP_SIZE,
 					   (off_t)offset, (off_t)length));
-	return ret == 0 || errno == EOPNOTSUPP ? 0 : errno;
+	return ret == 0 ? 0 : errno;
 }
 
 static int map_file(struct mapped_file *file, size_t size,
@@ -72,12 +66,16 @@ static int map_file(struct mapped_file *file, size_t size,
 	if (st.st_size != (off_t)size) {
 		return ERANGE;
 	}
-	if (reserve_all && st.st_blocks * STAT_BLOCK < st.st_size) {
-		ret = allocate(file->fd, 0, size);
+	if (reserve_all && st.st_blocks * S_BLKSIZE < st.st_size) {
+		ret = fast_room_has(file->fd, size, FAST_CLAIM_NEEDED)
+			      ? allocate(file->fd, 0, size)
+			      : ENOSPC;
 		if (ret != 0) {
 			return ret;
 		}
 	}
+	/* Shows that the file is in use: see tmpfs.h. */
+	flock(file->fd, LOCK_SH | LOCK_NB);
 	base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd,
 		    0);
 	if (base == MAP_FAILED) {
@@ -86,12 +84,8 @@ static int map_file(struct mapped_file *file, size_t size,
 	file->segment = (struct fast_segment){.base = base, .size = size};
 	file->sparse = !reserve_all;
 	if (file->sparse) {
-		/*
-		 * A core dump would fill every hole, and so would reading ahead
-		 * in a file on disk.
-		 */
+		/* A core dump would fill every hole. */
 		madvise(base, size, MADV_DONTDUMP);
-		madvise(base, size, MADV_RANDOM);
 	}
 	return 0;
 }
@@ -138,7 +132,10 @@ bool fast_segment_reserve(struct fast_segment *segment, size_t offset,
 	if (length == 0 || !file->sparse) {
 		return true;
 	}
+	/* Every user reserves the header, which only the first adds. */
 	return holds_descriptor(file) &&
+	       (offset == 0 ||
+		fast_room_has(file->fd, length, FAST_CLAIM_OPTIONAL)) &&
 	       allocate(file->fd, offset, length) == 0;
 }
 

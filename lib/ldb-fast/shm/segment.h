@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * A file of fixed size, mapped by every process that uses a database.
+ * A file of fixed size on tmpfs, mapped by every process that uses a database.
  *
  * A segment starts as zeroes, and turns into private zeroes at any instruction
  * if fast_segment_check() finds its file cut short. So zeroes must be a valid,
@@ -32,7 +32,7 @@ int fast_segment_open(const char *path, size_t size,
 		      const struct fast_owner *owner, bool reserve_all,
 		      struct fast_segment **out);
 
-/* Backs a range with memory or disk, keeping its bytes. False if no room. */
+/* Backs a range with memory, keeping its bytes. False if room.h says no. */
 bool fast_segment_reserve(struct fast_segment *segment, size_t offset,
 			  size_t length);
 

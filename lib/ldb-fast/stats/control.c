@@ -2,12 +2,12 @@
 #include "ldb-fast/stats/control.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "ldb-fast/shm/tmpfs.h"
 #include "ldb-fast/util/bytes.h"
 
 /*
@@ -108,32 +108,6 @@ const char *fast_fallback_hint(enum fast_fallback fallback)
 	return fallback < FAST_FALLBACKS ? fallbacks[fallback].hint : NULL;
 }
 
-uint64_t fast_boot_id(void)
-{
-	static _Atomic uint64_t id;
-	char text[64];
-	ssize_t len = 0;
-	int fd = -1;
-
-	if (id != 0) {
-		return id;
-	}
-	fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-	if (fd >= 0) {
-		len = read(fd, text, sizeof(text));
-		close(fd);
-	}
-	if (len > 0) {
-		id = fast_hash(text, (size_t)len, 0) | 1;
-	} else {
-		/* Without /proc, the minute in which the machine started. */
-		id = (fast_clock(CLOCK_REALTIME) - fast_clock(CLOCK_BOOTTIME)) /
-			     60000000000U +
-		     1;
-	}
-	return id;
-}
-
 static void close_map(struct fast_handle *handle)
 {
 	struct fast_control_map *map = (struct fast_control_map *)handle;
@@ -229,11 +203,7 @@ int fast_control_map_open(const char *directory, const struct fast_owner *owner,
 	char path[PATH_MAX];
 	int ret = 0;
 
-	/* Leaves room for the longest name that goes in the folder. */
-	if (strlen(directory) > PATH_MAX - 100) {
-		return ENAMETOOLONG;
-	}
-	(void)snprintf(path, sizeof(path), "%s/control", directory);
+	(void)snprintf(path, sizeof(path), "%s/" FAST_TMPFS_CONTROL, directory);
 	ret = fast_registry_get(path, open_map, &where, &handle);
 	if (ret == 0 &&
 	    fast_control_map_is_lost((struct fast_control_map *)handle)) {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * The file "control" in a database's folder, which all its processes map: the
- * off switch, the counters, and which build of each store is the current one.
+ * The file "control" in a database's folder on tmpfs, which all its processes
+ * map: the off switch, the counters, and which build of each store is the
+ * current one.
  *
  * No answer rests on it. Whatever it holds, a store is used only when its own
  * stamp is the database's. All zeroes is a valid state.
@@ -83,7 +84,6 @@ enum fast_fallback {
 struct fast_slot {
 	_Atomic uint64_t name;	  /* a hash of the file's name; 0 if free */
 	_Atomic uint64_t epoch;	  /* of the store to use; 0 if none */
-	_Atomic uint64_t boot;	  /* in which that store was made */
 	_Atomic uint64_t damaged; /* an epoch */
 	_Atomic uint64_t vetted;  /* a schema state that the store fits */
 	_Atomic uint64_t cache_size;
@@ -107,10 +107,12 @@ struct fast_saving {
 	_Atomic uint64_t our_us;
 };
 
-/* Released fields keep their places: an older process may be running. */
 struct fast_control {
 	_Atomic uint64_t format;
 	_Atomic uint64_t switched;
+	_Atomic uint64_t recalled; /* switched has been read from the disk */
+	_Atomic uint64_t no_room_time; /* of a build that failed so, or 0 */
+	_Atomic uint64_t too_little;   /* the bytes that it had */
 	_Atomic uint64_t repair_time;
 	_Atomic uint64_t repair_pause;
 	_Atomic uint64_t sampled;
@@ -162,8 +164,5 @@ const char *fast_fallback_name(enum fast_fallback fallback);
 
 /* What would let the fast path answer. */
 const char *fast_fallback_hint(enum fast_fallback fallback);
-
-/* Differs after each reboot. */
-uint64_t fast_boot_id(void);
 
 #endif

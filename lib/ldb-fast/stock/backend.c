@@ -25,6 +25,7 @@ bool fast_backend_init(TALLOC_CTX *mem_ctx, struct fast_backend *backend,
 		.device = st.st_dev,
 		.inode = st.st_ino,
 		.modified_when_opened = time_of(&st),
+		.size_when_opened = (uint64_t)st.st_size,
 	};
 	if (!is_tdb) {
 		backend->mdb = fast_stock_mdb_of(module);

@@ -31,6 +31,7 @@ struct fast_backend {
 	uint64_t device;
 	uint64_t inode;
 	uint64_t modified_when_opened;
+	uint64_t size_when_opened;
 	bool writing; /* this context has a transaction open on it */
 };
 

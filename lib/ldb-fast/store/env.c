@@ -14,6 +14,7 @@
 
 #include "ldb-fast/fault/watchdog.h"
 #include "ldb-fast/inject/inject.h"
+#include "ldb-fast/shm/room.h"
 #include "ldb-fast/shm/shared.h"
 #include "ldb-fast/store/block.h"
 #include "ldb-fast/store/header.h"
@@ -22,13 +23,16 @@
 
 /* LMDB takes the number of reader slots from the lock file's size. */
 #define LOCK_FILE_SIZE 262144 /* 4,094 */
-#define LOCK_FILE_MIN 65536   /* as in format 2 */
+
+/* Where address space is short, a map is this and a quarter over its file. */
+#define TIGHT_MARGIN ((size_t)2 << 20)
 
 #define HEADER_PAGES 2
 #define MARK_OFFSET 1024
-#define MARK_MAP_SIZE (MARK_OFFSET + sizeof(uint32_t))
+#define SIZES_OFFSET (MARK_OFFSET + sizeof(uint64_t))
+#define MARK_MAP_SIZE (SIZES_OFFSET + sizeof(struct fast_cache_sizes))
 
-/* No two are a few flipped bits apart. Format 2 has zero here. */
+/* No two are a few flipped bits apart. */
 #define MARK_IN_USE 0x45535546U
 #define MARK_OVERSIZED 0x3a47c9b1U
 #define MARK_RETIRED 0x5c9e27e8U
@@ -47,6 +51,7 @@ struct fast_env {
 	off_t size;  /* the largest seen: LMDB never shrinks its file */
 	off_t lock_size;
 	const uint8_t *first_page; /* mapped, for the mark */
+	struct fast_cache_sizes cache_sizes;
 	size_t page_size;
 	_Atomic uint64_t live_pages;
 	atomic_bool cut_short;
@@ -152,8 +157,17 @@ static int map_first_page(struct fast_env *env)
 	return 0;
 }
 
+static int write_first_page(const struct fast_env *env,
+			    const struct fast_cache_sizes *sizes)
+{
+	if (pwrite(env->fd, sizes, sizeof(*sizes), SIZES_OFFSET) < 0) {
+		return errno;
+	}
+	return write_mark(env, MARK_IN_USE);
+}
+
 static int open_lmdb(struct fast_env *env, const char *path, size_t map_size,
-		     bool create)
+		     const struct fast_env_options *options)
 {
 	struct stat st;
 	int ret = mdb_env_create(&env->env);
@@ -169,18 +183,20 @@ static int open_lmdb(struct fast_env *env, const char *path, size_t map_size,
 		mdb_env_get_fd(env->env, &env->fd);
 		ret = map_first_page(env);
 	}
-	if (ret == 0 && create) {
-		ret = write_mark(env, MARK_IN_USE);
+	if (ret == 0 && options->create) {
+		ret = write_first_page(env, &options->cache);
 	}
 	if (ret != 0) {
 		return ret == ENOMEM ? FAST_ENV_UNMAPPABLE : ret;
 	}
+	memcpy(&env->cache_sizes, env->first_page + SIZES_OFFSET,
+	       sizeof(env->cache_sizes));
 	if (fstat(env->lock_fd, &st) == 0) {
 		env->lock_size = st.st_size;
 	}
 	fcntl(env->fd, F_SETFD, FD_CLOEXEC);
 	free_dead_readers(env);
-	return open_trees(env, create);
+	return open_trees(env, options->create);
 }
 
 static void discard(struct fast_txn *txn)
@@ -241,7 +257,7 @@ static void check_env(struct fast_handle *handle)
 
 /*
  * LMDB would make missing files itself, with the wrong owner, and would map
- * a lock file that has no disk space behind it.
+ * a lock file that has no memory behind it.
  */
 static int prepare_file(const char *path,
 			const struct fast_env_options *options, off_t reserve)
@@ -254,7 +270,9 @@ static int prepare_file(const char *path,
 		if (lstat(path, &st) != 0) {
 			return errno;
 		}
-		return S_ISREG(st.st_mode) && st.st_size >= reserve
+		return S_ISREG(st.st_mode) &&
+				       st.st_uid == options->owner->uid &&
+				       st.st_size >= reserve
 			       ? 0
 			       : MDB_INVALID;
 	}
@@ -264,10 +282,34 @@ static int prepare_file(const char *path,
 	}
 	ret = fast_owner_apply(fd, options->owner);
 	if (ret == 0 && reserve > 0) {
-		ret = posix_fallocate(fd, 0, reserve);
+		ret = fast_room_has(fd, (uint64_t)reserve, FAST_CLAIM_NEEDED)
+			      ? posix_fallocate(fd, 0, reserve)
+			      : ENOSPC;
 	}
 	close(fd);
 	return ret;
+}
+
+/*
+ * A process that is short of address space maps little more than the file. The
+ * store is then built again when it outgrows that map.
+ */
+static int fit_map(const char *path, const struct fast_env_options *options,
+		   size_t *map_size)
+{
+	struct stat st;
+
+	if (fast_room_to_map(*map_size + 2 * options->spare)) {
+		return 0;
+	}
+	if (!options->create && stat(path, &st) == 0) {
+		const size_t size = (size_t)st.st_size;
+
+		*map_size = FAST_MIN(*map_size, size + size / 4 + TIGHT_MARGIN);
+	}
+	return fast_room_to_map(*map_size + options->spare)
+		       ? 0
+		       : FAST_ENV_UNMAPPABLE;
 }
 
 static int open_env(const char *path, const void *argument,
@@ -282,13 +324,12 @@ static int open_env(const char *path, const void *argument,
 	(void)snprintf(lock_path, sizeof(lock_path), "%s-lock", path);
 	ret = prepare_file(path, options, 0);
 	if (ret == 0) {
-		ret = prepare_file(lock_path, options,
-				   options->create ? LOCK_FILE_SIZE
-						   : LOCK_FILE_MIN);
+		ret = prepare_file(lock_path, options, LOCK_FILE_SIZE);
 	}
 	if (ret == 0 && !options->create) {
 		ret = fast_header_check(path, options->limit, &map_size);
 	}
+	ret = ret != 0 ? ret : fit_map(path, options, &map_size);
 	if (ret != 0) {
 		return ret;
 	}
@@ -297,9 +338,8 @@ static int open_env(const char *path, const void *argument,
 		return ENOMEM;
 	}
 	env->lock_fd = open(lock_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	ret = env->lock_fd == -1
-		      ? errno
-		      : open_lmdb(env, path, map_size, options->create);
+	ret = env->lock_fd == -1 ? errno
+				 : open_lmdb(env, path, map_size, options);
 	if (ret != 0) {
 		close_env(&env->handle);
 		return ret;
@@ -331,6 +371,11 @@ struct fast_catalogue **fast_env_catalogue(struct fast_env *env)
 	return &env->catalogue;
 }
 
+struct fast_cache_sizes fast_env_cache_sizes(const struct fast_env *env)
+{
+	return env->cache_sizes;
+}
+
 uint64_t fast_env_size(const struct fast_env *env)
 {
 	struct stat st;
@@ -353,17 +398,12 @@ static bool is_usable(const struct fast_env *env)
 	       env->handle.fork_generation == fast_fork_generation();
 }
 
-/* A race may turn a retired store into an oversized one, which is stopped too.
- */
+/* A race may turn a retired store into an oversized one, also stopped. */
 void fast_env_stop(struct fast_env *env, int error)
 {
-	const uint32_t mark = is_usable(env) ? read_mark(env) : 0;
-
-	if (error == FAST_ENV_OVERSIZED && mark == MARK_IN_USE) {
-		write_mark(env, MARK_OVERSIZED);
-	} else if (error == FAST_ENV_RETIRED &&
-		   (mark == MARK_IN_USE || mark == MARK_OVERSIZED)) {
-		write_mark(env, MARK_RETIRED);
+	if (is_usable(env) && read_mark(env) != MARK_RETIRED) {
+		write_mark(env, error == FAST_ENV_OVERSIZED ? MARK_OVERSIZED
+							    : MARK_RETIRED);
 	}
 }
 
@@ -384,10 +424,11 @@ bool fast_env_reclaim(struct fast_env *env)
 		return false;
 	}
 	free_dead_readers(env);
-	if (mdb_reader_list(env->env, stop_at_snapshot, NULL) == 0) {
-		fallocate(env->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-			  kept, (off_t)fast_env_size(env));
+	if (mdb_reader_list(env->env, stop_at_snapshot, NULL) != 0) {
+		return false;
 	}
+	fallocate(env->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, kept,
+		  (off_t)fast_env_size(env));
 	return true;
 }
 
@@ -479,11 +520,18 @@ static int begin_writing(struct fast_env *env, struct fast_txn **out)
 
 int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **out)
 {
+	int ret = 0;
+
 	*out = NULL;
 	if (env->cut_short) {
 		return MDB_CORRUPTED;
 	}
-	return writable ? begin_writing(env, out) : begin_reading(env, out);
+	ret = writable ? begin_writing(env, out) : begin_reading(env, out);
+	if (ret == MDB_MAP_RESIZED) {
+		fast_env_stop(env, FAST_ENV_OVERSIZED);
+		ret = check_mark(env);
+	}
+	return ret;
 }
 
 static void count_live_pages(const struct fast_txn *txn)
@@ -519,15 +567,40 @@ static void end(struct fast_txn *txn)
 	end_reading(reader);
 }
 
+/*
+ * Only the growth that new data needs is known before the commit. Copies of
+ * changed pages can add to it, and then the store is stopped afterwards.
+ */
+static int commit_in_room(struct fast_txn *txn)
+{
+	struct fast_env *env = txn->env;
+	uint64_t before = 0;
+	uint64_t after = 0;
+	uint64_t live = 0;
+	int ret = 0;
+
+	count_live_pages(txn);
+	fast_env_usage(env, &before, &live);
+	if (live > before &&
+	    !fast_room_has(env->fd, live - before, FAST_CLAIM_NEEDED)) {
+		return ENOSPC;
+	}
+	ret = mdb_txn_commit(txn->txn);
+	txn->txn = NULL;
+	fast_env_usage(env, &after, &live);
+	if (after > before && !fast_room_has(env->fd, 0, FAST_CLAIM_NEEDED)) {
+		fast_env_stop(env, FAST_ENV_OVERSIZED);
+		return ENOSPC;
+	}
+	/* LMDB's error for a short write, which on tmpfs has one cause. */
+	return ret == EIO ? ENOSPC : ret;
+}
+
 int fast_txn_commit(struct fast_txn *txn)
 {
 	int ret = fast_inject(FAST_INJECT_WRITE) ? ENOSPC : txn->error;
 
-	if (ret == 0) {
-		count_live_pages(txn);
-		ret = mdb_txn_commit(txn->txn);
-		txn->txn = NULL;
-	}
+	ret = ret != 0 ? ret : commit_in_room(txn);
 	end(txn);
 	return ret;
 }

@@ -50,10 +50,18 @@ struct fast_txn {
 	int error;
 };
 
+/* Kept beside the mark, so that all of a store's users map the same cache. */
+struct fast_cache_sizes {
+	uint64_t usual; /* where no setting gives one */
+	uint64_t most;	/* that there was room for */
+};
+
 struct fast_env_options {
 	const struct fast_owner *owner;
-	size_t limit; /* of the map; a new file keeps it for life */
-	bool create;  /* the file must be new */
+	size_t limit;	/* of the map; a new file keeps it for life */
+	uint64_t spare; /* address space to leave unmapped */
+	bool create;	/* the file must be new */
+	struct fast_cache_sizes cache; /* for a new file */
 };
 
 int fast_env_open(const char *path, const struct fast_env_options *options,
@@ -63,7 +71,9 @@ void fast_env_close(struct fast_env *env, bool obsolete);
 /* Where its parsed catalogue is kept: a talloc object, freed on closing. */
 struct fast_catalogue **fast_env_catalogue(struct fast_env *env);
 
-/* The bytes that the file takes on disk. */
+struct fast_cache_sizes fast_env_cache_sizes(const struct fast_env *env);
+
+/* The file's size in bytes. */
 uint64_t fast_env_size(const struct fast_env *env);
 
 /*
@@ -74,14 +84,13 @@ void fast_env_usage(const struct fast_env *env, uint64_t *all, uint64_t *live);
 
 /*
  * Makes every process's later transactions fail with the error, which is
- * FAST_ENV_OVERSIZED or FAST_ENV_RETIRED. A store of format 2 is left alone,
- * since its users would not look.
+ * FAST_ENV_OVERSIZED or FAST_ENV_RETIRED.
  */
 void fast_env_stop(struct fast_env *env, int error);
 
 /*
- * Frees a retired store's disk space, unless a transaction is still open on it.
- * Returns whether it is retired, and makes no system call if it is not.
+ * Frees a retired store's memory, unless a transaction is still open on it.
+ * Returns whether it did. Makes no system call if the store is not retired.
  */
 bool fast_env_reclaim(struct fast_env *env);
 
@@ -96,7 +105,10 @@ bool fast_env_is_damage(int error);
  * transaction lock must be held first. A read transaction never waits.
  */
 int fast_txn_begin(struct fast_env *env, bool writable, struct fast_txn **out);
+
+/* ENOSPC if the file would grow into the reserve of shm/room.h. */
 int fast_txn_commit(struct fast_txn *txn);
+
 void fast_txn_end(struct fast_txn *txn);
 
 /* Records error, unless there is one already. Returns false. */

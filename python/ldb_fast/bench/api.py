@@ -46,7 +46,7 @@ from .suites import (
     soak,
     writes,
 )
-from .testbed import Database, Testbed, scratch_folder
+from .testbed import Database, Testbed, disabling, scratch_folder
 from .text import render
 
 __all__ = [
@@ -136,6 +136,7 @@ def generated(
                 f"{directory.users:,} users: choose from {FEWEST_USERS} to {MOST_USERS:,}"
             )
         bed = Testbed(*found or (kept.generate(folder, directory, backend, progress), directory))
+        stack.enter_context(disabling(folder))
         bed.enable()
         yield bed
 

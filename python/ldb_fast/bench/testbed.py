@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -31,8 +32,19 @@ Settings = Mapping[str, str]
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private folder under TMPDIR, removed on the way out."""
-    with tempfile.TemporaryDirectory(prefix="ldb-fast-") as folder:
+    with tempfile.TemporaryDirectory(prefix="ldb-fast-") as folder, disabling(folder):
         yield Path(folder)
+
+
+@contextlib.contextmanager
+def disabling(folder: str | os.PathLike[str]) -> Iterator[None]:
+    """Disables every database under a folder on the way out, which frees its memory."""
+    try:
+        yield
+    finally:
+        for marker in list(Path(folder).rglob("*.fast")):
+            with contextlib.suppress(ldb_fast.Error):
+                ldb_fast.disable(marker.with_suffix(""))
 
 
 def bind(server: Server, user: str = READER) -> LdapClient:

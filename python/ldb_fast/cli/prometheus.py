@@ -138,7 +138,7 @@ def _partition_families(partitions: list[Partition]) -> Iterator[tuple[str, str,
         [(labels, part["since"]) for labels, part in parts if part["since"]],
     )
     yield "store_entries", "Entries indexed.", [(labels, part["entries"]) for labels, part in parts]
-    yield "store_bytes", "Disk space used.", [(labels, p["store_bytes"]) for labels, p in parts]
+    yield "store_bytes", "Memory used.", [(labels, p["store_bytes"]) for labels, p in parts]
     caches = [(labels, typing.cast("dict[str, int]", p["cache"])) for labels, p in parts]
     for field, name, summary in _CACHE_METRICS:
         yield name, summary, [(labels, cache[field]) for labels, cache in caches if cache]

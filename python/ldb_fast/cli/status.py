@@ -50,7 +50,7 @@ def _lines(report: Status) -> Iterator[str]:
         return
     yield ""
     yield from table(
-        ("FILE", "STATE", ">ENTRIES", ">ON DISK", ">IN MEMORY", ">CACHE SIZE"),
+        ("FILE", "STATE", ">ENTRIES", ">INDEXES", ">CACHED", ">CACHE SIZE"),
         map(_partition_row, report["partitions"]),
     )
     yield ""
@@ -105,7 +105,10 @@ def _facts(report: Status) -> Iterator[tuple[str, str]]:
         reviewed = f", reviewed as {report['reviewed']}" if report["reviewed"] else ""
         yield "Samba", " ".join(report["samba_code"]) + reviewed
     yield "Modules", " ".join(report["modules"])
-    yield "Folder", str(report["directory"])
+    if (memory := report["memory"]) and memory["tmpfs_size"]:
+        free, whole = size(memory["tmpfs_free"]), size(memory["tmpfs_size"])
+        yield "Memory", f"{size(memory['used'])} in {memory['directory']}; {free} of {whole} free"
+    yield "Logs", str(report["directory"])
 
 
 def _saving(saving: Saving) -> str:

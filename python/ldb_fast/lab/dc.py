@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""A throwaway Samba AD DC that keeps everything inside one folder."""
+"""A throwaway Samba AD DC that keeps all but ldb-fast's derived files inside one folder."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -109,7 +110,7 @@ class Dc:
             source, target = self.directory / name, other.directory / name
             subprocess.run(["cp", "-aT", "--reflink=auto", source, target], check=True)
         Path(other.sam_path + ".fast").unlink(missing_ok=True)
-        config = Path(self.configfile).read_text()
+        config = re.sub(r".*ldb_fast:shm directory.*\n", "", Path(self.configfile).read_text())
         Path(other.configfile).write_text(config.replace(str(self.directory), str(other.directory)))
         return other
 
@@ -168,7 +169,7 @@ class Dc:
     def _make_folders(self) -> None:
         if self.directory.exists() and any(self.directory.iterdir()):
             raise LabError(f"{self.directory}: is not empty; name a new folder")
-        for name in ("etc", "cache", "lock", "log", "run", "shm"):
+        for name in ("etc", "cache", "lock", "log", "run"):
             (self.directory / name).mkdir(parents=True)
 
     def _write_config(self, settings: Mapping[str, str]) -> None:
@@ -194,7 +195,6 @@ class Dc:
             "winbindd socket directory": f"{here}/run/winbindd",
             "ntp signd socket directory": f"{here}/run/ntp_signd",
             "log file": f"{here}/log/samba.log",
-            "ldb_fast:shm directory": f"{here}/shm",
             "ldb_fast:accepted code": "any",
         }
         sysvol = f"{here}/state/sysvol"

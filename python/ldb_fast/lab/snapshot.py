@@ -18,7 +18,7 @@ def take(original: Database, folder: Path) -> tuple[str, str | None]:
     """Copies a DC's sam.ldb or a plain file into a folder. Returns its path and its smb.conf.
 
     The original is not changed, but its writers wait while it is copied. The copy has the
-    original's settings and level, and keeps its derived data inside the folder.
+    original's settings and level, and shares no derived data with it.
     """
     path = original.path
     sources = [path]
@@ -52,7 +52,7 @@ def take(original: Database, folder: Path) -> tuple[str, str | None]:
 def _write_config(original: Database, folder: Path) -> str:
     lines = ["[global]", f"include = {original.configfile}"]
     lines += ["[global]", f"private dir = {folder}/private"]
-    for setting in ("cache directory", "lock directory", "ldb_fast:shm directory"):
+    for setting in ("cache directory", "lock directory"):
         lines.append(f"{setting} = {folder}")
     # The question is how fast ldb-fast would answer, even on a DC that only shadows today.
     lines += ["ldb_fast:shadow = no", "ldb_fast:check sample = 0", "ldb_fast:slow search = 0"]

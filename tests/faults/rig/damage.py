@@ -16,11 +16,7 @@ FILES = ("store", "store-lock", "cache", "control", "top", "processes")
 
 def files(site, kind):
     """Returns the derived files of one kind. On a DC, there may be one for each partition."""
-    if kind == "cache":
-        found = site.memory.iterdir()
-    else:
-        found = site.derived.glob(f"*.{kind}" if kind.startswith("store") else f"{kind}*")
-    paths = sorted(found)
+    paths = sorted(site.derived.glob(f"{kind}*" if kind == "top" else f"*{kind}"))
     assert paths, f"there is no {kind} file"
     return paths
 

@@ -38,10 +38,8 @@ def new_site(request, scratch, copy_dc):
             site = Site(dc.directory, dc.sam_path, dc.configfile, dc)
         else:
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            for name in ("private", "shm"):
-                (folder / name).mkdir()
+            (folder / "private").mkdir()
             site = Site(folder, folder / "private" / "people.ldb", folder / "smb.conf")
-            site.configure({"ldb_fast:shm directory": site.memory})
             write_plain(site.path, entries=entries, backend=backend)
         sites.append(site)
         site.configure(_SETTINGS | (settings or {}))

@@ -28,7 +28,7 @@ class Namespace:
         assert done.returncode == 0, f"{command}: {done.stderr}"
 
     def mount_memory(self, folder, size="256m"):
-        self.run("mount", "-t", "tmpfs", "-o", f"size={size},mode=700", "tmpfs", folder)
+        self.run("mount", "-t", "tmpfs", "-o", f"size={size},mode=1777", "tmpfs", folder)
 
     def bind(self, source, target, *options):
         self.run("mount", "--bind", *options, source, target)

@@ -3,6 +3,7 @@
 
 import contextlib
 import re
+import shutil
 import tempfile
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +49,7 @@ class Site:
         self.dc = dc
         self.marker = Path(f"{path}.fast")
         self._stack = contextlib.ExitStack()
+        self._clients = contextlib.ExitStack()
         self._logs = Path(tempfile.mkdtemp(prefix="clients", dir=folder))
 
     @cached_property
@@ -67,7 +69,7 @@ class Site:
         holder = self.namespace.pid if "namespace" in self.__dict__ else None
         session = Session(self.path, self.configfile, user, options)
         client = Client(session, log, modules(build) | (env or {}), holder)
-        return self._stack.enter_context(client)
+        return self._clients.enter_context(client)
 
     def board(self):
         return Board(Path(tempfile.mkdtemp(dir=self.folder), "board"))
@@ -85,14 +87,32 @@ class Site:
         return "".join(log.read_text(errors="replace") for log in self._logs.iterdir())
 
     @property
-    def derived(self):
-        """The folder of the stores."""
-        return Path(re.search(r"^directory = (.*)", self.marker.read_text(), re.MULTILINE)[1])
+    def on_disk(self):
+        """The folder of the logs."""
+        return Path(self._marked("directory"))
 
     @property
-    def memory(self):
-        """The folder of the entry caches."""
-        return self.folder / "shm"
+    def derived(self):
+        """The folder on tmpfs."""
+        (folder,) = self.folders_in_memory()
+        return folder
+
+    def folders_in_memory(self):
+        tmpfs = self.seen_from_here(self._marked("tmpfs") or derived_folder.DEFAULT_TMPFS)
+        named = tmpfs.glob(f"{derived_folder.stem(Path(self._marked('directory')))}*")
+        return [path for path in named if (path / "database").exists()]
+
+    def seen_from_here(self, path):
+        """Returns the path by which this process reaches a path of the clients'."""
+        return self.namespace.outside(path) if "namespace" in self.__dict__ else Path(path)
+
+    def reboot(self, size="256m"):
+        """Later clients find /dev/shm empty, and of this size."""
+        self.namespace.mount_memory(derived_folder.DEFAULT_TMPFS, size)
+
+    def _marked(self, name):
+        found = re.search(rf"^{name} = (.*)", self.marker.read_text(), re.MULTILINE)
+        return found and found[1]
 
     @property
     def data_file(self):
@@ -126,9 +146,16 @@ class Site:
         self._wait_for_builds()
 
     def close(self):
-        self._stack.close()
+        self._clients.close()
         self._wait_for_builds()
+        if self.marker.exists():
+            for folder in self.folders_in_memory():
+                shutil.rmtree(folder, ignore_errors=True)
+        self._stack.close()
 
     def _wait_for_builds(self):
+        def idle():
+            return not any(map(derived_folder.is_being_built, self.folders_in_memory()))
+
         if self.marker.exists():
-            wait_until(lambda: not derived_folder.is_being_built(self.derived), "a build to end")
+            wait_until(idle, "a build to end")
