@@ -27,6 +27,10 @@ static bool answer(struct ldb_module *module, struct fast_search *search)
 	    (plan->order != NULL && !fast_plan_sort(plan, entry))) {
 		return false;
 	}
+	if (search->only_narrows && plan->hit_count > 0 &&
+	    !fast_lock_acquire(search->session->lock)) {
+		return fast_search_refuse(search, FAST_FALLBACK_UNLOCKED, NULL);
+	}
 	return fast_deliver(module, search) ||
 	       fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 }

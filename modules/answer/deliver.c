@@ -6,6 +6,7 @@
 #include "ldb-fast/inject/wrong.h"
 #include "ldb-fast/snapshot/message.h"
 #include "ldb-fast/request/carrier.h"
+#include "modules/answer/judge.h"
 #include "modules/answer/outcome.h"
 
 /* Results of send_all() that are no ldb code. */
@@ -81,8 +82,7 @@ static struct ldb_message *build(struct delivery *d,
 	if (msg != NULL && builder == NULL) {
 		fast_message_keep(msg, pb->req->op.search.attrs);
 	}
-	if (msg != NULL && plan->checked_count > 0 &&
-	    !plan->redacts_whole_entries) {
+	if (msg != NULL && plan->checked_count > 0) {
 		mark(plan, hit, msg);
 	}
 	if (is_wrong(plan, "value") && msg != NULL && msg->num_elements > 0) {
@@ -109,6 +109,47 @@ static void expect(const struct fast_search *search, const struct fast_hit *hit)
 	     at += CACHE_LINE) {
 		__builtin_prefetch((const char *)hit->next + at);
 	}
+}
+
+/* Where the indexes only narrow, the hits are no more than candidates. */
+static int send_judged(struct delivery *d, const bool *freed)
+{
+	struct fast_search *search = d->search;
+	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+	struct ldb_request *req = search->pb->req;
+
+	for (const struct fast_hit *hit = plan->hits; hit; hit = hit->next) {
+		struct ldb_message *msg = NULL;
+		int ret = LDB_SUCCESS;
+
+		if (!is_readable(d)) {
+			return UNREADABLE;
+		}
+		if (fast_search_is_late(search)) {
+			return LDB_ERR_TIME_LIMIT_EXCEEDED;
+		}
+		ret = fast_judge_by_stock(d, d->module, req, &hit->row, &msg);
+		/* The in-chain rule met a hop that the caller can't see. */
+		if (ret == LDB_ERR_NO_SUCH_OBJECT && search->has_chain) {
+			ldb_reset_err_string(search->session->ldb);
+		} else if (ret == LDB_ERR_NO_SUCH_OBJECT) {
+			return UNREADABLE;
+		} else if (ret == LDB_ERR_TIME_LIMIT_EXCEEDED) {
+			return ret;
+		} else if (ret != LDB_SUCCESS) {
+			/* As ldb_kv_search_full() ends on a failed match. */
+			return LDB_ERR_OPERATIONS_ERROR;
+		}
+		if (msg == NULL) {
+			continue;
+		}
+		search->returned++;
+		ret = ldb_module_send_entry(req, msg, NULL);
+		if (*freed || ret != LDB_SUCCESS) {
+			return ABANDONED;
+		}
+	}
+	return plan->result;
 }
 
 static int send_all(struct delivery *d, const bool *freed)
@@ -176,7 +217,8 @@ static void run(struct tevent_context *ev, struct tevent_timer *timer,
 
 	d->freed = &freed;
 	ldb_request_set_state(req, LDB_ASYNC_PENDING);
-	ret = send_all(d, &freed);
+	ret = search->only_narrows ? send_judged(d, &freed)
+				   : send_all(d, &freed);
 	if (freed) {
 		return;
 	}

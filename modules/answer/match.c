@@ -223,35 +223,6 @@ static void try_malformed_values(struct matcher *m,
 	}
 }
 
-/* As stock does it, but for secrets: no filter that we take names one. */
-static bool redact_and_match(struct matcher *m)
-{
-	struct ldb_request *req = m->search->pb->req;
-	const struct fast_snapshot *snapshot = m->search->snapshot;
-	const struct fast_attrs all = {.all = true,
-				       .except = &snapshot->catalogue->secrets};
-	struct ldb_module *aclread = NULL;
-	ldb_redact_fn redact =
-		fast_stock_redactor(m->search->session->ldb, &aclread);
-	struct ldb_message *msg = NULL;
-	bool matched = false;
-	int ret = LDB_SUCCESS;
-
-	fast_entry_select(m->entry, &m->row);
-	msg = fast_entry_message(req, m->entry, &all);
-	if (msg == NULL) {
-		return fail(m, FAST_FALLBACK_STORE);
-	}
-	ret = redact(aclread, req, msg);
-	if (ret == LDB_SUCCESS) {
-		ret = ldb_match_msg_error(m->search->session->ldb, msg,
-					  req->op.search.tree, NULL,
-					  LDB_SCOPE_BASE, &matched);
-	}
-	talloc_free(msg);
-	return ret == LDB_SUCCESS ? matched : fail(m, FAST_FALLBACK_MODULE);
-}
-
 static bool is_hit(struct matcher *m, uint32_t id)
 {
 	struct fast_plan *plan = m->plan;
@@ -265,8 +236,8 @@ static bool is_hit(struct matcher *m, uint32_t id)
 		return false;
 	}
 	plan->in_scope++;
-	if (plan->redacts_whole_entries) {
-		return redact_and_match(m);
+	if (m->search->only_narrows) {
+		return true;
 	}
 	if (fast_inject_wrong("extra") && plan->scope->kind != LDB_SCOPE_BASE) {
 		return may_test(m);

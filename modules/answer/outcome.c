@@ -15,6 +15,9 @@ static void count_answer(const struct fast_search *search,
 
 	fast_count(session, base ? FAST_BASE_SEARCHES : FAST_SCOPED_SEARCHES,
 		   1);
+	if (search->only_narrows) {
+		fast_count(session, FAST_NARROWED_SEARCHES, 1);
+	}
 	fast_count(session, FAST_ENTRIES_READ, entry->reads);
 	fast_count(session, FAST_ENTRIES_RETURNED, search->returned);
 	if (request != NULL) {
@@ -39,6 +42,12 @@ static void count_fallback(const struct fast_search *search,
 	}
 	if (request != NULL) {
 		request->tally.fallback = search->reason;
+	}
+	if (request != NULL && search->reason == FAST_FALLBACK_LEVEL &&
+	    search->detail != NULL) {
+		(void)snprintf(request->tally.unindexed,
+			       sizeof(request->tally.unindexed), "%s",
+			       search->detail);
 	}
 }
 

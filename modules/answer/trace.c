@@ -138,14 +138,15 @@ static void add_node(struct fast_json *json, const struct fast_plan *plan,
 static void add_plan(struct fast_json *json, const struct fast_plan *plan)
 {
 	const struct fast_scope *scope = plan->scope;
+	const struct fast_search *search = plan->search;
 
 	open_node(json, "plan", "search", "smallest set first", plan->all,
-		  plan->hit_count);
+		  search->only_narrows ? search->returned : plan->hit_count);
 	open_node(json, NULL, "scope",
 		  scope->lookup == NULL ? "by name" : scope->lookup->method,
 		  scope->lookup, plan->in_scope);
 	close_node(json);
-	add_node(json, plan, &plan->filter, true);
+	add_node(json, plan, &plan->filter, !search->only_narrows);
 	close_node(json);
 }
 
@@ -155,14 +156,18 @@ static void add_hint(struct fast_json *json, const struct fast_search *search,
 {
 	const char *barred =
 		plan == NULL ? NULL : first_barred(plan, &plan->filter);
+	const char *unindexed = plan == NULL ? NULL : plan->unindexed;
 	char *hint = NULL;
 
-	if (plan != NULL && plan->unindexed != NULL &&
+	if (search->reason == FAST_FALLBACK_LEVEL) {
+		unindexed = search->detail;
+	}
+	if (unindexed != NULL &&
 	    fast_request_of(search->session)->tally.unindexed[0] != '\0') {
 		hint = talloc_asprintf(NULL,
 				       "%s has no index; add it to "
 				       "ldb_fast:index in smb.conf",
-				       plan->unindexed);
+				       unindexed);
 	} else if (barred != NULL) {
 		hint = talloc_asprintf(
 			NULL,

@@ -10,7 +10,8 @@
 	(FAST_CAN_SKIP_IDLE | FAST_CAN_ROUTE | FAST_CAN_CONSTRUCT_FOR_LOGON | \
 	 FAST_CAN_SKIP_IN_TRANSACTION | FAST_CAN_HOLD_SCHEMA)
 
-#define ON_ANY_BUILD FAST_CAN_DEFER_LOCK
+/* The verdicts that probes get then only narrow. */
+#define ON_ANY_BUILD (FAST_CAN_DEFER_LOCK | FAST_CAN_PROBE_ACLREAD)
 
 /* What each word of "skip modules" switches off. */
 static const struct {

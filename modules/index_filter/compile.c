@@ -95,8 +95,7 @@ static bool list_checked(struct compiler *c, struct fast_node *node)
 	/* An entry's DN is no element of it, so aclread can't hide that. */
 	if (node->count > 0 || ldb_attr_dn(name) == 0 ||
 	    fast_plan_bit(plan, node->name) != 0 ||
-	    (!plan->redacts_whole_entries &&
-	     fast_aclread_exempts(node->tree->operation, name))) {
+	    fast_aclread_exempts(node->tree->operation, name)) {
 		return true;
 	}
 	/*
@@ -235,6 +234,12 @@ static bool plan_leaf(struct compiler *c, struct fast_node *node)
 	if (!fast_plan_term(plan, node)) {
 		return false;
 	}
+	/* Another build's aclread may exempt less, and so hide more. */
+	if (plan->search->only_narrows && node->bits == 0 &&
+	    fast_aclread_exempts(node->tree->operation, node->name.text)) {
+		node->lookup = NULL;
+		node->exact = false;
+	}
 	return node->bits == 0 || mask_term(c, node);
 }
 
@@ -315,8 +320,6 @@ bool fast_plan_compile(struct fast_plan *plan)
 			return refuse(&c, FAST_FALLBACK_MODULE, NULL);
 		}
 		plan->listing = NULL;
-		plan->redacts_whole_entries =
-			!fast_can(session, FAST_CAN_PROBE_ACLREAD);
 	}
 	FAST_INHERIT(plan->access, search->pb, access);
 	plan->bypasses_aclread = plan->access != NULL;

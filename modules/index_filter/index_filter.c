@@ -5,6 +5,7 @@
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/samba/indexing.h"
 #include "modules/index_filter/compile.h"
+#include "modules/index_filter/narrow.h"
 
 #define FIRST_LIMIT 32U
 #define LIMIT_STEP 16U
@@ -198,6 +199,18 @@ static bool find_candidates(struct fast_plan *plan)
 	return take_smallest(plan) && add_odd_entries(plan);
 }
 
+/* Where stock's own list is very short, no candidates are even looked for. */
+static void plan_narrowing(struct fast_plan *plan)
+{
+	if (plan->scope->is_missing) {
+		fast_search_refuse(plan->search, FAST_FALLBACK_MISSING_BASE,
+				   NULL);
+	} else if (fast_plan_compile(plan) && fast_narrowing_wins(plan) &&
+		   find_candidates(plan)) {
+		fast_narrowing_wins(plan);
+	}
+}
+
 static void make_plan(struct fast_search *search)
 {
 	const struct fast_scope *scope = fast_pblock_get_scope(search->pb);
@@ -218,8 +231,10 @@ static void make_plan(struct fast_search *search)
 		plan->listing = page->found == NULL ? NULL : page;
 		plan->page = page->found == NULL ? page : NULL;
 	}
-	if (!scope->is_missing && fast_plan_compile(plan) &&
-	    find_candidates(plan) && plan->candidates.count > 2) {
+	if (search->only_narrows) {
+		plan_narrowing(plan);
+	} else if (!scope->is_missing && fast_plan_compile(plan) &&
+		   find_candidates(plan) && plan->candidates.count > 2) {
 		refine(plan, &plan->filter);
 	}
 	fast_search_check_store(search);

@@ -22,10 +22,11 @@ from ldb_fast.lab.directory import READER
 from support import awkward
 from support.answers import BASE, SUB, Search
 from support.callers import OpenLdapCaller
-from support.pair import enabled, ldap_pair
+from support.pair import dc_pair, enabled, ldap_pair
 
 STOCK_MODULES, BUILD = os.environ["LDB_MODULES_PATH"].split(":")
 SEALED = f"CN=sealed,CN=Users,{BASE_DN}"
+CLUB = f"CN=club,CN=Users,{BASE_DN}"
 BYPASSES = {"paged", "acl_memo", "operational", "direct", "sorted"}
 
 # aclread no longer lets anyone test that objectGUID is present.
@@ -37,6 +38,8 @@ OTHER_REFERRALS = {"partition.so": (b"%s://%s/%s%s", b"%s://%s:%s%s")}
 REWORDED = {"aclread.so": (b"version mismatch", b"version conflict")}
 # libldbsamba no longer lets anyone follow nested groups.
 STRICTER_IN_CHAIN = {"libldbsamba-": (b"1.2.840.113556.1.4.1941", b"1.2.840.113556.1.4.1949")}
+# libldb no longer lets anyone test for any of several bits.
+STRICTER_LIBLDB = {"libldb.so": (b"1.2.840.113556.1.4.804", b"1.2.840.113556.1.4.809")}
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +49,11 @@ def site(copy_dc_for_module, tdb_template):
     db = dc.open()
     (reader,) = db.search(BASE_DN, SUB, f"(sAMAccountName={READER})", [])
     awkward.add_user(db, SEALED, "sealed")
-    awkward.add_aces(db, SEALED, f"(D;;RP;;;{awkward.sid_of(db, reader.dn)})")
+    sid = awkward.sid_of(db, reader.dn)
+    awkward.add_aces(db, SEALED, f"(D;;RP;;;{sid})")
+    (member,) = db.search(BASE_DN, SUB, "(cn=user11)", [])
+    awkward.add_group(db, CLUB, str(member.dn))
+    awkward.add_aces(db, member.dn, f"(OD;;RP;{awkward.schema_guid(db, 'objectGUID')};;{sid})")
     code = ldb_fast.status(enabled(dc).sam_path)["samba_code"]
     dc.configure({"ldb_fast:accepted code": " ".join(code)})
     return dc
@@ -106,13 +113,14 @@ def test_a_fix_in_a_bypassed_module_holds_over_ldap(site, update):
     name = Search(BASE_DN, BASE, attrs=("canonicalName",))
     with site.serve(env=env) as fast, site.serve(fast=False, env=env) as stock:
         pair = ldap_pair(site, (stock, fast), OpenLdapCaller, READER)
+        pair.only_narrows = True
         assert not pair.check(probe).entries
         assert not pair.check(name).entries[0].values("canonicalName")
         for expression in ("(objectGUID=*)", "(!(objectGUID=*))", "(sAMAccountName=*e*)"):
             search = Search(f"CN=Users,{BASE_DN}", SUB, expression)
             assert pair.check(search).entries
             assert pair.check(search.but(page_size=5)).entries
-    assert pair.grown["scoped_searches"]
+    assert pair.grown["narrowed_searches"]
     assert not pair.grown["acl_memo_searches"]
     assert not pair.grown["operational_searches"]
     assert not pair.grown["direct_searches"] + pair.grown["routed_searches"]
@@ -121,6 +129,26 @@ def test_a_fix_in_a_bypassed_module_holds_over_ldap(site, update):
     db = ldb_fast.connect(site.sam_path, fast=False, user=READER)
     assert ldb_fast.search(db, SEALED, BASE, probe.filter, untrusted=True)
     assert "canonicalName" in db.search(BASE_DN, BASE, attrs=["canonicalName"])[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "expression"),
+    [
+        (STRICTER_ACLREAD, "(&(cn=user11*)(objectGUID=*))"),
+        (STRICTER_IN_CHAIN, f"(&(cn=user1*)(memberOf:1.2.840.113556.1.4.1941:={CLUB}))"),
+        (STRICTER_LIBLDB, "(&(cn=user11*)(userAccountControl:1.2.840.113556.1.4.804:=512))"),
+    ],
+    ids=["aclread", "libldbsamba", "libldb"],
+)
+def test_a_fix_applies_to_a_narrowed_search_with_no_step(site, update, change, expression):
+    search = Search(BASE_DN, SUB, expression, ("cn",))
+    before = dc_pair(site, READER).check(search)
+    env = update(change)
+    with site.serve(env=env) as fast, site.serve(fast=False, env=env) as stock:
+        pair = ldap_pair(site, (stock, fast), OpenLdapCaller, READER)
+        pair.only_narrows = True
+        after = pair.check(search, "narrowed_searches")
+    assert len(after.entries) < len(before.entries)
 
 
 @pytest.mark.parametrize(

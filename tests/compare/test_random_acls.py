@@ -12,7 +12,7 @@ import ldb_fast
 from support import acls, seeds
 from support.callers import samba_client
 from support.health import assert_sound
-from support.pair import NO_REPAIR, both_servers, enabled, ldap_pair
+from support.pair import NARROW, NO_REPAIR, both_servers, enabled, ldap_pair
 
 MEMO_INPUTS = ("token", "descriptor", "class", "attribute", "self", "sd_flags", "parent", "state")
 
@@ -29,6 +29,14 @@ def test_rules_that_change_between_requests_and_pages(rules_dc, rng):
     trial.pair.assert_meaningful()
     assert trial.pair.grown["acl_memo_searches"] >= trial.pair.asked // 2
     assert_sound(rules_dc.sam_path, rules_dc.configfile)
+
+
+def test_the_same_where_the_indexes_only_narrow(rules_dc, rng):
+    trial = acls.Trial(rules_dc, rng, [NARROW])
+    for _ in seeds.rounds(10):
+        trial.round()
+    trial.pair.assert_meaningful()
+    assert not trial.pair.grown["acl_memo_searches"]
 
 
 def test_rules_over_ldap(rules_dc, rng):

@@ -167,9 +167,9 @@ def _term(rng):
 class Trial:
     """One context on each side, whose session is swapped as the trial goes."""
 
-    def __init__(self, dc, rng):
+    def __init__(self, dc, rng, options=()):
         self.rng = rng
-        self.pair = dc_pair(dc, "alice")
+        self.pair = dc_pair(dc, "alice", options)
         self.editor = ldb_fast.connect(dc.sam_path, dc.configfile, options=[NO_REPAIR])
         self.rules = Rules(rng, self.editor)
 

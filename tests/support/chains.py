@@ -55,6 +55,8 @@ class Oracle:
         found = f"result code {got.code}" if got.code else entries_difference(expected, got.entries)
         if found is not None:
             raise DifferentAnswer(f"{found}\n  as {self.pair.label}:\n    {search}")
+        if self.pair.only_narrows:  # Stock reads each hop.
+            del grown["fallback:level"]
         assert grown["chain_walks"] and not fallbacks(grown), (grown, str(search))
         return got.dns
 

@@ -31,7 +31,7 @@ class Cursors:
         else:
             found = difference(*(_without_entries(page) for page in (expected, got)))
         self._report(found, f"page {len(self.stock.pages) + 1} of size {size}", search)
-        if fast_path and expected.entries:
+        if fast_path and expected.entries and not self.pair.only_narrows:
             # A first page that is not full may be sent at once.
             is_all = not self.cookies[0] and not expected.cookie and not search.sort_attribute
             is_ours = grown["paged_batches"] or (is_all and grown["direct_searches"] == 1)

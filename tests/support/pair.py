@@ -15,6 +15,7 @@ from .callers import LdbCaller
 
 # With repair off, a store that falls out of step stays so, and the counters give it away.
 NO_REPAIR = "ldb_fast:auto repair=no"
+NARROW = "ldb_fast:accepted code=none"
 
 
 class DifferentAnswer(AssertionError):
@@ -39,6 +40,8 @@ class Pair:
         """What the counters gained during this pair's searches."""
         self.asked = self.with_entries = 0
         self.compares_error_text = False
+        self.only_narrows = False
+        """Whether it is at the narrow level, which leaves to stock what it cannot speed up."""
 
     @contextlib.contextmanager
     def counting(self):
@@ -70,6 +73,8 @@ class Pair:
     def assert_meaningful(self):
         """Equal answers prove little if they were nearly all empty."""
         assert self.with_entries >= max(1, self.asked // 5), (self.with_entries, self.asked)
+        if self.only_narrows:
+            assert self.grown["narrowed_searches"] >= max(1, self.asked // 10), self.grown
 
     def _compare(self, search, counters):
         expected = self.stock.ask(search)
@@ -80,6 +85,8 @@ class Pair:
             found = error_difference(expected, got)
         if found is not None:
             return expected, DifferentAnswer(found)
+        if self.only_narrows:
+            search = search.but(for_stock=True)
         found = path_fault(search, expected, grown, counters)
         return expected, None if found is None else WrongPath(found)
 
@@ -140,7 +147,9 @@ def dc_pair(dc, user=None, options=(), untrusted=True):
     fast = ldb_fast.connect(dc.sam_path, dc.configfile, user=user, options=[NO_REPAIR, *options])
     label = f"user={user!r}, untrusted={untrusted}, options={list(options)}"
     callers = (LdbCaller(db, untrusted) for db in (stock, fast))
-    return Pair(*callers, fast, label, _dc_keeper(dc, user))
+    pair = Pair(*callers, fast, label, _dc_keeper(dc, user))
+    pair.only_narrows = NARROW in options
+    return pair
 
 
 def ldap_pair(dc, servers, client, user, **arguments):

@@ -86,7 +86,6 @@ struct fast_plan {
 	struct fast_access *access;	/* NULL if no verdicts can be had */
 	struct fast_question *question; /* the same attributes, for access */
 	bool bypasses_aclread;
-	bool redacts_whole_entries; /* aclread's code is not known to us */
 
 	uint32_t terms;
 	const char *unindexed;

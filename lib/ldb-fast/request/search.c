@@ -2,6 +2,7 @@
 #include "ldb-fast/request/search.h"
 
 #include "ldb-fast/request/carrier.h"
+#include "ldb-fast/samba/oids.h"
 #include "ldb-fast/session/pin.h"
 #include "ldb-fast/snapshot/entry.h"
 
@@ -58,7 +59,40 @@ static enum fast_fallback why_not_served(const struct fast_session *session)
 	return FAST_FALLBACK_OFF;
 }
 
-static enum fast_fallback admit(const struct fast_search *search)
+static int find_chain(struct ldb_parse_tree *tree, void *unused)
+{
+	return tree->operation == LDB_OP_EXTENDED &&
+	       tree->u.extended.rule_id != NULL &&
+	       strcmp(tree->u.extended.rule_id, FAST_OID_IN_CHAIN) == 0;
+}
+
+/*
+ * A module's lookup as system inherits the mark of the client's request that it
+ * serves. aclread lets it pass, and otherwise adds its own control.
+ */
+static bool is_under_access_control(struct ldb_request *req)
+{
+	return ldb_request_get_control(req, FAST_OID_ACL_READ) != NULL ||
+	       (ldb_req_is_untrusted(req) &&
+		ldb_request_get_control(req, LDB_CONTROL_AS_SYSTEM_OID) ==
+			NULL);
+}
+
+/* The in-chain rule checks access at each hop, even for a trusted request. */
+static void decide_level(struct fast_search *search)
+{
+	struct ldb_request *req = search->pb->req;
+
+	if (fast_can(search->session, FAST_CAN_MATCH)) {
+		return;
+	}
+	search->has_chain =
+		ldb_parse_tree_walk(req->op.search.tree, find_chain, NULL) != 0;
+	search->only_narrows =
+		search->has_chain || is_under_access_control(req);
+}
+
+static enum fast_fallback admit(struct fast_search *search)
 {
 	struct ldb_request *req = search->pb->req;
 
@@ -69,6 +103,10 @@ static enum fast_fallback admit(const struct fast_search *search)
 	}
 	if (!fast_session_serves(search->session)) {
 		return why_not_served(search->session);
+	}
+	decide_level(search);
+	if (search->only_narrows && req->op.search.scope == LDB_SCOPE_BASE) {
+		return FAST_FALLBACK_LEVEL;
 	}
 	return fast_pin(search->file);
 }

@@ -20,6 +20,8 @@ struct fast_search {
 
 	enum fast_fallback reason;
 	const char *detail; /* the attribute or control behind the reason */
+	bool only_narrows;  /* stock's backend judges each candidate */
+	bool has_chain;	    /* an in-chain term; set only if it only narrows */
 	bool ours_only;	    /* stock can't answer: see carrier.h */
 
 	uint64_t budget;	 /* of postings that planning may still read */

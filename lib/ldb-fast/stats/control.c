@@ -51,6 +51,7 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_REMEMBERED_SEARCHES] = "remembered_searches",
 	[FAST_SORTED_SEARCHES] = "sorted_searches",
 	[FAST_SHADOW_SEARCHES] = "shadow_searches",
+	[FAST_NARROWED_SEARCHES] = "narrowed_searches",
 };
 
 static const struct {
@@ -91,6 +92,10 @@ static const struct {
 				 "the order of its index; give it @IDXGUID"},
 	[FAST_FALLBACK_BIND] = {"bind", "BIND writes this partition, so it is "
 					"left to stock"},
+	[FAST_FALLBACK_LEVEL] = {"level",
+				 "on this build of Samba the indexes only "
+				 "narrow, which would save nothing here; see: "
+				 "ldb-fast status"},
 };
 
 const char *fast_counter_name(enum fast_counter counter)

@@ -28,6 +28,7 @@ _COUNTER_HELP = {
     "routed_searches": "Searches sent straight to their partition's file.",
     "remembered_searches": "Searches for a new connection's records, answered from memory.",
     "sorted_searches": "Searches that ldb-fast sorted in the backend.",
+    "narrowed_searches": "Searches whose candidates ldb-fast proposed, and Samba's backend judged.",
     "shadow_searches": "Backend searches that stock answered because of shadow mode.",
     "token_walks": "Group expansions for tokenGroups.",
     "chain_walks": "Group expansions for the in-chain matching rule.",
