@@ -3,9 +3,10 @@
 # Debian packages by purpose, and installing them without starting a service.
 
 BUILD_PACKAGES=(gcc make libc6-dev pkgconf libldb-dev libtalloc-dev libtdb-dev libtevent-dev
-	liblmdb-dev libxxhash-dev nettle-dev python3-dev python3-ldb python3-samba)
+	liblmdb-dev libxxhash-dev nettle-dev python3-dev python3-ldb python3-samba python3-rich
+	python3-prometheus-client)
 DC_PACKAGES=(samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules
-	ldb-tools python3-ldap)
+	ldb-tools python3-ldap python3-webencodings python3-xopen)
 C_TEST_PACKAGES=(libcmocka-dev clang libclang-rt-dev)
 BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4 krb5-user
 	libsasl2-modules-gssapi-mit smbclient winbind)

@@ -51,7 +51,7 @@ def test_every_row_has_stocks_answer_from_the_fast_path(bed, suite, rows):
     (table,) = api.suites(bed, [suite], TINY)
     assert failures(table) == []
     ran = [(row.name, row.way) for row in table.comparisons]
-    assert ran == [(row.name, way) for row in rows for way in row.goals]
+    assert ran == [(row.name, way) for row in rows for way in row.ways]
     # Most groups are nobody's primary group, and a drawn login may be disabled.
     empty = {row.name for row in table.comparisons if not row.hits}
     assert empty <= {"nextcloud-primary", "authelia-login", "postfix-mail", "dovecot-user"}
@@ -92,7 +92,7 @@ def test_another_build_takes_the_place_of_stock(bed):
     tables = list(api.suites(bed, ["targets", "plain"], plan))
     assert [(table.baseline, failures(table)) for table in tables] == [("other build", [])] * 2
     rows = [row for table in tables for row in table.comparisons]
-    assert [(row.kind, row.goal, row.hits > 100) for row in rows] == [("cost", 1.1, True)] * 3
+    assert [(row.kind, row.hits > 100) for row in rows] == [("cost", True)] * 3
 
 
 def test_a_slow_case_can_be_run_again(bed):

@@ -33,7 +33,7 @@ def sides(copy_dc_for_module, company_template, company):
 
 
 def measure(work, sides):
-    return compare_jobs(work, *sides, Effort(samples=2), 1, None)
+    return compare_jobs(work, *sides, Effort(samples=2), 1)
 
 
 @pytest.mark.parametrize("name", QUICK_ROWS)

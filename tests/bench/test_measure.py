@@ -54,7 +54,7 @@ def test_a_wrong_answer_is_caught(pair, plain_file, tmp_path, change, complaint)
     change(other)
     row = measure(dataclasses.replace(pair, baseline=LocalClient(other)))
     assert row.failure.startswith("wrong answer") and f"{READER_DN} {complaint}" in row.failure
-    assert row.timing is None and row.met is False
+    assert row.timing is None and not row.within_bound
 
 
 def test_a_fallback_is_caught(pair):

@@ -2,6 +2,7 @@
 """Reading searches. Real servers wrote the files in logs/, at log level 5."""
 
 import gzip
+import lzma
 from pathlib import Path
 
 import pytest
@@ -43,8 +44,13 @@ def read(tmp_path):
     [
         pytest.param(lambda data: data, id="as written"),
         pytest.param(gzip.compress, id="gzipped"),
+        pytest.param(lzma.compress, id="xz"),
         pytest.param(lambda data: data.replace(b"\n", b"\r\n"), id="CRLF"),
         pytest.param(lambda data: data.decode().encode("utf-16"), id="UTF-16"),
+        pytest.param(
+            lambda data: gzip.compress(f"\ufeff{data.decode()}".encode("utf-16-be")),
+            id="big-endian and gzipped",
+        ),
         pytest.param(lambda data: bytes(5000) + data, id="truncated under the server"),
         pytest.param(lambda data: b"  \xff\xfe caf\xe9\n  (cn=stray)\n" + data, id="noise"),
     ],

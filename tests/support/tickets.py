@@ -6,9 +6,10 @@ import functools
 from ctypes import byref, c_char_p, c_int, c_uint
 from dataclasses import dataclass
 
-from samba.dcerpc import krb5ccache, krb5pac
+from samba.dcerpc import krb5pac
 from samba.ndr import ndr_print, ndr_unpack
 
+from ldb_fast.bench import ccache
 from ldb_fast.lab.dc import REALM
 
 NEVER = 2**63 - 1
@@ -43,7 +44,9 @@ class Ticket:
 
 def read_ticket(cache, service, account, password):
     """Opens the ticket for the principal `service`, which belongs to a user's account."""
-    (found,) = (each for each in _credentials(cache) if "/".join(each.server.components) == service)
+    (found,) = (
+        each for each in ccache.credentials(cache) if "/".join(each.server.components) == service
+    )
     sealed = _fields(_fields(_first(_first(bytes(found.ticket))))[3])
     kind, version, text = int.from_bytes(sealed[0]), int.from_bytes(sealed[1]), sealed[2]
     ticket = _fields(_first(_first(_decrypt(_key(kind, account, password), text))))
@@ -68,14 +71,6 @@ def read_ticket(cache, service, account, password):
         times=times,
         rest=[line.strip() for text in printed for line in text.splitlines()],
     )
-
-
-def _credentials(cache):
-    parsed = ndr_unpack(krb5ccache.CCACHE, cache.read_bytes())
-    yield parsed.cred
-    while parsed.further_creds:
-        parsed = ndr_unpack(krb5ccache.MULTIPLE_CREDENTIALS, parsed.further_creds)
-        yield parsed.cred
 
 
 def _elements(data):

@@ -17,7 +17,7 @@ def bench(dc, *arguments):
 def test_the_default_is_an_ordinary_user_in_plain_words(copy_dc, company_template, tmp_path):
     dc = copy_dc(company_template())
     done = bench(dc, "--save", tmp_path / "run.json")
-    assert "login: one user by account name" in done.stdout
+    assert "one user by account name" in done.stdout
     assert f" of {len(TARGETS)}: " in done.stderr
 
     (table,) = json.loads((tmp_path / "run.json").read_text())["tables"]

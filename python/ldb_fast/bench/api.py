@@ -29,7 +29,7 @@ from .plan import Plan
 from .query import BASE, ONE_LEVEL, SUBTREE, Query
 from .report import headline, page
 from .results import BenchError, Run, Table
-from .rows import BY_NAME, CLIENTS, PLAIN_GOALS, TARGETS
+from .rows import BY_NAME, CLIENTS, PLAIN_ROWS, TARGETS
 from .suites import (
     access,
     big,
@@ -103,7 +103,7 @@ SUITE_ROWS: dict[str, Sequence[str]] = {
     "big": big.NAMES,
     "costs": costs.ROWS,
     "writes": writes.ROWS,
-    "plain": list(PLAIN_GOALS),
+    "plain": list(PLAIN_ROWS),
     "slapd": openldap.ROWS,
     "modules": list(BY_NAME),
     "slow": (),

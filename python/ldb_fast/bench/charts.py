@@ -10,8 +10,9 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .results import Comparison, Table
-from .text import number, short_name
+from .labels import label
+from .results import BOUND, Comparison, Table
+from .text import short_name, times
 
 # Told apart with any kind of colour vision.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
@@ -30,9 +31,11 @@ _STYLE = {
     "legend.frameon": False,
 }
 _WAYS = {
-    "ldap": "over LDAP, as an ordinary user",
+    "ldap": "over LDAP",
     "local": "local, as system",
     "local-user": "local, as an ordinary user",
+    "kerberos": "Kerberos",
+    "dns": "DNS",
 }
 
 
@@ -57,34 +60,27 @@ def draw(table: Table, *, titled: bool = False) -> str | None:
 
 
 def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
-    """Draws a bar from 1 to each ratio, with its interval and its goal. Returns the height."""
-    names = list(dict.fromkeys(row.label or row.name for row in rows))[:_MOST_NAMES]
+    """Draws a bar from 1 to each ratio, with its interval. Returns the height."""
+    names = list(dict.fromkeys(row.name for row in rows))[:_MOST_NAMES]
     # A way has the same colour in every chart.
     ways = list(dict.fromkeys([*_WAYS, *(row.way for row in rows)]))
     gains = any(row.kind == "gain" for row in rows)
-    labelled: set[str] = set()
-
-    def once(label: str) -> str:
-        first = label not in labelled
-        labelled.add(label)
-        return label if first else ""
+    in_legend: set[str] = set()
 
     y, ticks = 0.0, []
     for name in names:
         top = y
         for row in rows:
-            if (row.label or row.name) != name or (ratio := row.ratio) is None:
+            if row.name != name or (ratio := row.ratio) is None:
                 continue
             colour = _COLOURS[ways.index(row.way) % len(_COLOURS)]
-            label = once(_WAYS.get(row.way, row.way))
-            axes.barh(y, ratio.value - 1, 0.85, left=1, color=colour, label=label)
+            legend = "" if row.way in in_legend else _WAYS.get(row.way, row.way)
+            in_legend.add(row.way)
+            axes.barh(y, ratio.value - 1, 0.85, left=1, color=colour, label=legend)
             axes.plot([ratio.low, ratio.high], [y, y], color=_INK, linewidth=1)
-            if row.goal not in (None, 1):
-                label = once("target" if gains else "bound")
-                axes.plot(row.goal, y, "d", color=_INK, mfc="white", markersize=5, label=label)
             axes.annotate(
-                f"{number(ratio.value)}x" if ratio.differs else "no difference shown",
-                (1, y),  # in a column: beside a goal's mark, it would read as the goal
+                times(ratio) + ("" if ratio.differs else ", no difference shown"),
+                (1, y),
                 xycoords=axes.get_yaxis_transform(),
                 xytext=(6, 0),
                 textcoords="offset points",
@@ -95,9 +91,11 @@ def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
         ticks.append((top + y - 1) / 2)
         y += 0.6
 
-    axes.set_yticks(ticks, [short_name(name) for name in names])
+    axes.set_yticks(ticks, [short_name(label(name)) for name in names])
     axes.set_ylim(y - 0.8, -0.8)
     axes.axvline(1, color=_INK, linewidth=0.8)
+    if table.bounded and not gains:
+        axes.axvline(BOUND, color=_INK, linewidth=0.8, linestyle="--", label=f"bound of {BOUND}x")
     axes.grid(axis="x")
     low, high = axes.dataLim.intervalx
     if high / low > 10:
@@ -109,8 +107,9 @@ def _ratios(axes: Axes, table: Table, rows: list[Comparison]) -> float:
         axes.set_xlim(min(low, 1) - span * 0.02, max(high, 1) + span * 0.02)
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}x"))
     over, under = (table.baseline, table.ours) if gains else (table.ours, table.baseline)
-    better = f"; {'more' if gains else 'less'} is faster" if rows[0].kind != "same" else ""
-    axes.set_xlabel(f"time ({over}) / time ({under}), with 95% interval{better}")
+    unit = "CPU time" if rows[0].wall else "time"
+    better = "more" if gains else "less"
+    axes.set_xlabel(f"{unit}, {over} / {under}: {better} is faster. Lines: 95% interval or range")
     return 1.3 + 0.17 * y
 
 

@@ -76,9 +76,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Returns 1 if an answer was wrong or came by the wrong path. A missed target is not that."""
-    if importlib.util.find_spec("ldap") is None:
-        raise BenchError("python-ldap: not found, and benchmarks need it; install python3-ldap")
+    """Returns 1 if an answer was wrong or came by the wrong path."""
+    for module in ("ldap", "webencodings", "xopen"):
+        if importlib.util.find_spec(module) is None:
+            raise BenchError(f"{module}: benchmarks need this module; install python3-{module}")
     from . import driver
 
     return driver.run(args)

@@ -8,7 +8,7 @@ import sys
 
 from ldb_fast import Error
 from ldb_fast.signals import unwind_on_signals
-from ldb_fast.terminal import show_doing, show_loading
+from ldb_fast.terminal import ProgressLine
 
 from . import api
 from .rows import LDAP
@@ -26,12 +26,11 @@ def demonstrate(users: int) -> int:
     print(
         f"Provisioning a throwaway DC, loading {company.title} and enabling ldb-fast.", flush=True
     )
-    with api.generated(company, progress=show_loading) as bed:
-        show_doing("")
+    with ProgressLine() as progress, api.generated(company, progress=progress.loading) as bed:
+        progress.clear()
         print("Starting two samba servers on its files: one stock, one with ldb-fast.", flush=True)
-        plan = api.Plan(_ROWS, (LDAP,), budget=_BUDGET, notify=show_doing)
+        plan = api.Plan(_ROWS, (LDAP,), budget=_BUDGET, notify=progress.show)
         run = api.Run(list(api.suites(bed, ["targets", "company"], plan)))
-    show_doing("")
     print("", *map(api.render, run.tables), sep="\n")
     if run.failed:
         print("Some rows FAILED their checks; their notes say why.", file=sys.stderr)
@@ -52,7 +51,6 @@ def main() -> int:
         print("\nStopped. The DC has been removed.", file=sys.stderr)
         return 130
     except Error as error:
-        show_doing("")
         print(f"demo: {error}", file=sys.stderr)
         return 1
 

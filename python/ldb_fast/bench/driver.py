@@ -9,7 +9,6 @@ import dataclasses
 import difflib
 import os
 import sys
-import textwrap
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -17,9 +16,10 @@ from ldb_fast.lab import kept, slapd
 from ldb_fast.lab.company import Company
 from ldb_fast.lab.dc import Dc
 from ldb_fast.lab.directory import Directory
-from ldb_fast.terminal import doing_or_logging, show_doing, show_loading
+from ldb_fast.terminal import ProgressLine
 
 from . import api, report
+from .labels import LABELS
 from .plan import Plan
 from .results import BenchError, Run, Table
 from .rows import BY_NAME, LDAP, LOCAL, LOCAL_USER
@@ -39,23 +39,22 @@ _FOR_GENERATED = (
 def run(args: argparse.Namespace) -> int:
     if args.list:
         for suite, rows in api.SUITE_ROWS.items():
-            line = f"{suite:<12} {' '.join(rows)}"
-            print(textwrap.fill(line, 100, subsequent_indent=" " * 13, break_on_hyphens=False))
+            print(suite)
+            for row in rows:
+                print(f"    {row:<20} {LABELS.get(row, '')}".rstrip())
         return 0
     _check_outputs(args)
     results = Run()
     runs = [Run.load(path) for path in args.load] if args.load else [results]
-    tables = (table for each in runs for table in each.tables) if args.load else _measure(args)
-    try:
-        for table in tables:
-            show_doing("")
+    saved = (table for each in runs for table in each.tables)
+    with ProgressLine() as progress:
+        for table in saved if args.load else _measure(args, progress):
+            progress.clear()
             results.tables.append(table)
             if not args.json:
                 print(api.render(table), flush=True)
             if args.save:  # After each suite, so that an interrupted run keeps what it found.
                 _write(args.save, results.to_json() + "\n")
-    finally:
-        show_doing("")
     if args.json:
         print(results.to_json())
     if args.report:
@@ -67,11 +66,12 @@ def run(args: argparse.Namespace) -> int:
     return int(results.failed)
 
 
-def _measure(args: argparse.Namespace) -> Iterator[Table]:
+def _measure(args: argparse.Namespace, progress: ProgressLine) -> Iterator[Table]:
     _check_names("way", args.way, (LDAP, LOCAL, LOCAL_USER))
     _check_names("module", args.without, MODULE_ROWS)
-    notify = doing_or_logging()
-    plan = Plan(args.rows, args.way, args.without, args.samples, args.budget, args.seed, notify)
+    plan = Plan(
+        args.rows, args.way, args.without, args.samples, args.budget, args.seed, progress.show
+    )
     plan = dataclasses.replace(
         plan, against=args.against, tries=args.tries or plan.tries, cases=args.case
     )
@@ -91,19 +91,19 @@ def _measure(args: argparse.Namespace) -> Iterator[Table]:
             if api.SCALE in names:
                 _kept_of_kind(args.larger, kind)
             directory = kind(args.users or Directory.users, args.groups, args.seed)
-            bed = stack.enter_context(_generated(directory, args.keep, args))
+            bed = stack.enter_context(_generated(directory, args.keep, args, progress))
         if bed is not None and api.SCALE in names:
             users = bed.directory.users * 10
             directory = kind(users, users // 20, args.seed)
-            larger = stack.enter_context(_generated(directory, args.larger, args))
+            larger = stack.enter_context(_generated(directory, args.larger, args, progress))
         yield from api.suites(bed, names, plan, larger)
 
 
 def _generated(
-    directory: Directory, keep: str | None, args: argparse.Namespace
+    directory: Directory, keep: str | None, args: argparse.Namespace, progress: ProgressLine
 ) -> contextlib.AbstractContextManager[Testbed]:
-    show_doing("preparing the DC")
-    return api.generated(directory, keep, args.backend or "tdb", show_loading)
+    progress.show("preparing the DC")
+    return api.generated(directory, keep, args.backend or "tdb", progress.loading)
 
 
 def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
@@ -113,7 +113,7 @@ def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
     if args.way and (args.way != (LOCAL,) or args.as_user):
         raise BenchError(f"--way: on your own database, only {LOCAL} for system's access; drop it")
     _check_names("row", args.rows, BY_NAME)
-    show_doing("copying the database")
+    plan.notify("copying the database")
     if args.replay:
         return api.replayed(args.url, args.replay, args.configfile, args.as_user, plan)
     return api.own_rows(args.url, args.configfile, args.as_user, plan, pick_user=not args.way)

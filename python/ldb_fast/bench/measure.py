@@ -141,7 +141,6 @@ def compare(
     effort: Effort,
     *,
     kind: Kind = "gain",
-    goal: float | None = None,
     path: Path = "fast",
     before_ours: Callable[[], object] | None = None,
     code: int | None = None,
@@ -157,23 +156,23 @@ def compare(
     try:
         samples = list(within(effort, contest.samples()))
     except WrongAnswerError as error:
-        return Comparison(name, pair.way, None, kind, goal, failure=f"wrong answer: {error}")
+        return Comparison(name, pair.way, None, kind, failure=f"wrong answer: {error}")
     counted = Counted.between(before, pair.counters())
     answers = contest.expected.values()
     unexpected = {answer.code for answer in answers} - {code or 0}
     if unexpected and (path != "any" or code is not None):
         verb = "answered" if code else "refused"
         failure = f"both sides {verb} the search, with result code {max(unexpected)}"
-        return Comparison(name, pair.way, None, kind, goal, failure=failure)
+        return Comparison(name, pair.way, None, kind, failure=failure)
     if before and (wrong_path := counted.failure(path)):
-        return Comparison(name, pair.way, None, kind, goal, failure=wrong_path)
+        return Comparison(name, pair.way, None, kind, failure=wrong_path)
     hits = statistics.median_low(len(answer.entries) for answer in answers)
     timing = summarise((baseline.seconds, ours.seconds) for baseline, ours in samples)
     walls = [
         (baseline.wall, ours.wall) for baseline, ours in samples if baseline.wall and ours.wall
     ]
     return Comparison(
-        *(name, pair.way, timing, kind, goal, hits, counted.note),
+        *(name, pair.way, timing, kind, hits, counted.note),
         wall=summarise(walls) if walls else None,
         fast_path=counted.failure("fast") is None if before and path == "any" else None,
     )

@@ -3,17 +3,20 @@
 
 from __future__ import annotations
 
-import codecs
 import collections
 import gzip
 import io
 import itertools
+import lzma
 import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import webencodings
+from xopen import xopen
 
 from ldb_fast import filters
 
@@ -24,7 +27,7 @@ NOT_A_SEARCH = "not a search"
 CUT_SHORT = "cut short"
 MALFORMED = "malformed filter"
 NOT_TEXT = "not UTF-8"
-BROKEN_ARCHIVE = "the rest of a damaged gzip file"
+BROKEN_ARCHIVE = "the rest of a damaged archive"
 
 _SCOPES = {"BASE": BASE, "ONE": ONE_LEVEL, "SUB": SUBTREE}
 
@@ -75,7 +78,7 @@ class QueryLog:
 
 
 def read(paths: Iterable[str | os.PathLike[str]], default_base: str = "") -> QueryLog:
-    """Reads files that may be gzipped or cut. A bare filter is a search under `default_base`."""
+    """Reads files that may be compressed or cut. A bare filter searches `default_base`."""
     log = QueryLog()
     names = [os.fspath(path) for path in paths]
     for name in names:
@@ -156,18 +159,19 @@ def _add(log: QueryLog, query: Query, lines: list[_Line]) -> None:
 def _lines(name: str, log: QueryLog) -> Iterator[str]:
     whole = 0
     try:
-        with open(name, "rb") as file:
-            stream: io.BufferedReader | gzip.GzipFile = file
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                stream = gzip.GzipFile(fileobj=file)
-            utf16 = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            for line in io.TextIOWrapper(stream, "utf-16" if utf16 else "utf-8-sig", "replace"):
+        with xopen(name, "rb", threads=0) as file:
+            _, encoding = webencodings.decode(file.peek(3), "utf-8")
+            for line in io.TextIOWrapper(file, encoding.codec_info.name, "replace"):
                 whole += 1
-                yield line
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+                yield line.removeprefix("\N{BYTE ORDER MARK}")
+    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError):
         log.skip(BROKEN_ARCHIVE, name, whole + 1)
+    except ImportError as error:
+        raise BenchError(f"{name}: {error}; decompress it first") from error
     except OSError as error:
-        raise BenchError(f"{name}: {error.strerror}; name a log or a list of filters") from error
+        raise BenchError(
+            f"{name}: {error.strerror or error}; name a log or a list of filters"
+        ) from error
 
 
 def _joined(name: str, lines: Iterable[str]) -> Iterator[_Line]:

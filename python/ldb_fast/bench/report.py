@@ -5,10 +5,9 @@ from __future__ import annotations
 
 import importlib.util
 from collections.abc import Sequence
-from dataclasses import replace
 from html import escape
 
-from .results import BenchError, Run, Table
+from .results import STOCK, BenchError, Comparison, Run, Table
 from .text import Grid, grids
 
 _STYLE = """
@@ -22,15 +21,20 @@ th, td { padding: .15rem .5rem; border-bottom: 1px solid #e5e5e5; text-align: le
 td:first-child { overflow-wrap: anywhere; min-width: 9rem; }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 .way { white-space: nowrap; }
-.met { color: #00694d; }
-.missed, .FAILED { color: #b3261e; font-weight: bold; }
 .aside { color: #666; margin: .2rem 0; }
 """
 
 _METHOD = (
-    "Each ratio is of medians, sampled in turn on the same data after the answers were "
-    "checked. Each interval is Student's t at 95%, over the logarithms of the paired samples."
+    "Both sides were timed in turn on the same data, and their answers were checked equal. "
+    "Each ratio is the median of the turns' ratios, with its 95% confidence interval. "
+    "With fewer than six turns there is no interval, and their range is given."
 )
+
+HEADLINE = (
+    *("dns-known", "web-login", "kinit", "ticket", "web-login-busy", "kinit-busy"),
+    *("group-members", "sorted-by-mail", "vlv-window", "foreign-memberOf", "hidden-prefix"),
+)
+"""The jobs that an administrator feels most. All are timed by the DC's CPU."""
 
 
 def require_charts() -> None:
@@ -43,8 +47,7 @@ def page(runs: Sequence[Run]) -> str:
     """Returns the page. Where runs hold tables with the same title, the last one is shown."""
     latest = {table.title: (table, run) for run in runs for table in run.tables}
     contents = "".join(
-        f'<li><a href="#table{i}">{escape(title)}</a>{_score(table)}</li>'
-        for i, (title, (table, _)) in enumerate(latest.items())
+        f'<li><a href="#table{i}">{escape(title)}</a></li>' for i, title in enumerate(latest)
     )
     sections = "".join(_section(i, *each) for i, each in enumerate(latest.values()))
     return (
@@ -56,17 +59,20 @@ def page(runs: Sequence[Run]) -> str:
     )
 
 
-def headline(runs: Sequence[Run]) -> str:
-    """Returns an SVG file: the chart of the targets, or else the first chart there is.
+def headline_rows(runs: Sequence[Run]) -> list[Comparison]:
+    tables = (table for run in runs for table in run.tables if table.baseline == STOCK)
+    latest = {row.name: row for table in tables for row in table.comparisons}
+    return [latest[name] for name in HEADLINE if name in latest]
 
-    It is for readers who set no goals, so it marks none.
-    """
+
+def headline(runs: Sequence[Run]) -> str:
+    """Returns an SVG file: the chart of the HEADLINE rows, or else the first chart there is."""
     tables = [table for run in reversed(runs) for table in run.tables]
-    for table in sorted(tables, key=lambda table: table.suite != "targets"):
-        rows = [replace(row, goal=None) for row in table.comparisons]
-        if svg := _draw(replace(table, comparisons=rows), titled=True):
+    best = Table("headline", "What a DC gains", comparisons=headline_rows(runs))
+    for table in (best, *sorted(tables, key=lambda table: table.suite != "targets")):
+        if svg := _draw(table, titled=True):
             return svg
-    raise BenchError("these results have nothing to chart; run the targets suite")
+    raise BenchError("these results have nothing to chart; run the day suite")
 
 
 def _draw(table: Table, *, titled: bool = False) -> str | None:
@@ -74,12 +80,6 @@ def _draw(table: Table, *, titled: bool = False) -> str | None:
     from . import charts
 
     return charts.draw(table, titled=titled)
-
-
-def _score(table: Table) -> str:
-    verdicts = [row.met for row in table.comparisons] + [figure.met for figure in table.figures]
-    judged = [met for met in verdicts if met is not None]
-    return f": {sum(judged)} of {len(judged)} met" if judged else ""
 
 
 def _section(index: int, table: Table, run: Run) -> str:
@@ -97,10 +97,7 @@ def _table(grid: Grid) -> str:
     def row(cells: list[str], tag: str) -> str:
         written = []
         for column, cell in enumerate(cells):
-            heading = grid.header[column]
-            style = "number" if grid.is_numeric(column) else heading
-            if heading == "verdict":
-                style = cell
+            style = "number" if grid.is_numeric(column) else grid.header[column]
             written.append(f'<{tag} class="{escape(style)}">{escape(cell)}</{tag}>')
         return f"<tr>{''.join(written)}</tr>\n"
 

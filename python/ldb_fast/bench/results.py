@@ -14,15 +14,23 @@ from typing import Any, Literal
 
 import samba
 
-from ldb_fast import Error
+from ldb_fast import Error, __version__
 
 from .stats import Ratio
 
-FORMAT = 1
+FORMAT = 2
 
-Kind = Literal["gain", "cost", "same"]
-"""A gain is the baseline's time over ours, and a cost is the inverse. "same" is a cost
-that must show no difference in either direction."""
+BOUND = 1.1
+"""No request may take more than this multiple of stock's time, or of an earlier build's."""
+
+STOCK, OTHER_BUILD = "stock", "other build"
+
+Kind = Literal["gain", "cost"]
+"""A gain is the baseline's time over ours, and a cost is the inverse."""
+
+_FORMAT_1_METHOD = (
+    "Saved by ldb-fast 0.3.0 or older: ratios of medians, with Student's t intervals."
+)
 
 
 class BenchError(Error):
@@ -31,7 +39,7 @@ class BenchError(Error):
 
 @dataclass(frozen=True)
 class Timing:
-    """Median seconds for one operation on each side."""
+    """Median seconds for one operation on each side, and the median of their paired ratios."""
 
     baseline: float
     ours: float
@@ -44,12 +52,11 @@ class Comparison:
     """One row of a table: the baseline and ldb-fast, taken in turn."""
 
     name: str
+    """Its key. See `labels` for what a table shows."""
     way: str
     timing: Timing | None
     """None when there is a `failure`."""
     kind: Kind = "gain"
-    goal: float | None = None
-    """The least gain, or the greatest cost. A goal of 1 means "not shown to be slower"."""
     hits: int | None = None
     note: str = ""
     failure: str | None = None
@@ -58,8 +65,6 @@ class Comparison:
     """Set when `timing` is the server's CPU time."""
     fast_path: bool | None = None
     """Whether it answered every search. Set where a fallback is no failure."""
-    label: str = ""
-    """Plain words to show in place of the name."""
 
     @property
     def ratio(self) -> Ratio | None:
@@ -68,20 +73,13 @@ class Comparison:
         return self.timing.gain if self.kind == "gain" else self.timing.gain.inverse()
 
     @property
-    def met(self) -> bool | None:
-        """None when the row has no goal."""
-        ratio = self.ratio
-        if ratio is None:
-            return False
-        if self.kind == "same":
-            return not ratio.differs
-        if self.goal is None:
+    def within_bound(self) -> bool | None:
+        """Whether ours takes at most BOUND times the baseline's time. None if the samples
+        leave it open, or there are none."""
+        if self.timing is None:
             return None
-        if self.goal == 1 and not ratio.differs:
-            return True
-        if self.kind == "gain":
-            return ratio.differs and ratio.value >= self.goal
-        return ratio.value <= self.goal
+        cost = self.timing.gain.inverse()
+        return None if cost.low <= BOUND < cost.high else cost.high <= BOUND
 
 
 @dataclass(frozen=True)
@@ -92,12 +90,7 @@ class Figure:
     value: float
     unit: str
     baseline: float | None = None
-    limit: float | None = None
     note: str = ""
-
-    @property
-    def met(self) -> bool | None:
-        return None if self.limit is None else self.value <= self.limit
 
 
 @dataclass(frozen=True)
@@ -115,7 +108,7 @@ class Table:
 
     suite: str
     title: str
-    baseline: str = "stock"
+    baseline: str = STOCK
     ours: str = "ldb-fast"
     comparisons: list[Comparison] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
@@ -123,12 +116,17 @@ class Table:
     notes: list[str] = field(default_factory=list)
     seconds: float = 0.0
 
+    @property
+    def bounded(self) -> bool:
+        """Whether BOUND applies to its rows."""
+        return self.baseline in (STOCK, OTHER_BUILD)
+
 
 def _machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     processor = models[0] if models else platform.machine()
-    return f"{processor}, {os.cpu_count()} cores, Samba {samba.version}"
+    return f"{processor}, {os.cpu_count()} cores, Samba {samba.version}, ldb-fast {__version__}"
 
 
 @dataclass
@@ -141,16 +139,14 @@ class Run:
 
     @property
     def failed(self) -> bool:
-        """Whether an answer was wrong or came by the wrong path. A missed goal is not that."""
+        """Whether an answer was wrong or came by the wrong path."""
         return any(row.failure for table in self.tables for row in table.comparisons)
 
     def to_json(self) -> str:
         document = {"format": FORMAT, **dataclasses.asdict(self)}
         for table, written in zip(self.tables, document["tables"], strict=True):
             for row, fields in zip(table.comparisons, written["comparisons"], strict=True):
-                fields["met"] = row.met
-            for figure, fields in zip(table.figures, written["figures"], strict=True):
-                fields["met"] = figure.met
+                fields["within_bound"] = row.within_bound if table.bounded else None
         return json.dumps(document, indent=1)
 
     @classmethod
@@ -158,7 +154,10 @@ class Run:
         """Reads what `to_json` wrote."""
         try:
             document = json.loads(Path(path).read_bytes())
-            if document["format"] != FORMAT:
+            if document["format"] == 1:
+                for table in document["tables"]:
+                    _convert_format_1(table)
+            elif document["format"] != FORMAT:
                 raise ValueError(document["format"])
             tables = [_table(table) for table in document["tables"]]
             return cls(tables, document["machine"], document["date"])
@@ -170,9 +169,20 @@ class Run:
             ) from error
 
 
+def _convert_format_1(table: dict[str, Any]) -> None:
+    for row in (*table["comparisons"], *table["figures"]):
+        for gone in ("goal", "limit", "met", "label"):
+            row.pop(gone, None)
+        if row.get("kind") == "same":
+            row["kind"] = "cost"
+    table["notes"] = [note for note in table["notes"] if not note.startswith("The targets are")]
+    if table["comparisons"]:
+        table["notes"].append(_FORMAT_1_METHOD)
+
+
 def _table(fields: dict[str, Any]) -> Table:
-    for row in (*fields["comparisons"], *fields["figures"]):
-        del row["met"]
+    for row in fields["comparisons"]:
+        row.pop("within_bound", None)
         for name in ("timing", "wall"):
             if row.get(name):
                 row[name] = Timing(**row[name] | {"gain": Ratio(**row[name]["gain"])})

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""The searches that are measured, and their targets."""
+"""The searches that are measured."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import ldb
@@ -39,7 +39,7 @@ SSSD_GROUP = (
 NEXTCLOUD = ("displayName", "mail", "memberOf", "entryUUID", "nsUniqueId", "guid", "ipaUniqueID")
 KEYCLOAK = (*CONTACT, "cn", "sn", "objectGUID", "whenChanged", "userAccountControl", "pwdLastSet")
 
-_NOT_SLOWER = {LDAP: 1.0, LOCAL: 1.0}
+_EVERY_WAY = (LDAP, LOCAL, LOCAL_USER)
 _YEAR_2030 = 135_379_296_000_000_000  # in units of 100 ns since 1601
 
 
@@ -47,8 +47,7 @@ _YEAR_2030 = 135_379_296_000_000_000  # in units of 100 ns since 1601
 class Row:
     name: str
     make: Callable[[Draw], Query]
-    goals: Mapping[str, float]
-    """The least gain for each way that the row is run."""
+    ways: tuple[str, ...] = (LDAP, LOCAL)
 
     def queries(self, subjects: Subjects, seed: int = 1) -> Iterator[Query]:
         """Returns an endless, seeded supply. Raises NoSubjectError if there can be none."""
@@ -123,55 +122,29 @@ def _window(d: Draw) -> Query:
 
 
 TARGETS = (
-    Row(
-        "scope",
-        lambda d: Query(d.subjects.small_container, USERS, NAME),
-        {LDAP: 100, LOCAL: 300},
-    ),
-    Row(
-        "prefix",
-        _search("(&(objectClass=user)(mail={0}*))", NAME, lambda d: d.user("mail")[:4]),
-        {LDAP: 100, LOCAL: 200},
-    ),
-    Row("list", _listing(USERS, NAME, 0), {LDAP: 3, LOCAL: 2.3, LOCAL_USER: 3}),
-    Row("base", _read_user("sAMAccountName", "mail"), {LDAP: 1.3, LOCAL: 2}),
+    Row("scope", lambda d: Query(d.subjects.small_container, USERS, NAME)),
+    Row("prefix", _search("(&(objectClass=user)(mail={0}*))", NAME, lambda d: d.user("mail")[:4])),
+    Row("list", _listing(USERS, NAME, 0), _EVERY_WAY),
+    Row("base", _read_user("sAMAccountName", "mail")),
     Row(
         "login",
         _search("(&(objectClass=user)(sAMAccountName={0}))", CONTACT, _user("sAMAccountName")),
-        {LDAP: 1.5, LOCAL: 1.5},
     ),
-    Row(
-        "memberOf",
-        _search("(&(objectClass=user)(memberOf={0}))", NAME, Draw.team),
-        {LDAP: 40, LOCAL: 150},
-    ),
-    Row(
-        "member",
-        _search("(&(objectClass=group)(member={0}))", NAME, Draw.user),
-        {LDAP: 100, LOCAL: 200},
-    ),
-    Row(
-        "infix",
-        _search("(&(objectClass=user)(displayName=*{0}*))", NAME, Draw.surname),
-        {LDAP: 60, LOCAL: 100},
-    ),
-    Row("anr", _search("(anr={0})", NAME, Draw.given_name), {LDAP: 50, LOCAL: 100}),
+    Row("memberOf", _search("(&(objectClass=user)(memberOf={0}))", NAME, Draw.team)),
+    Row("member", _search("(&(objectClass=group)(member={0}))", NAME, Draw.user)),
+    Row("infix", _search("(&(objectClass=user)(displayName=*{0}*))", NAME, Draw.surname)),
+    Row("anr", _search("(anr={0})", NAME, Draw.given_name)),
     Row(
         "nested-members",
         _search(f"(&(objectClass=user)(memberOf:{CHAIN}:={{0}}))", NAME, Draw.nesting_team),
-        {LDAP: 300, LOCAL: 300},
     ),
-    Row(
-        "nested-groups",
-        _groups_of_user(*NAME),
-        {LDAP: 300, LOCAL: 300},
-    ),
-    Row("token", _read_user("tokenGroups"), {LDAP: 3, LOCAL: 5}),
-    Row("paged", _listing(USERS, CONTACT, 1000), {LDAP: 8, LOCAL: 10, LOCAL_USER: 10}),
-    Row("paged-50", _listing(USERS, CONTACT, 50), {LDAP: 8, LOCAL: 10}),
+    Row("nested-groups", _groups_of_user(*NAME)),
+    Row("token", _read_user("tokenGroups")),
+    Row("paged", _listing(USERS, CONTACT, 1000), _EVERY_WAY),
+    Row("paged-50", _listing(USERS, CONTACT, 50)),
 )
 
-PLAIN_GOALS = {"scope": 50.0, "prefix": 50.0, "list": 3.0, "base": 1.3}
+PLAIN_ROWS = ("scope", "prefix", "list", "base")
 """The classic ldb shapes, on a plain file."""
 
 _CLIENT_SEARCHES: dict[str, Callable[[Draw], Query]] = {
@@ -259,6 +232,6 @@ _CLIENT_SEARCHES: dict[str, Callable[[Draw], Query]] = {
     "book-vlv": _window,
 }
 
-CLIENTS = tuple(Row(name, make, _NOT_SLOWER) for name, make in _CLIENT_SEARCHES.items())
+CLIENTS = tuple(Row(name, make) for name, make in _CLIENT_SEARCHES.items())
 
 BY_NAME = {row.name: row for row in (*TARGETS, *CLIENTS)}

@@ -19,13 +19,12 @@ from .clients import Client
 from .cpu import CpuTimed
 from .measure import Counted, Pair
 from .plan import Plan
-from .results import BenchError, Table
+from .results import OTHER_BUILD, BenchError, Table
 from .rows import LDAP, LOCAL, LOCAL_USER
 from .testbed import Database, Testbed, bind, scratch_folder, visitor
 from .worker import Worker
 
 PLUGIN = "ldb_fast.so"
-OTHER_BUILD_BOUND = 1.1
 
 
 @dataclass(frozen=True)
@@ -91,14 +90,12 @@ def plain_pair(database: Database, plan: Plan) -> Iterator[Pair]:
 
 
 def against_other_build(table: Table, modules: str) -> Table:
-    """Judges each row by how much time it lost, in place of its target."""
-    rows = [
-        dataclasses.replace(row, kind="cost", goal=OTHER_BUILD_BOUND) for row in table.comparisons
-    ]
+    """Judges each row by how much time it lost."""
+    rows = [dataclasses.replace(row, kind="cost") for row in table.comparisons]
     return dataclasses.replace(
         table,
         title=f"{table.title}, against another build",
-        baseline="other build",
+        baseline=OTHER_BUILD,
         comparisons=rows,
         notes=[*table.notes, f"The other build is the one in {modules}."],
     )

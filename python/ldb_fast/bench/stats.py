@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Ratios of medians, with Student's t intervals."""
+"""The median of paired ratios, with its confidence interval."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-CONFIDENCE = 0.95
-
 
 @dataclass(frozen=True)
 class Ratio:
-    """One median over another, and its 95% confidence interval."""
+    """A ratio of times, and how far it can be trusted."""
 
     value: float
     low: float
     high: float
+    is_interval: bool = True
+    """Whether `low` and `high` are a 95% confidence interval. Fewer than six samples give
+    none, so those are then the least and the greatest ratio seen."""
 
     @property
     def differs(self) -> bool:
@@ -25,47 +26,34 @@ class Ratio:
         return not self.low <= 1 <= self.high
 
     def inverse(self) -> Ratio:
-        return Ratio(1 / self.value, 1 / self.high, 1 / self.low)
+        return Ratio(1 / self.value, 1 / self.high, 1 / self.low, self.is_interval)
 
 
 def ratio(above: Sequence[float], below: Sequence[float]) -> Ratio:
-    """Compares two or more pairs of times, each pair taken in turn.
+    """Returns the median ratio of pairs of times, each pair taken in turn.
 
-    The interval is Student's t over the logarithms of the pairs' ratios, so drift in the
-    machine's speed cancels. It is centred on their geometric mean, and is stretched to
-    hold the ratio of medians when outliers pull the two apart.
+    Drift in the machine's speed cancels within a pair. The interval is the sign test's,
+    which assumes nothing about the distribution, so one stalled sample can't widen it.
     """
-    logs = [math.log(a / b) for a, b in zip(above, below, strict=True)]
-    centre = statistics.fmean(logs)
-    margin = t_critical(len(logs) - 1) * statistics.stdev(logs) / math.sqrt(len(logs))
-    value = statistics.median(above) / statistics.median(below)
-    return Ratio(
-        value, min(value, math.exp(centre - margin)), max(value, math.exp(centre + margin))
-    )
+    ratios = sorted(a / b for a, b in zip(above, below, strict=True))
+    # With an even count, the geometric mean keeps the inverse's median the median's inverse.
+    median = math.sqrt(statistics.median_low(ratios) * statistics.median_high(ratios))
+    rank = interval_rank(len(ratios))
+    return Ratio(median, ratios[max(rank, 1) - 1], ratios[-max(rank, 1)], rank > 0)
 
 
-def t_critical(degrees: int) -> float:
-    """Returns the t for which P(|T| < t) is CONFIDENCE, by bisection on t's angle."""
-    low, high = 0.0, math.pi / 2
-    for _ in range(50):
-        angle = (low + high) / 2
-        if _central_probability(angle, degrees) < CONFIDENCE:
-            low = angle
-        else:
-            high = angle
-    return math.sqrt(degrees) * math.tan(low)
+def interval_rank(samples: int) -> int:
+    """Returns the k for which the kth least and kth greatest sample are a 95% interval.
 
-
-def _central_probability(angle: float, degrees: int) -> float:
-    """P(|T| < sqrt(degrees) * tan(angle)), which is a finite series for whole degrees."""
-    odd = degrees % 2
-    cosine = math.cos(angle)
-    term, total = cosine**odd, 0.0
-    for power in range(odd, degrees - 1, 2):
-        total += term
-        term *= cosine**2 * (power + 1) / (power + 2)
-    total *= math.sin(angle)
-    return (angle + total) * 2 / math.pi if odd else total
+    That is the greatest k for which fewer than k heads, in as many tosses of a coin as there
+    are samples, have a chance of at most 1 in 40. It is 0 if even the extremes won't do.
+    """
+    rank, ways, total, outcomes = 0, 1, 1, 1 << samples
+    while total * 40 <= outcomes:
+        rank += 1
+        ways = ways * (samples - rank + 1) // rank
+        total += ways
+    return rank
 
 
 def percentile(values: Sequence[float], percent: float) -> float:

@@ -6,14 +6,16 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from ldb_fast import terminal
 from ldb_fast.terminal import printable
 
-from .results import Comparison, Figure, Table
+from .labels import label
+from .results import BOUND, Comparison, Figure, Table
+from .stats import Ratio
 
-_WIDEST_NAME = 60
-_VERDICTS = {True: "met", False: "missed", None: ""}
-_YES_OR_NO = {True: "yes", False: "no", None: ""}
-_WORDY_COLUMNS = ("", "way", "verdict", "fast path", "note")
+_WIDEST_NAME = 64
+_WITHIN = f"within {BOUND}x"
+_WORDY_COLUMNS = ("", "way", _WITHIN, "note")
 
 
 @dataclass(frozen=True)
@@ -44,20 +46,32 @@ def short_name(name: str) -> str:
     return name if len(name) <= _WIDEST_NAME else name[: _WIDEST_NAME - 3] + "..."
 
 
+def times(ratio: Ratio) -> str:
+    return f"{number(ratio.value, _digits(ratio))}x"
+
+
+def spread(ratio: Ratio) -> str:
+    """Returns the interval, or the range where there were too few samples for one."""
+    ends = " to ".join(number(end, _digits(ratio)) for end in (ratio.low, ratio.high))
+    return ends if ratio.is_interval else f"range {ends}"
+
+
 def grids(table: Table) -> list[Grid]:
     """Returns the table's comparisons, then its figures."""
     found = []
-    if table.comparisons:
-        gains = any(row.kind == "gain" for row in table.comparisons)
-        unit = "CPU ms" if any(row.wall for row in table.comparisons) else "ms"
+    if rows := table.comparisons:
+        gains = any(row.kind == "gain" for row in rows)
+        unit = "CPU ms" if any(row.wall for row in rows) else "ms"
+        # Beside gains that all keep the bound, a column that says so would be noise.
+        bound = table.bounded and not (gains and all(row.within_bound for row in rows))
         header = [
             *("", "way", "hits", f"{table.baseline}, {unit}", f"{table.ours}, {unit}"),
             *("speed-up" if gains else "time ratio", "95% interval", "samples"),
-            *("target" if gains else "bound", "verdict", "wall ms", "fast path", "note"),
+            *(_WITHIN, "wall ms", "note"),
         ]
-        found.append(Grid.of(header, [_comparison(row) for row in table.comparisons]))
+        found.append(Grid.of(header, [_comparison(row, bound) for row in rows]))
     if table.figures:
-        header = ["", table.baseline, table.ours, "bound", "verdict", "note"]
+        header = ["", table.baseline, table.ours, "note"]
         found.append(Grid.of(header, [_figure(figure) for figure in table.figures]))
     return found
 
@@ -65,45 +79,37 @@ def grids(table: Table) -> list[Grid]:
 def render(table: Table) -> str:
     lines = [table.title]
     for grid in grids(table):
-        rows = [grid.header, *([short_name(row[0]), *row[1:]] for row in grid.rows)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines.append("")
-        for row in rows:
-            cells = (
-                cell.rjust(widths[i]) if grid.is_numeric(i) else cell.ljust(widths[i])
-                for i, cell in enumerate(row)
-            )
-            lines.append("  ".join(cells).rstrip())
+        columns = [">" * grid.is_numeric(i) + name for i, name in enumerate(grid.header)]
+        rows = ([short_name(row[0]), *row[1:]] for row in grid.rows)
+        lines += ["", *terminal.table(columns, rows)]
     if table.notes:
         lines += ["", *table.notes]
     return "\n".join(lines) + "\n"
 
 
-def _comparison(row: Comparison) -> list[str]:
+def _digits(ratio: Ratio) -> int:
+    return 4 if ratio.high / ratio.low < 1.02 else 3
+
+
+def _comparison(row: Comparison, bound: bool) -> list[str]:
     timing, wall, ratio = row.timing, row.wall, row.ratio
-    name = row.label or row.name
-    goal = "the same" if row.kind == "same" else "" if row.goal is None else f"{row.goal:g}x"
     if timing is None or ratio is None:
-        return [name, row.way, *[""] * 6, goal, "FAILED", "", "", row.failure or ""]
-    digits = 4 if ratio.high / ratio.low < 1.02 else 3
+        return [label(row.name), row.way, *[""] * 8, f"FAILED: {row.failure}"]
     return [
-        name,
+        label(row.name),
         row.way,
         "" if row.hits is None else f"{row.hits:,}",
         number(timing.baseline * 1000),
         number(timing.ours * 1000),
-        f"{number(ratio.value, digits)}x" if ratio.differs else "no difference shown",
-        f"{number(ratio.low, digits)} to {number(ratio.high, digits)}",
+        times(ratio),
+        spread(ratio),
         f"{timing.samples:,}",
-        goal,
-        _VERDICTS[row.met],
+        {True: "yes", False: "no", None: "unclear"}[row.within_bound] if bound else "",
         "" if wall is None else f"{number(wall.baseline * 1000)} / {number(wall.ours * 1000)}",
-        _YES_OR_NO[row.fast_path],
-        row.note,
+        "; ".join(filter(None, ["" if ratio.differs else "no difference shown", row.note])),
     ]
 
 
 def _figure(figure: Figure) -> list[str]:
-    amounts = (figure.baseline, figure.value, figure.limit)
-    cells = ["" if amount is None else number(amount) for amount in amounts]
-    return [f"{figure.name} ({figure.unit})", *cells, _VERDICTS[figure.met], figure.note]
+    cells = ["" if amount is None else number(amount) for amount in (figure.baseline, figure.value)]
+    return [f"{figure.name} ({figure.unit})", *cells, figure.note]

@@ -20,6 +20,7 @@ from ldb_fast.lab.dc import Server
 
 from .cpu import ServerClock
 from .jobs import Call, Clients, JobError, Outcome
+from .labels import label
 from .measure import Counted, Effort, WrongAnswerError, both, clock, summarise, within
 from .results import Comparison, Figure, Table
 from .stats import percentile
@@ -61,9 +62,7 @@ class _Turn:
     counted: Counter[str] = field(default_factory=Counter)
 
 
-def compare_jobs(
-    work: Work, baseline: Side, ours: Side, effort: Effort, batch: int, goal: float | None
-) -> Comparison:
+def compare_jobs(work: Work, baseline: Side, ours: Side, effort: Effort, batch: int) -> Comparison:
     """Judges by the servers' CPU time. A sample is the mean of `batch` jobs."""
 
     def sample(number: int) -> tuple[_Turn, _Turn]:
@@ -78,12 +77,11 @@ def compare_jobs(
         samples = list(within(effort, map(sample, itertools.count())))
         counted = _path([mine for _, mine in samples])
     except (WrongAnswerError, JobError) as error:
-        return Comparison(work.name, work.way, None, goal=goal, failure=str(error))
+        return Comparison(work.name, work.way, None, failure=str(error))
     return Comparison(
         work.name,
         work.way,
         summarise((theirs.cpu / batch, mine.cpu / batch) for theirs, mine in samples),
-        goal=goal,
         note=f"{counted.fast_share:.0%} fast; {counted.note}" if counted.fallbacks else "",
         wall=summarise((theirs.wall / batch, mine.wall / batch) for theirs, mine in samples),
         fast_path=not counted.fallbacks,
@@ -94,7 +92,7 @@ def crowd(
     table: Table, work: Work, baseline: Side, ours: Side, clients: int, seconds: float
 ) -> None:
     """Adds the rate and the latency of many clients to a table. `seconds` is for both sides."""
-    name = f"{work.name}, {clients} clients"
+    name = f"{label(work.name)}, {clients} clients"
     theirs, mine = [], []
     try:
         for number, length in enumerate([0, *[seconds / 2 / _CROWD_ROUNDS] * _CROWD_ROUNDS]):

@@ -4,9 +4,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from ldb_fast.terminal import printable
+from ldb_fast.terminal import table as table
 
 
 def show(lines: Iterable[str]) -> None:
@@ -16,19 +17,6 @@ def show(lines: Iterable[str]) -> None:
 
 def show_json(report: object) -> None:
     print(json.dumps(report, indent=2))
-
-
-def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """Lays rows out under their headings. A heading that starts with ">" aligns right."""
-    cells = [[name.lstrip(">") for name in columns], *([*map(printable, row)] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell.rjust(width) if name.startswith(">") else cell.ljust(width)
-            for name, cell, width in zip(columns, row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
 
 
 def count(number: int, one: str, many: str) -> str:

@@ -44,7 +44,7 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
     """A user guesses at what they may not read: one person's mail, and a department's details."""
     table = Table("timing", f"Guessing at a denied attribute, on {bed.title}", "wrong", "right")
     table.notes.append("The control guesses at values that the user may read, so it should differ.")
-    table.notes.append(f'"{_SKIPPED}" has no bound: it measures the exposure that padding leaves.')
+    table.notes.append(f'"{_SKIPPED}" measures the exposure that padding leaves.')
     rng = random.Random(plan.seed)
     people = bed.directory.people
     department, base = department_dn(0), bed.dc.base_dn
@@ -101,13 +101,11 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
                     failure = "wrong answer: a denied value matched"
                 elif counters()["scoped_searches"] - before < 2 * tries:
                     failure = "fell back: stock answered some guesses"
-                if name == _SKIPPED:
-                    row = dataclasses.replace(row, kind="cost")
                 if failure:
                     row = dataclasses.replace(row, timing=None, failure=failure)
                 table.comparisons.append(row)
             control = _try("control", client, lambda: guess_mail(visible), tries, rng)
-            table.comparisons.append(dataclasses.replace(control, kind="cost"))
+            table.comparisons.append(control)
     return table
 
 
@@ -121,12 +119,12 @@ def _try(name: str, client: Client, guesses: Guesses, tries: int, rng: random.Ra
         pairs.append((seconds[0], seconds[1]))
     found = summarise(pairs)
     note = f"medians {(found.ours - found.baseline) * 1e6:+.1f} µs apart"
-    return Comparison(name, LDAP, found, "same", hits=hits, note=note)
+    return Comparison(name, LDAP, found, "cost", hits=hits, note=note)
 
 
 def descriptors(bed: Testbed, plan: Plan) -> Table:
     """The worst case for remembering verdicts: no two people share a descriptor."""
-    rows = [dataclasses.replace(BY_NAME[name], goals={LDAP: 1}) for name in DESCRIPTOR_ROWS]
+    rows = [dataclasses.replace(BY_NAME[name], ways=(LDAP,)) for name in DESCRIPTOR_ROWS]
     with bed.copy() as copy:
         plan.notify("giving each person a descriptor")
         aces = ((p.dn, f"(A;;RP;;;S-1-5-21-1-2-3-{p.uid_number})") for p in bed.directory.people)

@@ -7,7 +7,6 @@ import itertools
 import random
 from collections.abc import Callable, Iterator
 
-from ldb_fast.lab.company import Company
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import BIG_GROUP
 
@@ -52,19 +51,15 @@ def _photos(bed: Testbed, rng: random.Random) -> Iterator[Query]:
     return (Query(rng.choice(dns), attrs=(_PHOTO,), scope=BASE) for _ in itertools.count())
 
 
-ANSWERS: dict[str, tuple[Supply, float | None]] = {
-    "group-members": (_always(Query(BIG_GROUP, attrs=("member",), scope=BASE)), 4),
-    "group-range": (_second_range, 6),
-    "whole-users": (
-        _always(Query(f"CN=Users,{BASE_DN}", "(objectClass=user)", scope=ONE_LEVEL)),
-        3.5,
-    ),
-    "sorted-by-mail": (_always(_by_mail()), 15),
-    "vlv-window": (_windows, 100),
-    "group-asq": (_always(Query(BIG_GROUP, attrs=CONTACT, scope=BASE, asq="member")), None),
-    "photo": (_photos, None),
+ANSWERS: dict[str, Supply] = {
+    "group-members": _always(Query(BIG_GROUP, attrs=("member",), scope=BASE)),
+    "group-range": _second_range,
+    "whole-users": _always(Query(f"CN=Users,{BASE_DN}", "(objectClass=user)", scope=ONE_LEVEL)),
+    "sorted-by-mail": _always(_by_mail()),
+    "vlv-window": _windows,
+    "group-asq": _always(Query(BIG_GROUP, attrs=CONTACT, scope=BASE, asq="member")),
+    "photo": _photos,
 }
-"""Each row's searches, and its target."""
 NAMES = [*ANSWERS, *(row.name for row in big_writes.ROWS)]
 
 
@@ -76,8 +71,6 @@ def run(bed: Testbed, plan: Plan) -> Table:
     table.notes.append(
         "An ordinary user searches, and Administrator writes. Judged by the server's CPU time."
     )
-    if company.users != Company.users:
-        table.notes.append(f"The targets are for {Company.users:,} users.")
     return table
 
 
@@ -88,7 +81,6 @@ def _answers(bed: Testbed, plan: Plan) -> Iterator[Comparison]:
     with sides.servers(bed, plan) as servers:
         for name in names:
             plan.notify(name)
-            supply, goal = ANSWERS[name]
-            queries = supply(bed, random.Random(f"{name} {plan.seed}"))
+            queries = ANSWERS[name](bed, random.Random(f"{name} {plan.seed}"))
             effort = plan.effort(_BUDGET)
-            yield compare(name, servers.cpu_pair(), queries, effort, goal=goal, path="any", code=0)
+            yield compare(name, servers.cpu_pair(), queries, effort, path="any", code=0)

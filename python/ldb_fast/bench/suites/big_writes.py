@@ -149,7 +149,6 @@ Supply = Callable[[Company, Iterator[Person]], Iterator[Any]]
 class Row:
     name: str
     client: Callable[[Administrator, Any], Call]
-    goal: float | None = None
     supply: Supply = lambda company, newcomers: newcomers
     slow: bool = False
     """A sample is one job, and there are few."""
@@ -164,7 +163,7 @@ class Row:
             budget = plan.effort(_SLOW_BUDGET).budget
             effort, batch = Effort(min(plan.samples, _SLOW_SAMPLES), budget), 1
         work = Work(self.name, self.way, client, jobs, OK)
-        return compare_jobs(work, stock, ours, effort, batch, self.goal)
+        return compare_jobs(work, stock, ours, effort, batch)
 
 
 def _after_adding(*steps: Write, remaining: int = 1) -> Callable[[Administrator, Person], Call]:
@@ -189,17 +188,16 @@ def _branches(company: Company, newcomers: Iterator[Person]) -> Iterator[tuple[i
 LARGE_DC = Row(
     "samr-large-dc",
     Administrator.smbtorture,
-    1.3,
     lambda company, newcomers: itertools.repeat("rpc.samr.large-dc"),
     slow=True,
     way=SAMR,
 )
 ROWS = (
-    Row("add-user", _after_adding(), 1),
-    Row("modify-user", _after_adding(WRITES["modify"]), 1),
-    Row("rename-user", _after_adding(WRITES["rename"]), 1),
-    Row("delete-user", _after_adding(WRITES["delete"], remaining=0), 1),
-    Row("add-member", _after_adding(_join), 1),
+    Row("add-user", _after_adding()),
+    Row("modify-user", _after_adding(WRITES["modify"])),
+    Row("rename-user", _after_adding(WRITES["rename"])),
+    Row("delete-user", _after_adding(WRITES["delete"], remaining=0)),
+    Row("add-member", _after_adding(_join)),
     Row("delete-member", _after_adding(_join, WRITES["delete"], remaining=0)),
     Row("rename-ou", Administrator.rename_ou, supply=_branches, slow=True),
     LARGE_DC,

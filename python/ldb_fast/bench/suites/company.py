@@ -33,7 +33,6 @@ _BUDGET = 5.0
 class Row:
     name: str
     make: Callable[[Company, random.Random], Query]
-    goal: float
     variant: str = AS_IT_IS
     reconnects: bool = False
     """The time includes connecting, binding and unbinding."""
@@ -73,38 +72,32 @@ def _many_dns(company: Company, rng: random.Random) -> Query:
 
 
 ROWS = (
-    Row("hidden-members", _is_member(BIG_GROUP), 1, HARDENED),
-    Row("hidden-members-huge", _is_member(HUGE_GROUP), 1, HUGE),
+    Row("hidden-members", _is_member(BIG_GROUP), HARDENED),
+    Row("hidden-members-huge", _is_member(HUGE_GROUP), HUGE),
     Row(
         "hidden-memberOf",
         lambda c, rng: Query(rng.choice(c.departments), "(memberOf=*)", NAME, ONE_LEVEL),
-        1,
         HARDENED,
     ),
-    Row("connect-anr", _colleague, 1, reconnects=True),
+    Row("connect-anr", _colleague, reconnects=True),
     Row(
         "connect-descriptors",
         lambda c, rng: Query(BASE_DN, f"(l={rng.choice(TOWNS)})"),
-        2,
         reconnects=True,
     ),
     Row(
         "missing-base",
         lambda c, rng: Query(f"OU=Gone{rng.randrange(1000)},{BASE_DN}", attrs=NAME),
-        1,
         code=ldb.ERR_NO_SUCH_OBJECT,
     ),
-    Row("foreign-memberOf", _team, 100),
+    Row("foreign-memberOf", _team),
     Row(
         "hidden-prefix",
         lambda c, rng: Query(BASE_DN, f"(mail={rng.choice(c.people).mailbox}*)", NAME),
-        200,
     ),
-    Row(
-        "nul-anr", lambda c, rng: Query(BASE_DN, f"(anr={rng.choice(c.people).surname})", NAME), 100
-    ),
-    Row("nested-or-dn", _groups_or_one_more, 300),
-    Row("many-dns", _many_dns, 3),
+    Row("nul-anr", lambda c, rng: Query(BASE_DN, f"(anr={rng.choice(c.people).surname})", NAME)),
+    Row("nested-or-dn", _groups_or_one_more),
+    Row("many-dns", _many_dns),
 )
 NAMES = [row.name for row in ROWS]
 
@@ -124,15 +117,12 @@ def run(bed: Testbed, plan: Plan) -> Table:
                     servers.cpu_pair(reconnects=row.reconnects),
                     row.queries(company, plan.seed),
                     plan.effort(_BUDGET),
-                    goal=row.goal,
                     path="any",
                     code=row.code,
                 )
     title = f"Searches on a real directory: {bed.title}, on {bed.dc.backend}"
     table = Table("company", title, comparisons=[found[name] for name in NAMES if name in found])
     table.notes.append("As an ordinary user over LDAP, judged by the server's CPU time.")
-    if company.users != Company.users:
-        table.notes.append(f"The targets are for {Company.users:,} users.")
     return table
 
 

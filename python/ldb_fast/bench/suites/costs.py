@@ -27,8 +27,6 @@ from ..testbed import Testbed, bind, scratch_folder
 
 ROWS = ("not-enabled", "top", "fallback", "open", "cold", "bind", "stale")
 
-BOUND = 1.1
-_TOP_BOUND = 1.02
 _BUDGET = 5.0
 _BINDS_IN_A_BATCH = 3
 
@@ -63,7 +61,7 @@ def _search(
 ) -> functools.partial[Comparison]:
     plan.notify(label)
     effort = plan.effort(_BUDGET)
-    return functools.partial(compare, label, pair, queries, effort, kind="cost", goal=BOUND)
+    return functools.partial(compare, label, pair, queries, effort, kind="cost")
 
 
 def _queries(bed: Testbed, plan: Plan, row: str) -> Iterator[Query]:
@@ -75,12 +73,11 @@ def _action(
     way: str,
     plan: Plan,
     sides: tuple[Callable[[], float], Callable[[], float]],
-    goal: float = BOUND,
 ) -> Comparison:
     plan.notify(label)
     for warm_up in sides:
         warm_up()
-    return Comparison(label, way, in_turn(*sides, plan.effort(_BUDGET)), "cost", goal)
+    return Comparison(label, way, in_turn(*sides, plan.effort(_BUDGET)), "cost")
 
 
 def _cold(bed: Testbed, plan: Plan) -> Iterator[Comparison]:
@@ -111,7 +108,7 @@ def _stale(bed: Testbed, plan: Plan) -> Iterator[Comparison]:
     bed.connect(fast=False).add({"dn": f"CN=unseen,{bed.dc.base_dn}", "objectClass": "container"})
     pair = bed.local_pair({**plan.settings, "ldb_fast:auto repair": "no"})
     for row in ("base", "login", "prefix"):
-        measure = _search(f"stale store: {row}", plan, pair, _queries(bed, plan, row))
+        measure = _search(f"stale indexes: {row}", plan, pair, _queries(bed, plan, row))
         yield measure(path="fallback")
 
 
@@ -123,13 +120,13 @@ def _top(bed: Testbed, plan: Plan) -> Iterator[Comparison]:
     silent = bed.connect(fast=True, settings={"ldb_fast:top": "no"})
     pair = Pair(LOCAL, LocalClient(silent), LocalClient(recording))
     effort = plan.effort(_BUDGET)
-    # A bound of 2% needs a narrower interval than the others.
+    # So small a cost needs a narrower interval than the others.
     effort = dataclasses.replace(effort, samples=effort.samples * 5)
     for row in ("base", "login"):
         label = f"recording for top: {row}"
         plan.notify(label)
         queries = _queries(bed, plan, row)
-        found = compare(label, pair, queries, effort, kind="cost", goal=_TOP_BOUND)
+        found = compare(label, pair, queries, effort, kind="cost")
         yield dataclasses.replace(found, note="against ldb-fast with top off")
 
 
@@ -185,11 +182,11 @@ def _not_enabled(bed: Testbed, plan: Plan) -> Iterator[Comparison]:
     with scratch_folder() as folder:
         bare = {"LDB_MODULES_PATH": str(link_stock_modules(folder))}
         first = functools.partial(_time_first_open, bed)
-        yield _action("not enabled: open", LOCAL, plan, (lambda: first(bare), lambda: first({})), 1)
+        yield _action("not enabled: open", LOCAL, plan, (lambda: first(bare), lambda: first({})))
         with bed.dc.serve(env=bare) as stock, bed.dc.serve() as ours:
             sides = (_binds(stock, READER), _binds(ours, READER))
-            yield _action("not enabled: bind", LDAP, plan, sides, 1)
+            yield _action("not enabled: bind", LDAP, plan, sides)
             pair = Pair(LDAP, bind(stock), bind(ours))
             for row in ("base", "prefix"):
                 queries = _queries(bed, plan, row)
-                yield _search(f"not enabled: {row}", plan, pair, queries)(goal=1)
+                yield _search(f"not enabled: {row}", plan, pair, queries)()

@@ -51,7 +51,6 @@ class Row:
     supply: Supply
     batch: int
     """Jobs in a sample."""
-    goal: float | None = None
     status: str = OK
 
     def work(self, company: Company, seed: int = 1) -> Work:
@@ -103,21 +102,21 @@ def _entries(page_size: int) -> Supply:
     )
 
 
-WEB_LOGIN = Row("web-login", LDAP, Clients.web_login, _users, 6, 2)
-KINIT = Row("kinit", KERBEROS, Clients.kinit, _users, 3, 1.8)
+WEB_LOGIN = Row("web-login", LDAP, Clients.web_login, _users, 6)
+KINIT = Row("kinit", KERBEROS, Clients.kinit, _users, 3)
 TLS_BIND = Row("tls-bind", LDAP, Clients.tls_bind, _users, 3)
 GSSAPI_BIND = Row("gssapi-bind", KERBEROS, Clients.gssapi_bind, _regulars, 4)
 ROWS = (
     WEB_LOGIN,
-    Row("web-login-busy", LDAP, Clients.web_login, _busy_user, 3, 6),
+    Row("web-login-busy", LDAP, Clients.web_login, _busy_user, 3),
     KINIT,
-    Row("kinit-busy", KERBEROS, Clients.kinit, _busy_user, 2, 5),
-    Row("ticket", KERBEROS, Clients.service_ticket, _services, 6, 2.2),
-    Row("dns-known", DNS, Clients.resolve, _known_names, 100, 3),
-    Row("dns-wildcard", DNS, Clients.resolve, _names_like(DNS_WILDCARD), 100, 3),
-    Row("dns-missing", DNS, Clients.resolve, _names_like("*"), 100, 3, NO_SUCH_NAME),
-    Row("entry", LDAP, Clients.read, _entries(0), 100, 3.5),
-    Row("entry-paged", LDAP, Clients.read, _entries(1000), 100, 4),
+    Row("kinit-busy", KERBEROS, Clients.kinit, _busy_user, 2),
+    Row("ticket", KERBEROS, Clients.service_ticket, _services, 6),
+    Row("dns-known", DNS, Clients.resolve, _known_names, 100),
+    Row("dns-wildcard", DNS, Clients.resolve, _names_like(DNS_WILDCARD), 100),
+    Row("dns-missing", DNS, Clients.resolve, _names_like("*"), 100, NO_SUCH_NAME),
+    Row("entry", LDAP, Clients.read, _entries(0), 100),
+    Row("entry-paged", LDAP, Clients.read, _entries(1000), 100),
     # Linux counts an ended process's time in ticks of 10 ms, which takes a long batch to hide.
     Row("ntlm", SMB, Clients.ntlm_logon, _regulars, 8),
     TLS_BIND,
@@ -137,7 +136,7 @@ def run(bed: Testbed, plan: Plan, clients: int = CLIENTS) -> Table:
             if plan.wants(row.name):
                 plan.notify(row.name)
                 work, effort = row.work(company, plan.seed), plan.effort(_BUDGET)
-                found = compare_jobs(work, baseline, ours, effort, row.batch, row.goal)
+                found = compare_jobs(work, baseline, ours, effort, row.batch)
                 table.comparisons.append(found)
         for name, row in CROWDS.items():
             if plan.wants(name):
@@ -145,8 +144,6 @@ def run(bed: Testbed, plan: Plan, clients: int = CLIENTS) -> Table:
                 work, seconds = row.work(company, plan.seed), plan.effort(_CROWD_BUDGET).budget
                 crowd(table, work, baseline, ours, clients, seconds)
     table.notes.append("Against a prefork DC, judged by the CPU time of all its processes.")
-    if company.users != Company.users:
-        table.notes.append(f"The targets are for {Company.users:,} users.")
     return table
 
 

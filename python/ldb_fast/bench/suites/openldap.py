@@ -21,7 +21,6 @@ ROWS = (
     *("scope", "prefix", "list", "base", "login", "memberOf", "member", "infix"),
     *("paged", "paged-50"),
 )
-_AIM = 2.0
 
 
 def run(bed: Testbed, plan: Plan) -> Table:
@@ -41,7 +40,5 @@ def run(bed: Testbed, plan: Plan) -> Table:
         for name in filter(plan.wants, ROWS):
             plan.notify(f"{name}, against slapd")
             queries = BY_NAME[name].queries(bed.subjects, plan.seed)
-            table.comparisons.append(
-                compare(name, pair, queries, plan.effort(4), kind="cost", goal=_AIM)
-            )
+            table.comparisons.append(compare(name, pair, queries, plan.effort(4), kind="cost"))
     return table

@@ -3,14 +3,14 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 
 from ..clients import LocalClient
+from ..labels import label
 from ..measure import compare, run_batch
 from ..plan import Plan
 from ..results import Comparison, Figure, Table
-from ..rows import BY_NAME, CHAIN, PLAIN_GOALS, TARGETS, Row
+from ..rows import BY_NAME, CHAIN, PLAIN_ROWS, TARGETS, Row
 from ..subjects import NoSubjectError, Subjects
 from ..testbed import Database
 from ..text import number
@@ -21,37 +21,20 @@ _BUDGET = 2.0
 _REPEATABLE = 2.0
 _TIME_LIMIT = 5
 
-_LABELS = {
-    "scope": "the users in one small OU",
-    "prefix": "users by the start of their mail address",
-    "list": "all users at once",
-    "base": "one user by DN",
-    "login": "one user by account name",
-    "memberOf": "a group's members",
-    "member": "a user's groups",
-    "infix": "users by a part of their name",
-    "anr": "an address book's name lookup",
-    "nested-members": "a group's members, with nesting",
-    "nested-groups": "a user's groups, with nesting",
-    "token": "a user's tokenGroups",
-    "paged": "all users, in pages of 1,000",
-    "paged-50": "all users, in pages of 50",
-}
-
 _STOCK_STOPPED_SHORT = re.compile(r"result code 0, not \d+$| is extra$")
 
 
 def run(database: Database, plan: Plan, user: str | None = None) -> Table:
-    """The rows have no goals here, and stock may answer some."""
+    """Stock may answer some of the rows, which is no failure here."""
     subjects = Subjects.read(database.connect(fast=True, user=user), untrusted=user is not None)
     is_dc = bool(subjects.base)
     title = "Searches on a copy of your database" + (f", as {user or 'system'}" if is_dc else "")
     table = Table("own", title, notes=left_out(plan))
     caller = _Caller(database, subjects, plan, user)
-    names = plan.rows or ([row.name for row in TARGETS] if is_dc else list(PLAIN_GOALS))
+    names = plan.rows or ([row.name for row in TARGETS] if is_dc else list(PLAIN_ROWS))
     for place, name in enumerate(names, 1):
         row = BY_NAME[name]
-        plan.notify(f"{place} of {len(names)}: {_label(row)}")
+        plan.notify(f"{place} of {len(names)}: {label(row.name)}")
         try:
             found = caller.measure(row)
         except NoSubjectError as error:
@@ -63,12 +46,8 @@ def run(database: Database, plan: Plan, user: str | None = None) -> Table:
         if isinstance(found, Figure):
             table.figures.append(found)
         else:
-            table.comparisons.append(dataclasses.replace(found, label=_label(row)))
+            table.comparisons.append(found)
     return table
-
-
-def _label(row: Row) -> str:
-    return f"{row.name}: {_LABELS[row.name]}" if row.name in _LABELS else row.name
 
 
 def _met_hidden_entry(subjects: Subjects, row: Row, found: Comparison | Figure) -> bool:
@@ -114,4 +93,4 @@ class _Caller:
             return Comparison(row.name, self._pair.way, None, failure=f"wrong answer: {difference}")
         else:
             note = f"about {gain}, from one try"
-        return Figure(_label(row), ours.seconds * 1000, "ms", stock.seconds * 1000, note=note)
+        return Figure(label(row.name), ours.seconds * 1000, "ms", stock.seconds * 1000, note=note)

@@ -27,31 +27,25 @@ _BATCH = 50
 # Parts of a large store that the kernel has dropped from memory must be read back first.
 _USERS_A_WARM_UP_SEARCH = 10
 
-# The bounds are for ten times the users.
-_SEARCH_BOUND = 1.5
-_BUILD_BOUND_PER_USER = 1.2
-_MEMORY_LIMIT = 512.0
-
 
 def run(small: Testbed, large: Testbed, plan: Plan) -> Table:
     title = f"Growth from {small.title} to {large.title}"
     table = Table("scale", title, small.title, large.title)
     table.notes.append("Both sides are ldb-fast. One answer a row is checked against stock's.")
-    limit = _BUILD_BOUND_PER_USER * large.directory.users / small.directory.users
     if plan.wants("build"):
         plan.notify("building both stores")
         before = build_seconds(small)
         seconds, heap, resident = _watch_build(large)
         table.figures += [
-            Figure("build time", seconds, "s", before, before * limit),
-            Figure("peak heap of the build", heap, "MB", limit=_MEMORY_LIMIT),
+            Figure("build time", seconds, "s", before),
+            Figure("peak heap of the build", heap, "MB"),
             Figure(
-                "peak resident", resident, "MB", note="with the mapped database, store and cache"
+                "peak resident", resident, "MB", note="with the mapped database, indexes and cache"
             ),
         ]
     if plan.wants("size"):
         before, after = (store_bytes(bed) / MEGABYTE for bed in (small, large))
-        table.figures.append(Figure("store on disk", after, "MB", before, before * limit))
+        table.figures.append(Figure("size of the indexes", after, "MB", before))
     for way in plan.ways or (LOCAL,):
         with (
             small.client(way, fast=True, settings=plan.settings) as client,
@@ -72,7 +66,7 @@ def _batches(bed: Testbed, client: Client, row: Row, plan: Plan) -> Callable[[],
 def _growth(
     row: Row, baseline: Callable[[], float], large: Testbed, pair: Pair, plan: Plan
 ) -> Comparison:
-    result = functools.partial(Comparison, row.name, pair.way, kind="cost", goal=_SEARCH_BOUND)
+    result = functools.partial(Comparison, row.name, pair.way, kind="cost")
     query = next(row.queries(large.subjects, plan.seed))
     answer = ask(pair.ours, query)
     if difference := answer.difference(ask(pair.baseline, query)):

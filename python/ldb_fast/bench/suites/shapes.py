@@ -6,13 +6,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from ldb_fast.lab.directory import PLAIN_ENTRIES, Directory, write_plain
+from ldb_fast.lab.directory import PLAIN_ENTRIES, write_plain
 
 from .. import sides
 from ..measure import Pair, compare
 from ..plan import SKIP_MODULES, Plan
 from ..results import Comparison, Table
-from ..rows import BY_NAME, CLIENTS, LOCAL, LOCAL_USER, PLAIN_GOALS, TARGETS, Row
+from ..rows import BY_NAME, CLIENTS, LOCAL, LOCAL_USER, PLAIN_ROWS, TARGETS, Row
 from ..testbed import Database, Testbed, scratch_folder
 
 # Seconds for a row. Stock needs more than this for 20 samples of the listings and walks.
@@ -35,10 +35,7 @@ MODULE_ROWS = {
 
 def targets(bed: Testbed, plan: Plan) -> Table:
     rows = list(compare_rows(bed, plan, TARGETS, _TARGET_BUDGET))
-    table = Table("targets", f"Searches on {bed.title}", comparisons=rows, notes=left_out(plan))
-    if bed.directory.users != Directory.users:
-        table.notes.append(f"The targets are for {Directory.users:,} users; gains grow with size.")
-    return table
+    return Table("targets", f"Searches on {bed.title}", comparisons=rows, notes=left_out(plan))
 
 
 def clients(bed: Testbed, plan: Plan) -> Table:
@@ -50,11 +47,11 @@ def clients(bed: Testbed, plan: Plan) -> Table:
 def compare_rows(
     bed: Testbed, plan: Plan, rows: Sequence[Row], budget: float
 ) -> Iterator[Comparison]:
-    """Runs each row that the plan wants, in each way that it has a goal for."""
+    """Runs each row that the plan wants, in each of its ways."""
     with contextlib.ExitStack() as stack:
         pairs: dict[str, Pair] = {}
         for row in rows:
-            for way, goal in row.goals.items():
+            for way in row.ways:
                 if not plan.wants(row.name, way):
                     continue
                 plan.notify(f"{row.name}, {way}")
@@ -66,7 +63,6 @@ def compare_rows(
                     pairs[way],
                     queries,
                     plan.effort(budget),
-                    goal=goal,
                     path="any" if plan.without else "fast",
                 )
 
@@ -82,7 +78,7 @@ def plain(plan: Plan) -> Table:
             database.enable()
             local = stack.enter_context(sides.plain_pair(database, plan))
             pair = Pair(f"keyed by {keyed_by.upper()}", local.baseline, local.ours, local.counters)
-            for name, goal in PLAIN_GOALS.items():
+            for name in PLAIN_ROWS:
                 if plan.wants(name):
                     plan.notify(f"{name}, {pair.way}")
                     queries = BY_NAME[name].queries(database.subjects, plan.seed)
@@ -92,7 +88,6 @@ def plain(plan: Plan) -> Table:
                             pair,
                             queries,
                             plan.effort(),
-                            goal=goal,
                             path="any" if plan.without else "fast",
                         )
                     )

@@ -23,7 +23,6 @@ from ..query import Answer
 from ..results import Comparison, Table
 from ..rows import CHAIN
 from ..testbed import Testbed
-from .costs import BOUND
 
 CASES_A_DIRECTORY = 150
 SHOWN = 10
@@ -90,7 +89,6 @@ def _worst(bed: Testbed, shape: Reshaping, cases: Sequence[Case], plan: Plan) ->
                 itertools.repeat(case.query),
                 plan.effort(_BUDGET),
                 kind="cost",
-                goal=BOUND,
                 path="any",
             )
             if costs[case] == math.inf and row.failure is None:

@@ -33,7 +33,6 @@ from ..testbed import scratch_folder
 ROUNDS = 400
 PHOTO_SIZES = (28, 3_500, 1_500_000)
 
-_GROWTH_LIMIT = 2.0
 # Smaller than the file's entries, so that every scan evicts.
 _CACHE = "ldb_fast:cache size=512K"
 
@@ -54,7 +53,7 @@ def run(plan: Plan, rounds: int = ROUNDS) -> Table:
         table.series += sides
         (stock_growth, stock_end), (growth, end) = (_growth(side.megabytes) for side in sides)
         table.figures += [
-            Figure(f"growth on {allocator}", growth, "%", stock_growth, _GROWTH_LIMIT),
+            Figure(f"growth on {allocator}", growth, "%", stock_growth),
             Figure(f"resident on {allocator}", end, "MB", stock_end),
         ]
     return table

@@ -20,7 +20,6 @@ from ..plan import Plan
 from ..results import Comparison, Figure, Table
 from ..rows import LOCAL
 from ..testbed import Testbed
-from .costs import BOUND
 
 ROWS = ("size", "write", "build")
 
@@ -31,7 +30,7 @@ Write = Callable[[ldb.Ldb, Person], Callable[[], object]]
 
 
 def run(bed: Testbed, plan: Plan) -> Table:
-    table = Table("writes", f"Writes, and building the store, on {bed.title}")
+    table = Table("writes", f"Writes, and building the indexes, on {bed.title}")
     with bed.copy() as theirs, bed.copy() as ours:
         plan.notify("enabling a copy")
         ours.enable()
@@ -48,7 +47,7 @@ def run(bed: Testbed, plan: Plan) -> Table:
                 Effort(FEWEST_SAMPLES),
             )
             note = "against stock's own reindex"
-            table.comparisons.append(Comparison("build", LOCAL, timing, "cost", 1, note=note))
+            table.comparisons.append(Comparison("build", LOCAL, timing, "cost", note=note))
     return table
 
 
@@ -66,7 +65,7 @@ def _size(bed: Testbed) -> Figure:
     files = [Path(bed.url), *Path(bed.url + ".d").glob("*.ldb")]
     database = sum(file.stat().st_size for file in files) / MEGABYTE
     note = "stock's figure is the database"
-    return Figure("store on disk", store_bytes(bed) / MEGABYTE, "MB", database, database / 2, note)
+    return Figure("size of the indexes", store_bytes(bed) / MEGABYTE, "MB", database, note)
 
 
 def _stock_reindex(db: ldb.Ldb) -> None:
@@ -116,7 +115,7 @@ def _writes(stock: ldb.Ldb, bed: Testbed, plan: Plan) -> list[Comparison]:
         for warm_up in sides:
             warm_up()
         effort = Effort(min(plan.samples, len(people) // _BATCH - 1), float("inf"))
-        rows.append(Comparison(name, LOCAL, in_turn(sides[0], sides[1], effort), "cost", BOUND))
+        rows.append(Comparison(name, LOCAL, in_turn(sides[0], sides[1], effort), "cost"))
     if ldb_fast.verify(bed.url, bed.configfile)["ok"]:
         return rows
     failure = "the store did not keep in step with these writes"
