@@ -19,6 +19,7 @@ struct matcher {
 	bool is_odd;		      /* the row is one of plan->odd */
 	struct fast_profile *profile; /* that hidden is for */
 	uint64_t hidden;
+	bool met_unreadable_hop; /* under a NOT, for this row */
 };
 
 static bool fail(const struct matcher *m, enum fast_fallback reason)
@@ -138,8 +139,11 @@ static bool evaluate(struct matcher *m, struct fast_node *node)
 	case FAST_OP_DN:
 		return fast_same(node->fold, m->row.fold);
 	case FAST_OP_CHAIN:
-		return fast_lookup_chain_holds(m->search, node->lookup,
-					       &m->row);
+		return node->is_negated
+			       ? fast_chain_may_reach(node->chain, m->row.fold,
+						      &m->met_unreadable_hop)
+			       : fast_lookup_chain_holds(m->search,
+							 node->lookup, &m->row);
 	default:
 		return node->op == FAST_OP_TRUE;
 	}
@@ -151,6 +155,26 @@ static bool holds(struct matcher *m, struct fast_node *node)
 
 	node->passed += result;
 	return result;
+}
+
+/*
+ * Stock takes what it can't read to be absent, so a negation can admit an entry
+ * that an administrator's search shuts out. We may copy that only where stock
+ * does return the entry, and a hidden hop may have ended its search before.
+ */
+static bool filter_holds(struct matcher *m)
+{
+	struct fast_plan *plan = m->plan;
+
+	m->met_unreadable_hop = false;
+	if (!holds(m, &plan->filter)) {
+		return false;
+	}
+	if (plan->has_chain &&
+	    (m->met_unreadable_hop || (m->hidden & plan->negated) != 0)) {
+		return fail(m, FAST_FALLBACK_FILTER);
+	}
+	return true;
 }
 
 /* True if what is hidden makes the filter false, whatever the entry holds. */
@@ -244,7 +268,7 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	}
 	m->is_odd = plan->odd.count > 0 && fast_ids_has(&plan->odd, id);
 	if (may_test(m)) {
-		return holds(m, &plan->filter);
+		return filter_holds(m);
 	}
 	if (m->is_odd && find_hidden(m)) {
 		try_malformed_values(m, &plan->filter);

@@ -88,6 +88,9 @@ static const char *method_of(const struct fast_plan *plan,
 	if (node->lookup != NULL) {
 		return node->lookup->method;
 	}
+	if (node->op == FAST_OP_CHAIN) {
+		return "link walk";
+	}
 	if (node->op == FAST_OP_TRUE || node->op == FAST_OP_FALSE) {
 		return "constant";
 	}

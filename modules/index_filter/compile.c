@@ -71,8 +71,12 @@ static bool copy_shape(struct compiler *c, struct fast_node *node,
 	node->children =
 		fast_search_alloc(c->plan->search, node->count * sizeof(*node));
 	for (uint32_t i = 0; i < node->count; i++) {
-		if (node->children == NULL ||
-		    !copy_shape(c, &node->children[i], children[i],
+		if (node->children == NULL) {
+			return false;
+		}
+		node->children[i].is_negated =
+			node->is_negated != (node->op == FAST_OP_NOT);
+		if (!copy_shape(c, &node->children[i], children[i],
 				depth + 1)) {
 			return false;
 		}
@@ -205,8 +209,9 @@ static bool mask_term(struct compiler *c, struct fast_node *node)
 
 	/* A walk masks each of its steps itself. */
 	if (node->op == FAST_OP_CHAIN) {
-		return merge_repeats(plan->search, node,
-				     fast_chain_target(node->lookup->chain));
+		return node->lookup == NULL ||
+		       merge_repeats(plan->search, node,
+				     fast_chain_target(node->chain));
 	}
 	if (node->lookup == NULL || fast_lookup_is_nothing(node->lookup) ||
 	    (op == LDB_OP_EQUALITY && !node->lists_every_value &&
@@ -231,6 +236,9 @@ static bool plan_leaf(struct compiler *c, struct fast_node *node)
 	struct fast_plan *plan = c->plan;
 
 	node->bits = fast_plan_bit(plan, node->name);
+	if (node->is_negated && fast_stock_suppresses(node->tree->operation)) {
+		plan->negated |= node->bits;
+	}
 	if (!fast_plan_term(plan, node)) {
 		return false;
 	}

@@ -41,15 +41,20 @@ static bool plan_chain(struct fast_term *t)
 		       (fast_term_is_no_dn(t, value) ? fast_term_use_false(t)
 						     : fast_term_refuse(t));
 	}
+	t->plan->has_chain = true;
+	t->node->op = FAST_OP_CHAIN;
+	t->node->chain =
+		fast_chain_new(t->search, t->node->name, canonical.text);
+	/* A walk back from the target misses what lies behind a hidden hop. */
+	if (t->node->chain == NULL || t->node->is_negated) {
+		return fast_search_is_ours(t->search);
+	}
 	lookup = fast_lookup_compound(t->search, FAST_LOOKUP_CHAIN, "link walk",
 				      0);
 	if (lookup != NULL) {
-		lookup->chain = fast_chain_new(t->search, t->node->name,
-					       canonical.text);
-		lookup->is_masked = lookup->chain != NULL &&
-				    fast_chain_is_masked(lookup->chain);
+		lookup->chain = t->node->chain;
+		lookup->is_masked = fast_chain_is_masked(lookup->chain);
 	}
-	t->node->op = FAST_OP_CHAIN;
 	return fast_term_use(t, lookup, true);
 }
 

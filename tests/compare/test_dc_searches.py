@@ -100,7 +100,9 @@ def compare_after_deleting(dc, rng):
             pair.check(Search(BASE_DN, SUB, "(|(member=*)(isDeleted=*))", None, (control,)))
         pair.check(Search(ann, BASE, attrs=TOKENS), "token_walks")
         # Stock gives up at a link to a deleted entry, as it does at a hidden one.
-        assert Oracle(pair).check(Search(awkward.NEST_OU, SUB, Chain("member", ann), ()))
+        assert Oracle(pair, dc_pair(dc)).check(
+            Search(awkward.NEST_OU, SUB, Chain("member", ann), ())
+        )
         pair.check_all(searches.search() for _ in seeds.rounds(10))
     assert_sound(dc.sam_path, dc.configfile)
 

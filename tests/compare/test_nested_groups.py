@@ -33,12 +33,18 @@ def shapes(chain):
     yield from (all_of(chain, "(cn=ann)"), any_of("(cn=bob)", chain))
 
 
+def may_be_left(user, tree):
+    """To stock, if a match rests on a negated attribute that the user can't read."""
+    return user is not None and "(!" in str(tree)
+
+
 @pytest.mark.parametrize("user", [None, READER])
 def test_with_nothing_hidden_the_answer_is_stocks(user, shared_dc):
     pair = dc_pair(shared_dc, user)
     for chain in CHAINS:
         pair.check(Search(NEST_OU, SUB, chain, ("cn",)), "chain_walks")
-        pair.check_all(Search(NEST_OU, SUB, shape, ("cn",)) for shape in shapes(chain))
+        for shape in shapes(chain):
+            pair.check(Search(NEST_OU, SUB, shape, ("cn",), for_stock=may_be_left(user, shape)))
         pair.check_all(Search(nested(name), BASE, chain, ("cn",)) for name in ("ann", "ring2"))
     for chain in (Chain("member", nested("ann")), Chain("memberOf", nested("local"))):
         assert pair.check(Search(BASE_DN, SUB, chain, page_size=4), "chain_walks").entries
@@ -58,7 +64,11 @@ def test_among_random_terms_and_controls(user, shared_dc, rng):
         search = searches.search().but(base=NEST_OU, scope=rng.choice((ONE, SUB)), filter=tree)
         # Stock fails on a deleted entry's first hop, and ldb-fast leaves that to it.
         deleted = any(control.startswith(("show_del", "show_rec")) for control in search.controls)
-        pair.check(paged(search, rng.choice((None, None, 5))).but(for_stock=deleted))
+        pair.check(
+            paged(search, rng.choice((None, None, 5))).but(
+                for_stock=deleted or may_be_left(user, tree)
+            )
+        )
     pair.assert_meaningful()
     assert pair.grown["chain_walks"] >= pair.asked // 2
 
@@ -92,7 +102,7 @@ def test_links_across_partitions(shared_dc):
 
 
 def test_hidden_and_unreadable_hops(shared_dc):
-    oracle = Oracle(dc_pair(shared_dc, RESTRICTED))
+    oracle = Oracle(dc_pair(shared_dc, RESTRICTED), dc_pair(shared_dc))
     for chain in CHAINS:
         for shape in list(shapes(chain))[:3]:
             oracle.check(Search(NEST_OU, SUB, shape, ("cn",)))
@@ -101,6 +111,40 @@ def test_hidden_and_unreadable_hops(shared_dc):
     groups = oracle.check(Search(BASE_DN, SUB, Chain("member", nested("eve")), ()))
     assert nested("open") in groups
     assert not {SECRET, nested("mute"), nested("beyond"), nested("beyond mute")} & set(groups)
+
+
+def test_a_negation_admits_nobody_past_a_hidden_hop(own_dc):
+    dc = own_dc()
+    system, service = dc_pair(dc), dc_pair(dc, RESTRICTED)
+    db = system.fast.db
+    blocked_user, free_user = (awkward.add_user(db, nested(name), name) for name in ("u1", "u2"))
+    suspended = awkward.add_group(db, f"CN=Suspended,{HIDDEN_OU}", blocked_user)
+    blocked = Chain("memberOf", awkward.add_group(db, nested("Blocked"), suspended))
+    oracle = Oracle(service, system)
+    for term in (
+        negation(blocked),
+        negation(negation(negation(blocked))),
+        negation(any_of(blocked, "(cn=nobody)")),
+        negation(all_of(blocked, "(objectClass=user)")),
+        any_of(negation(blocked), "(cn=nobody)"),
+    ):
+        for name, admitted in (("u1", []), ("u2", [free_user])):
+            search = Search(BASE_DN, SUB, all_of(f"(sAMAccountName={name})", term), ())
+            assert oracle.check(search) == system.check(search).dns == admitted
+    assert oracle.undecided and not oracle.left_to_stock
+
+
+def test_a_match_that_rests_on_an_unreadable_attribute_is_left_to_stock(own_dc):
+    """Stock admits such an entry, unless a hidden hop of another has ended its search."""
+    dc = own_dc()
+    db, service = dc_pair(dc).fast.db, dc_pair(dc, RESTRICTED)
+    sid = awkward.sid_of(db, awkward.user_dn(RESTRICTED))
+    user = awkward.add_user(db, nested("u1"), "u1", title="blocked")
+    awkward.add_aces(db, user, f"(OD;;RP;{awkward.schema_guid(db, 'title')};;{sid})")
+    staff = Chain("memberOf", awkward.add_group(db, nested("Staff"), user))
+    service.check_falls_back(Search(NEST_OU, SUB, all_of(staff, "(!(title=blocked))")), "filter")
+    awkward.add_aces(db, user, f"(OD;;RP;{awkward.schema_guid(db, 'memberOf')};;{sid})")
+    service.check_falls_back(Search(NEST_OU, SUB, all_of("(cn=u1)", negation(staff))), "filter")
 
 
 def test_what_lies_behind_a_hidden_hop_changes_no_answer(own_dc):
@@ -142,7 +186,7 @@ def test_a_graph_too_large_to_walk_for_one_entry(own_dc):
     chain = Chain("memberOf", top)
     for dn in system.stock.ask(Search(NEST_OU, attrs=())).dns:
         system.check(Search(dn, BASE, chain, ()), "chain_walks")
-    oracle = Oracle(restricted)
+    oracle = Oracle(restricted, system)
     for name, matches in {"eve": 1, "cy": 1, "mute": 0, "dee": 0, "top": 0, "open": 1}.items():
         search = Search(NEST_OU, SUB, all_of(f"(cn={name})", chain), ())
         assert len(oracle.check(search)) == matches, name
@@ -163,6 +207,13 @@ def test_random_graphs(own_dc, rng):
     for dn, name in ((groups[2], "member"), (groups[3], "memberOf"), (users[0], "memberOf")):
         awkward.add_aces(db, dn, f"(OD;;RP;{awkward.schema_guid(db, name)};;{sid})")
 
+    def chain():
+        up = Chain("member", rng.choice(groups + users))
+        return rng.choice((up, Chain("memberOf", rng.choice(groups))))
+
+    def term():
+        return rng.choice((chain(), chain(), "(objectClass=group)"))
+
     links = set()
     matched = 0
     for turn in seeds.rounds(6):
@@ -181,15 +232,16 @@ def test_random_graphs(own_dc, rng):
             awkward.add_group(db, dn)
             links = {edge for edge in links if dn not in edge}
 
-        oracle = Oracle(restricted)
+        oracle = Oracle(restricted, system)
         for _ in range(4):
-            up, down = (
-                Chain("member", rng.choice(groups + users)),
-                Chain("memberOf", rng.choice(groups)),
-            )
-            tree = rng.choice((up, down, negation(up), negation(down), all_of(up, negation(down))))
+            tree = all_of(random_tree(rng, term, 2), rng.choice((chain(), negation(chain()))))
             search = Search(root, SUB, tree, ("cn",))
             system.check(search, "chain_walks")
-            matched += len(oracle.check(search))
+            oracle.check(search)
+            for dn in rng.sample(groups[2:] + users, 4):
+                left = oracle.left_to_stock
+                one = search.but(filter=all_of(equals("distinguishedName", dn), tree))
+                found = oracle.check(one)
+                matched += len(found) * (oracle.left_to_stock == left)
     assert matched
     assert_sound(dc.sam_path, dc.configfile)

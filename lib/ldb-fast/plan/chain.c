@@ -24,10 +24,21 @@ struct fast_chain {
 	uint64_t limit;	       /* of the present turn */
 	uint64_t forward_left; /* of it, for all the candidates */
 
-	/* The files in which some entry has the attribute. */
+	/* Entries from which every link was followed, and none to the target.
+	 */
+	struct fast_table *dead_ends;
+
+	/* Those in which some entry has the attribute come first. */
 	const struct fast_file *files[FAST_FILES_MAX];
-	uint16_t slots[FAST_FILES_MAX];
+	uint16_t slots[FAST_FILES_MAX]; /* for those */
+	size_t with_links;
 	size_t count;
+};
+
+enum hop {
+	HOP_READABLE,
+	HOP_UNREADABLE,
+	HOP_HIDDEN /* or deleted, or missing */
 };
 
 static bool fail(const struct fast_chain *chain, enum fast_fallback reason)
@@ -57,10 +68,13 @@ static bool add_file(struct fast_chain *chain, struct fast_file *file)
 	from = to;
 	fast_scan_start(&scan, file->snapshot.txn,
 			fast_val(from.bytes, from.len), fast_key_last(&to));
+	chain->files[chain->count] = file;
 	if (fast_scan_next(&scan, &run)) {
-		chain->slots[chain->count] = attr->slot;
-		chain->files[chain->count++] = file;
+		chain->files[chain->count] = chain->files[chain->with_links];
+		chain->files[chain->with_links] = file;
+		chain->slots[chain->with_links++] = attr->slot;
 	}
+	chain->count++;
 	reason = fast_pin_check(file);
 	return reason == FAST_ANSWERED || fail(chain, reason);
 }
@@ -118,17 +132,21 @@ struct fast_chain *fast_chain_new(struct fast_search *search,
 	return chain;
 }
 
-static bool may_follow(const struct fast_chain *chain,
+static enum hop hop_at(const struct fast_chain *chain,
 		       const struct fast_row *row)
 {
 	struct fast_access *access = chain->access;
 
-	if ((row->flags & FAST_ROW_DELETED) != 0 || access == NULL) {
-		return (row->flags & FAST_ROW_DELETED) == 0;
+	if ((row->flags & FAST_ROW_DELETED) != 0 ||
+	    (access != NULL && !fast_access_visible(access, row))) {
+		return HOP_HIDDEN;
 	}
-	return fast_access_visible(access, row) &&
-	       fast_access_unreadable(access, fast_access_profile(access, row),
-				      row, &chain->question) == 0;
+	if (access != NULL &&
+	    fast_access_unreadable(access, fast_access_profile(access, row),
+				   row, &chain->question) != 0) {
+		return HOP_UNREADABLE;
+	}
+	return HOP_READABLE;
 }
 
 /* The table keeps its order, so it is the queue of the walk too. */
@@ -202,7 +220,7 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 				       &row)) {
 			return false;
 		}
-		if (!may_follow(chain, &row)) {
+		if (hop_at(chain, &row) != HOP_READABLE) {
 			continue;
 		}
 		if (walk->left == 0) {
@@ -225,7 +243,7 @@ static bool find_hidden(const struct fast_chain *chain, struct walk *walk)
 {
 	const struct fast_mask mask = {chain->access, &chain->question, 0};
 
-	for (size_t i = 0; i < chain->count; i++) {
+	for (size_t i = 0; i < chain->with_links; i++) {
 		walk->hidden[i] = fast_mask_entries(
 			chain->search, &chain->files[i]->snapshot, &mask);
 		if (walk->hidden[i] == NULL) {
@@ -250,12 +268,13 @@ bool fast_chain_walk_back(struct fast_chain *chain, uint64_t limit,
 	ok = reach(chain, &walk.seen, chain->target);
 	for (const struct fast_item *at = walk.seen.first; ok && at != NULL;
 	     at = at->next) {
-		for (size_t i = 0; ok && i < chain->count; i++) {
+		for (size_t i = 0; ok && i < chain->with_links; i++) {
 			ok = step_back(chain, &walk, i,
 				       fast_val(at->key, at->key_len));
 		}
 	}
-	for (size_t i = 0; chain->access != NULL && i < chain->count; i++) {
+	for (size_t i = 0; chain->access != NULL && i < chain->with_links;
+	     i++) {
 		fast_mask_pad_keys(&chain->files[i]->snapshot, walk.hidden[i],
 				   walk.skipped[i]);
 	}
@@ -301,47 +320,115 @@ static enum fast_walk_result step_on(struct fast_chain *chain,
 	return result;
 }
 
-static bool find_source(const struct fast_chain *chain, struct ldb_val fold,
-			struct fast_row *row)
+static enum hop find_hop(const struct fast_chain *chain, struct ldb_val fold,
+			 struct fast_row *row)
 {
 	for (size_t i = 0; i < chain->count; i++) {
 		if (fast_snapshot_find(&chain->files[i]->snapshot, fold, row)) {
-			return may_follow(chain, row);
+			return hop_at(chain, row);
 		}
 	}
-	return false;
+	return HOP_HIDDEN;
+}
+
+static bool is_dead_end(const struct fast_chain *chain,
+			const struct fast_item *at)
+{
+	return chain->dead_ends != NULL &&
+	       fast_table_find(chain->dead_ends, at->key, at->key_len) != NULL;
+}
+
+/* One walk forwards. */
+struct tour {
+	struct fast_table seen;
+	bool met[HOP_HIDDEN + 1];
+};
+
+static enum fast_walk_result walk_on(struct fast_chain *chain,
+				     struct ldb_val start, struct tour *tour)
+{
+	struct fast_entry *entry = fast_entry_new();
+	enum fast_walk_result result = FAST_WALK_NOT_REACHED;
+	struct fast_row row;
+
+	if (entry == NULL) {
+		fail(chain, FAST_FALLBACK_MEMORY);
+		return FAST_WALK_NOT_REACHED;
+	}
+	reach(chain, &tour->seen, start);
+	for (const struct fast_item *at = tour->seen.first;
+	     at != NULL && result == FAST_WALK_NOT_REACHED &&
+	     fast_search_is_ours(chain->search);
+	     at = at->next) {
+		enum hop hop = HOP_HIDDEN;
+
+		if (is_dead_end(chain, at)) {
+			continue;
+		}
+		hop = find_hop(chain, fast_val(at->key, at->key_len), &row);
+		tour->met[hop] = true;
+		if (hop == HOP_READABLE) {
+			fast_entry_select(entry, &row);
+			result = step_on(chain, entry, &tour->seen);
+		}
+	}
+	fast_entry_free(entry);
+	return is_sound(chain) ? result : FAST_WALK_NOT_REACHED;
 }
 
 enum fast_walk_result fast_chain_walk_on(struct fast_chain *chain,
 					 struct ldb_val start)
 {
-	struct fast_entry *entry = NULL;
-	enum fast_walk_result result = FAST_WALK_NOT_REACHED;
-	struct fast_table seen = {0};
-	struct fast_row row;
+	enum fast_walk_result result = FAST_WALK_TOO_LONG;
+	struct tour tour = {0};
 
-	if (chain->forward_left == 0) {
-		return FAST_WALK_TOO_LONG;
+	if (chain->forward_left > 0) {
+		chain->forward_left--;
+		result = walk_on(chain, start, &tour);
 	}
-	chain->forward_left--;
-	entry = fast_entry_new();
-	if (entry == NULL) {
+	fast_table_free(&tour.seen);
+	return result;
+}
+
+static int free_table(struct fast_table *table)
+{
+	fast_table_free(table);
+	return 0;
+}
+
+/* The start is left out: most candidates are on no other's way. */
+static void note_dead_ends(struct fast_chain *chain, const struct tour *tour)
+{
+	if (chain->dead_ends == NULL) {
+		chain->dead_ends =
+			talloc_zero(chain->search->pb->req, struct fast_table);
+	}
+	if (chain->dead_ends == NULL) {
 		fail(chain, FAST_FALLBACK_MEMORY);
-		return FAST_WALK_NOT_REACHED;
+		return;
 	}
-	reach(chain, &seen, start);
-	for (const struct fast_item *at = seen.first;
-	     at != NULL && result == FAST_WALK_NOT_REACHED &&
-	     fast_search_is_ours(chain->search);
+	talloc_set_destructor(chain->dead_ends, free_table);
+	for (const struct fast_item *at = tour->seen.first->next; at != NULL;
 	     at = at->next) {
-		if (find_source(chain, fast_val(at->key, at->key_len), &row)) {
-			fast_entry_select(entry, &row);
-			result = step_on(chain, entry, &seen);
-		}
+		reach(chain, chain->dead_ends, fast_val(at->key, at->key_len));
 	}
-	fast_table_free(&seen);
-	fast_entry_free(entry);
-	return is_sound(chain) ? result : FAST_WALK_NOT_REACHED;
+}
+
+bool fast_chain_may_reach(struct fast_chain *chain, struct ldb_val start,
+			  bool *unreadable)
+{
+	struct tour tour = {0};
+	bool may = false;
+
+	chain->forward_left = UINT64_MAX;
+	may = walk_on(chain, start, &tour) == FAST_WALK_REACHED ||
+	      tour.met[HOP_HIDDEN] || !fast_search_is_ours(chain->search);
+	*unreadable |= !may && tour.met[HOP_UNREADABLE];
+	if (!may && !tour.met[HOP_UNREADABLE]) {
+		note_dead_ends(chain, &tour);
+	}
+	fast_table_free(&tour.seen);
+	return may;
 }
 
 uint64_t fast_chain_next_turn(struct fast_chain *chain)

@@ -5,6 +5,11 @@
  * An entry matches if links lead from it to the target. Stock reads each hop
  * with an access-checked search, even for a trusted request, so a link counts
  * only if its entry is live, and the session may see it and read the attribute.
+ *
+ * At a hop that is hidden, deleted or missing, stock ends the whole search. The
+ * term has no answer for that entry, unless other links reach the target. We go
+ * on, and take whichever answer is against the entry: false, or under a NOT,
+ * true. So it matches only if it would with either.
  */
 #ifndef LDB_FAST_PLAN_CHAIN_H
 #define LDB_FAST_PLAN_CHAIN_H
@@ -32,6 +37,14 @@ enum fast_walk_result {
 /* Walks forwards from the entry with this casefolded DN. */
 enum fast_walk_result fast_chain_walk_on(struct fast_chain *chain,
 					 struct ldb_val start);
+
+/*
+ * For a negated term: true if links lead from the entry to the target, or to a
+ * hop that hides the rest. Sets *unreadable if it met an entry whose links the
+ * session can't read, which stock takes to have none.
+ */
+bool fast_chain_may_reach(struct fast_chain *chain, struct ldb_val start,
+			  bool *unreadable);
 
 /* Allows the forward walks more links. Returns as many, to walk back with. */
 uint64_t fast_chain_next_turn(struct fast_chain *chain);

@@ -36,8 +36,10 @@ struct fast_node {
 	struct ldb_val fold; /* the casefolded DN, for FAST_OP_DN */
 	uint64_t bits; /* of the checked attributes at or below this node */
 	bool has_no_verdict; /* it would be checked, but the schema lacks it */
-	bool matches_same_bytes; /* an equality, on a good value */
-	bool has_odd_values;	 /* some entry has one, in its attribute */
+	bool matches_same_bytes;  /* an equality, on a good value */
+	bool has_odd_values;	  /* some entry has one, in its attribute */
+	bool is_negated;	  /* by an odd number of NOTs above it */
+	struct fast_chain *chain; /* for FAST_OP_CHAIN */
 
 	/* Lists every entry that matches; if exact, no other. May be NULL. */
 	struct fast_lookup *lookup;
@@ -86,6 +88,9 @@ struct fast_plan {
 	struct fast_access *access;	/* NULL if no verdicts can be had */
 	struct fast_question *question; /* the same attributes, for access */
 	bool bypasses_aclread;
+
+	bool has_chain;
+	uint64_t negated; /* the checked attributes of negated terms */
 
 	uint32_t terms;
 	const char *unindexed;
