@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import ldb_fast
 from ldb_fast.bench import api, sides
 from ldb_fast.bench.rows import CLIENTS, TARGETS
 from ldb_fast.bench.suites import access, load, soak
@@ -81,6 +82,17 @@ def test_every_company_row_has_stocks_answer_and_both_times(company_bed, tmp_pat
     assert "stock, CPU ms" in api.render(table)
     (tmp_path / "run.json").write_text(api.Run([table]).to_json())
     assert api.Run.load(tmp_path / "run.json").tables == [table]
+
+
+def test_the_hard_rows_have_stocks_answers_at_the_narrow_level(company_bed):
+    before = ldb_fast.counters(meter := company_bed.connect(fast=True))
+    (table,) = api.suites(company_bed, ["targets"], api.Plan(("scope",), samples=2, level="narrow"))
+    assert failures(table) == [] and table.title.endswith("at the narrow level")
+    assert ldb_fast.counters(meter)["narrowed_searches"] > before["narrowed_searches"]
+
+    (table,) = api.suites(company_bed, ["hard"], api.Plan(samples=2, budget=0, level="narrow"))
+    assert failures(table) == []
+    assert [row.hits for row in table.comparisons] == [0, 1, 1, 18, 0, 0, 1]
 
 
 def test_another_build_takes_the_place_of_stock(bed):

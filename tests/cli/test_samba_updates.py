@@ -223,8 +223,10 @@ def test_a_running_server_keeps_its_level_under_an_update(cli, site, path, updat
 
 def test_the_benchmark_runs_at_the_dcs_level(cli, path, update):
     command = ("bench", "-H", path, "--rows", "base")
-    assert "narrow level" in cli(*command, env=update(REWORDED)).stdout
+    env = update(REWORDED)
+    assert "narrow level" in cli(*command, env=env).stdout
     assert "narrow level" not in cli(*command).stdout
+    assert "full level" in cli(*command, "--level", "full", env=env).stdout
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ from .suites import (
     company,
     costs,
     day,
+    hard,
     load,
     openldap,
     own,
@@ -79,6 +80,7 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
     "company": company.run,
     "day": day.run,
     "big": big.run,
+    "hard": hard.run,
     "costs": costs.run,
     "writes": writes.run,
     "slapd": openldap.run,
@@ -90,7 +92,7 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
 }
 ON_PLAIN_FILES: dict[str, Callable[[Plan], Table]] = {"plain": shapes.plain, "soak": soak.run}
 SCALE = "scale"
-ON_A_COMPANY = ("company", "day", "big")
+ON_A_COMPANY = ("company", "day", "big", "hard")
 """The suites that need a `Company`."""
 AGAINST_A_BUILD = ("targets", "clients", "company", "day", "plain", "descriptors")
 """The suites that take `Plan.against`."""
@@ -101,6 +103,7 @@ SUITE_ROWS: dict[str, Sequence[str]] = {
     "company": company.NAMES,
     "day": day.NAMES,
     "big": big.NAMES,
+    "hard": hard.NAMES,
     "costs": costs.ROWS,
     "writes": writes.ROWS,
     "plain": list(PLAIN_ROWS),
@@ -160,6 +163,8 @@ def suites(
             raise BenchError(f"{name}: needs a second, larger DC; pass one")
         else:
             table = scale.run(bed, larger, plan)
+        if plan.level == "narrow" and name not in ON_PLAIN_FILES:
+            table.title += ", at the narrow level"
         table.seconds = time.monotonic() - began
         yield table if plan.against is None else sides.against_other_build(table, plan.against)
 
@@ -189,7 +194,7 @@ def own_rows(
         if pick_user and user is None:
             user = copy.ordinary_user()
         table = own.run(copy, plan or Plan(), user)
-        table.notes += copy.notes_on_level()
+        table.notes += copy.notes_on_level(plan.level if plan else None)
         return table
 
 
@@ -203,7 +208,7 @@ def searches(
     """Runs any searches on a copy of a database, which need not be enabled and is only read."""
     with Database.copy_of(url, configfile) as copy:
         table = replay.run(copy, queries, plan or Plan(), user)
-        table.notes += copy.notes_on_level()
+        table.notes += copy.notes_on_level(plan.level if plan else None)
         return table
 
 

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ldb_fast.lab.dc import BASE_DN
@@ -12,33 +13,44 @@ from ldb_fast.lab.reshaping import COMMON_TEXT, Reshaping
 
 from .query import BASE, ONE_LEVEL, SUBTREE, Query
 from .rows import BIT_AND, CHAIN, CONTACT, NAME, SSSD_USER
+from .sides import NEW_CONNECTION, NEW_TOKEN, OPEN, Caller
 
 _SCOPES = {BASE: "base", ONE_LEVEL: "one", SUBTREE: "sub"}
 _ATTRS = (NAME, NAME, CONTACT, SSSD_USER, ("*",), ("1.1",), ("member",), ("canonicalName",))
 _CLASSES = ("user", "person", "group", "contact", "organizationalUnit", "*")
+_CONNECTIONS = (OPEN, OPEN, OPEN, NEW_CONNECTION, NEW_TOKEN, NEW_TOKEN)
+
+CONFIDENTIAL_TERM = "(!(unixUserPassword=x))"
+LONG_VALUE = "x" * 200_000
+
+
+def many_chains(groups: Sequence[str], rng: random.Random) -> str:
+    terms = (f"(memberOf:{CHAIN}:={group})" for group in rng.choices(groups, k=200))
+    return f"(|{''.join(terms)})"
 
 
 @dataclass(frozen=True)
 class Case:
     number: int
-    caller: str
-    reconnects: bool
+    caller: Caller
     query: Query
 
     @classmethod
     def draw(cls, shape: Reshaping, seed: int, number: int) -> Case:
         """A case depends on its own number, and not on those before it."""
         rng = random.Random(f"case {seed} {number}")
-        caller = rng.choice(list(shape.callers))
-        return cls(number, caller, rng.random() < 0.25, _Draw(shape, rng, caller).query())
+        user = rng.choice(list(shape.callers))
+        caller = Caller(rng.choice(_CONNECTIONS), user, catalog=rng.random() < 0.2)
+        return cls(number, caller, _Draw(shape, rng, user).query())
 
     def __str__(self) -> str:
         query = self.query
-        connection = "a new connection each time" if self.reconnects else "an open connection"
         paging = f", in pages of {query.page_size}" if query.page_size else ""
+        order = f", sorted by {query.sort_by}" if query.sort_by else ""
+        expression = query.filter.replace(LONG_VALUE, f"<{len(LONG_VALUE):,} times x>")
         return (
-            f"as {self.caller}, on {connection}{paging}: -b '{query.base}' "
-            f"-s {_SCOPES[query.scope]} '{query.filter}' {' '.join(query.attrs)}"
+            f"{self.caller}{paging}{order}: -b '{query.base}' "
+            f"-s {_SCOPES[query.scope]} '{expression}' {' '.join(query.attrs)}"
         )
 
 
@@ -53,7 +65,9 @@ class _Draw:
         """Only a search that stock narrows by an index or a scope may walk nested groups."""
         rng = self._rng
         roll = rng.random()
-        if roll < 0.4:
+        if roll < 0.06:
+            base, scope, expression = BASE_DN, SUBTREE, self._large_filter()
+        elif roll < 0.4:
             base, scope = rng.choice((BASE_DN, self._container())), SUBTREE
             expression = f"(&{self._indexed_term()}{self._tree(2, chains=True)})"
         elif roll < 0.7:
@@ -66,7 +80,20 @@ class _Draw:
         if rng.random() < 0.03:
             base = f"OU=Gone,{base}"
         page_size = rng.choice((0, 0, 0, 0, 20, 1000))
-        return Query(base, expression, rng.choice(_ATTRS), scope, page_size)
+        sort_by = "name" if rng.random() < 0.1 else None
+        return Query(base, expression, rng.choice(_ATTRS), scope, page_size, sort_by)
+
+    def _large_filter(self) -> str:
+        """Its second term is costly to plan, and stock's index leaves an entry at most."""
+        rng = self._rng
+        name = rng.choice(("nobody", self._subject.name))
+        attribute = rng.choice(("sn", "mail", "description", "title"))
+        pattern = rng.choice(("{}", "{}*", "*{}*")).format(LONG_VALUE)
+        prefixes = "".join(f"(mail={self._person().mailbox}*)" for _ in range(200))
+        terms = [f"({attribute}={pattern})", f"(|{prefixes})"]
+        if name == "nobody":
+            terms.append(many_chains(self._shape.teams, rng))
+        return f"(&(sAMAccountName={name}){rng.choice(terms)})"
 
     def _tree(self, depth: int, *, chains: bool) -> str:
         rng = self._rng
@@ -119,6 +146,7 @@ class _Draw:
                 f"(userAccountControl:{BIT_AND}:={rng.choice((2, 512))})",
                 f"(whenChanged>={rng.choice((2000, 2099))}0101000000.0Z)",
                 f"(distinguishedName={self._entry()})",
+                rng.choice(("(title=zz)", "(title=z*)", "(!(title=*))", CONFIDENTIAL_TERM)),
                 rng.choice(("(member=bob)", "(uidNumber=bob)", "(memberOf=*x*)", "(noSuch=1)")),
             )
         )

@@ -161,8 +161,8 @@ class LdapClient:
 class ReconnectingClient:
     """Connects, binds and unbinds for each query, as a web application does."""
 
-    def __init__(self, uri: str, user: str, password: str) -> None:
-        self._connect = functools.partial(LdapClient, uri, user, password)
+    def __init__(self, connect: Callable[[], LdapClient]) -> None:
+        self._connect = connect
 
     def prepare(self, query: Query) -> Callable[[], Reply]:
         def run() -> Reply:

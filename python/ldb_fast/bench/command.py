@@ -53,6 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--without", type=_names, default=(), metavar="LIST", help="leave these modules out"
     )
     what.add_argument(
+        "--level",
+        choices=("narrow", "full"),
+        help="run ldb-fast at this level (default: full, or with -H the level of your DC)",
+    )
+    what.add_argument(
         "--against", metavar="DIR", help="time the ldb_fast.so in DIR in place of stock"
     )
     what.add_argument("--tries", type=_count, help="searches in the slow suite (default: 600)")

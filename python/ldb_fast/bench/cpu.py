@@ -6,13 +6,14 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import statistics
 import time
 from collections.abc import Callable, Sequence
 
 from ldb_fast.lab.dc import Server
 from ldb_fast.lab.process import Process, family
 
-from .clients import Client, Reply
+from .clients import Client, LdapClient, ReconnectingClient, Reply
 from .measure import Batch, run_batch
 from .query import Answer, Query
 from .results import BenchError
@@ -60,6 +61,25 @@ class CpuTimed:
         batch = run_batch(self._client, queries)
         spent = self._clock.read() - before
         return Batch(spent / len(queries), batch.answers, wall=batch.seconds)
+
+
+class FirstSearchTimed(ReconnectingClient):
+    """Gives each query a connection of its own, which is made and closed off the clock."""
+
+    def __init__(self, connect: Callable[[], LdapClient], server: Server) -> None:
+        super().__init__(connect)
+        self._server = server
+
+    def run_batch(self, queries: Sequence[Query]) -> Batch:
+        batches = []
+        for query in queries:
+            with contextlib.closing(self._connect()) as client:
+                batches.append(CpuTimed(client, self._server).run_batch([query]))
+        return Batch(
+            statistics.mean(batch.seconds for batch in batches),
+            [batch.answers[0] for batch in batches],
+            wall=statistics.mean(batch.wall or 0 for batch in batches),
+        )
 
 
 def _seconds(process: Process) -> float:

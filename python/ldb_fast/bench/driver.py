@@ -29,7 +29,7 @@ from .testbed import Testbed
 
 _DEFAULT_SUITES = ("targets", "clients", "company", "plain", "costs", "writes", "slapd")
 # Where --rows looks without --suite. The other suites repeat these suites' names.
-_SUITES_BY_ROW = ("targets", "clients", "company", "day", "big", "costs", "writes")
+_SUITES_BY_ROW = ("targets", "clients", "company", "day", "big", "hard", "costs", "writes")
 _FOR_GENERATED = (
     *("directory", "users", "groups", "backend", "keep", "larger"),
     *("suite", "against", "tries", "case"),
@@ -73,7 +73,11 @@ def _measure(args: argparse.Namespace, progress: ProgressLine) -> Iterator[Table
         args.rows, args.way, args.without, args.samples, args.budget, args.seed, progress.show
     )
     plan = dataclasses.replace(
-        plan, against=args.against, tries=args.tries or plan.tries, cases=args.case
+        plan,
+        against=args.against,
+        tries=args.tries or plan.tries,
+        cases=args.case,
+        level=args.level,
     )
     if args.url or args.configfile or args.replay or args.as_user:
         yield _on_own_database(args, plan)

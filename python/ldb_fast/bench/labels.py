@@ -93,6 +93,14 @@ LABELS = {
     "rename-ou": "renaming an OU of that group's members",
     "samr-large-dc": "adding, listing and deleting accounts over SAMR",
     "schema-modify": "changing the schema",
+    # Requests that are hard to speed up
+    "new-token-absent": "a new user tests an attribute that nobody has",
+    "new-token-terms": "a new user searches by surname and mail",
+    "new-token-login": "a new user finds one account",
+    "catalog-descriptors": "contacts with their own ACLs, from the catalog",
+    "many-chains": "an unknown name in any of 200 nested groups",
+    "long-value": "an account name, and a value of 200 KB",
+    "confidential-sorted": "a confidential term, paged and sorted",
     # Costs
     "build": "building the indexes",
 }

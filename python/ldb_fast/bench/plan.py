@@ -6,6 +6,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ldb_fast import levels
+from ldb_fast.reports import Level
+
 from .measure import Effort
 
 SKIP_MODULES = "ldb_fast:skip modules"
@@ -30,6 +33,8 @@ class Plan:
     """How many random searches the slow suite tries."""
     cases: tuple[int, ...] = ()
     """When set, the slow suite runs just the searches with these numbers."""
+    level: Level | None = None
+    """By default a generated DC has the full level, and a copy has its original's."""
 
     def wants(self, row: str, way: str | None = None) -> bool:
         if self.rows and row not in self.rows:
@@ -41,4 +46,13 @@ class Plan:
 
     @property
     def settings(self) -> dict[str, str]:
-        return {SKIP_MODULES: " ".join(self.without)} if self.without else {}
+        settings = {SKIP_MODULES: " ".join(self.without)} if self.without else {}
+        if self.level is not None:
+            name, _, value = levels.option(self.level).partition("=")
+            settings[name] = value
+        return settings
+
+    @property
+    def allows_fallbacks(self) -> bool:
+        """Whether it asks for a setup in which stock is meant to answer some searches."""
+        return bool(self.without) or self.level == "narrow"

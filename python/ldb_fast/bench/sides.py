@@ -6,17 +6,19 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import itertools
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import ldb_fast
+from ldb_fast.lab import newcomers
 from ldb_fast.lab.dc import Server
 from ldb_fast.lab.directory import READER
 
 from .clients import Client
-from .cpu import CpuTimed
+from .cpu import CpuTimed, FirstSearchTimed
 from .measure import Counted, Pair
 from .plan import Plan
 from .results import OTHER_BUILD, BenchError, Table
@@ -27,20 +29,48 @@ from .worker import Worker
 PLUGIN = "ldb_fast.so"
 
 
+OPEN = "an open connection"
+NEW_CONNECTION = "a new connection each time"
+"""The time includes connecting, binding and unbinding."""
+NEW_TOKEN = "the first search of a new user each time"
+"""The users are those of `lab.newcomers`, and only their searches are timed."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who sends searches over LDAP, and how."""
+
+    connection: str = OPEN
+    user: str = READER
+    catalog: bool = False
+
+    def __str__(self) -> str:
+        who = "" if self.connection == NEW_TOKEN else f" as {self.user}"
+        return f"{self.connection}{who}" + (", on the catalog's port" if self.catalog else "")
+
+
+ORDINARY = Caller()
+
+
 @dataclass(frozen=True)
 class Servers:
     baseline: Server
     ours: Server
     counters: Callable[[], Mapping[str, int]]
+    newcomers: Mapping[Server, Iterator[str]]
 
     def pair(self, user: str = READER) -> Pair:
         return Pair(LDAP, bind(self.baseline, user), bind(self.ours, user), self.counters)
 
-    def cpu_pair(self, user: str = READER, *, reconnects: bool = False) -> Pair:
-        """With `reconnects`, each search has a connection and a bind of its own."""
-
+    def cpu_pair(self, caller: Caller = ORDINARY) -> Pair:
         def client(server: Server) -> Client:
-            return CpuTimed(visitor(server, user) if reconnects else bind(server, user), server)
+            if caller.connection == NEW_TOKEN:
+                users = self.newcomers[server]
+                return FirstSearchTimed(
+                    lambda: bind(server, next(users), catalog=caller.catalog), server
+                )
+            connect = bind if caller.connection == OPEN else visitor
+            return CpuTimed(connect(server, caller.user, catalog=caller.catalog), server)
 
         return Pair(LDAP, client(self.baseline), client(self.ours), self.counters)
 
@@ -59,7 +89,9 @@ def servers(bed: Testbed, plan: Plan, users: Sequence[str] = (READER,)) -> Itera
             copy = stack.enter_context(bed.copy())
             _, env = stack.enter_context(other_build(copy, plan.against))
             baseline = stack.enter_context(copy.dc.serve(env=env))
-        yield Servers(baseline, ours, functools.partial(ldb_fast.counters, bed.connect(fast=True)))
+        counters = functools.partial(ldb_fast.counters, bed.connect(fast=True))
+        turns = {side: itertools.cycle(newcomers.names(bed.directory)) for side in (baseline, ours)}
+        yield Servers(baseline, ours, counters, turns)
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ from ldb_fast.database import Location, find
 from ldb_fast.lab import snapshot
 from ldb_fast.lab.dc import Dc, Server
 from ldb_fast.lab.directory import READER, USER_PASSWORD, Directory, principal
+from ldb_fast.reports import Level
 from ldb_fast.trial.sample import restricted_user
 
 from .clients import LdapClient, LocalClient, ReconnectingClient
@@ -47,12 +48,12 @@ def disabling(folder: str | os.PathLike[str]) -> Iterator[None]:
                 ldb_fast.disable(marker.with_suffix(""))
 
 
-def bind(server: Server, user: str = READER) -> LdapClient:
-    return LdapClient(server.uri, principal(user), USER_PASSWORD)
+def bind(server: Server, user: str = READER, *, catalog: bool = False) -> LdapClient:
+    return LdapClient(server.catalog_uri if catalog else server.uri, principal(user), USER_PASSWORD)
 
 
-def visitor(server: Server, user: str = READER) -> ReconnectingClient:
-    return ReconnectingClient(server.uri, principal(user), USER_PASSWORD)
+def visitor(server: Server, user: str = READER, *, catalog: bool = False) -> ReconnectingClient:
+    return ReconnectingClient(lambda: bind(server, user, catalog=catalog))
 
 
 @dataclass
@@ -77,7 +78,9 @@ class Database:
     def enable(self) -> None:
         ldb_fast.enable(self.url, self.configfile)
 
-    def notes_on_level(self) -> list[str]:
+    def notes_on_level(self, asked: Level | None) -> list[str]:
+        if asked is not None:
+            return [f"ldb-fast ran at the {asked} level, as --level asked."]
         if ldb_fast.status(self.url, self.configfile)["level"] != "narrow":
             return []
         return [

@@ -24,6 +24,7 @@ DOMAIN = "LAB"
 BASE_DN = "DC=lab,DC=example,DC=com"
 ADMIN_PASSWORD = "Lab.only-Passw0rd"
 LDAP_PORT = 389
+CATALOG_PORT = 3268
 
 # A Unix socket's path holds 107 bytes, and Samba binds private/ldap_priv/ldapi.
 _LONGEST_FOLDER = 107 - len("/private/ldap_priv/ldapi")
@@ -40,6 +41,10 @@ class Server:
     @property
     def uri(self) -> str:
         return f"ldap://{self.address}"
+
+    @property
+    def catalog_uri(self) -> str:
+        return f"{self.uri}:{CATALOG_PORT}"
 
     def pids(self) -> list[int]:
         """Returns the root process and its workers."""

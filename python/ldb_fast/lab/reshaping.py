@@ -11,7 +11,7 @@ from typing import TypeVar
 import ldb
 from samba.samdb import SamDB
 
-from . import acls
+from . import acls, newcomers
 from .company import harden
 from .dc import BASE_DN, Dc
 from .directory import (
@@ -51,6 +51,7 @@ class Reshaping:
 
     def __init__(self, directory: Directory, seed: str) -> None:
         self._rng = random.Random(f"reshaping {seed}")
+        self._directory = directory
         self._entries: list[Entry] = []
         self._changes: list[Change] = []
         self._hardened = self._rng.random() < 0.35
@@ -82,6 +83,7 @@ class Reshaping:
             harden(dc)
         with loading(dc, self._entries) as db:
             add_all(db, self._entries)
+            newcomers.add(db, self._directory)
             for change in self._changes:
                 change.apply(db)
 

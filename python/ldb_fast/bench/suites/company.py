@@ -21,6 +21,7 @@ from ..plan import Plan
 from ..query import ONE_LEVEL, Query
 from ..results import BenchError, Table
 from ..rows import CHAIN, CONTACT, NAME
+from ..sides import NEW_CONNECTION, OPEN, Caller
 from ..testbed import Testbed
 
 AS_IT_IS, HARDENED, HUGE = "", "hardened", "huge"
@@ -114,7 +115,7 @@ def run(bed: Testbed, plan: Plan) -> Table:
                 plan.notify(row.name)
                 found[row.name] = compare(
                     row.name,
-                    servers.cpu_pair(reconnects=row.reconnects),
+                    servers.cpu_pair(Caller(NEW_CONNECTION if row.reconnects else OPEN)),
                     row.queries(company, plan.seed),
                     plan.effort(_BUDGET),
                     path="any",

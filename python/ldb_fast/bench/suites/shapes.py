@@ -63,7 +63,7 @@ def compare_rows(
                     pairs[way],
                     queries,
                     plan.effort(budget),
-                    path="any" if plan.without else "fast",
+                    path="any" if plan.allows_fallbacks else "fast",
                 )
 
 
@@ -88,7 +88,7 @@ def plain(plan: Plan) -> Table:
                             pair,
                             queries,
                             plan.effort(),
-                            path="any" if plan.without else "fast",
+                            path="any" if plan.allows_fallbacks else "fast",
                         )
                     )
     return table

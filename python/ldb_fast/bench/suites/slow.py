@@ -14,6 +14,7 @@ import ldb
 
 from ldb_fast.lab import kept
 from ldb_fast.lab.reshaping import Reshaping
+from ldb_fast.reports import Level
 
 from .. import sides
 from ..cases import Case
@@ -43,7 +44,8 @@ def run(bed: Testbed, plan: Plan) -> Table:
         shapes[index] = shape = Reshaping(bed.directory, f"{plan.seed} {index}")
         cases = [Case.draw(shape, plan.seed, number) for number in chosen]
         with _reshaped(bed, shape, f"slow-{plan.seed}-{index}", keep=bool(plan.cases)) as copy:
-            found += _worst(copy, shape, cases, plan)
+            at_level = dataclasses.replace(plan, level=_level(plan, index))
+            found += _worst(copy, shape, cases, at_level)
     found.sort(key=lambda each: -_cost(each[1]))
     worst = found if plan.cases else found[:SHOWN]
 
@@ -52,12 +54,17 @@ def run(bed: Testbed, plan: Plan) -> Table:
     for case, row in worst:
         table.notes.append(f"{row.name}, directory {case.number // CASES_A_DIRECTORY}, {case}")
     for index in sorted({case.number // CASES_A_DIRECTORY for case, _ in worst}):
-        table.notes.append(f"directory {index}: {'; '.join(shapes[index].descriptions)}.")
+        changes = "; ".join(shapes[index].descriptions)
+        table.notes.append(f"directory {index}, at the {_level(plan, index)} level: {changes}.")
     table.notes.append(
         f"To run one again, give the same directory and --seed {plan.seed} --case NUMBER. "
         f"With --keep, its DC then stays in that folder, as slow-{plan.seed}-DIRECTORY."
     )
     return table
+
+
+def _level(plan: Plan, directory: int) -> Level:
+    return plan.level or ("narrow" if directory % 2 else "full")
 
 
 @contextlib.contextmanager
@@ -79,13 +86,13 @@ def _worst(bed: Testbed, shape: Reshaping, cases: Sequence[Case], plan: Plan) ->
         costs = {}
         for case in cases:
             plan.notify(f"trying case {case.number}")
-            costs[case] = _try(pair(case.caller, reconnects=case.reconnects), case)
+            costs[case] = _try(pair(case.caller), case)
         ranked = sorted(cases, key=costs.__getitem__, reverse=True)
         for case in ranked if plan.cases else [case for case in ranked[:SHOWN] if costs[case]]:
             plan.notify(f"measuring case {case.number}")
             row = compare(
                 f"case {case.number}",
-                pair(case.caller, reconnects=case.reconnects),
+                pair(case.caller),
                 itertools.repeat(case.query),
                 plan.effort(_BUDGET),
                 kind="cost",
