@@ -69,8 +69,8 @@ static struct ldb_module *make(TALLOC_CTX *mem_ctx,
 			       struct fast_session *session,
 			       const struct ldb_module_ops *ops)
 {
-	struct ldb_module *module = fast_boundary_module(
-		mem_ctx, session->ldb, ops, &session->folder.watch);
+	struct ldb_module *module =
+		ldb_module_new(mem_ctx, session->ldb, "struct ldb_module", ops);
 
 	if (module != NULL) {
 		ldb_module_set_private(module, session);

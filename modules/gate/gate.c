@@ -23,6 +23,7 @@
 #include "ldb-fast/request/replies.h"
 #include "ldb-fast/util/assert.h"
 #include "modules/gate/check.h"
+#include "modules/gate/mark.h"
 #include "modules/gate/report.h"
 
 /* A longer answer is worth a real lock, and is not held back. */
@@ -334,6 +335,9 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	uint64_t started = 0;
 	bool checked = false;
 
+	if (!fast_session_is_writing(session)) {
+		fast_mark_name(session, req);
+	}
 	if (fast_is_checking(session)) {
 		return fast_check_pass(session, req);
 	}
@@ -381,14 +385,16 @@ static int on_lock(struct ldb_module *module)
 
 	if (fast_lock_depth(session->lock) == 0 &&
 	    !fast_session_is_writing(session)) {
+		fast_registry_check();
 		fast_upkeep_refresh(session, false);
+		fast_mark_begin(session);
 		if (fast_can(session, FAST_CAN_DEFER_LOCK) &&
 		    !session->stack.incomplete &&
 		    fast_session_serves(session)) {
 			fast_lock_allow_deferral(session->lock);
 		}
 	}
-	return ldb_next_read_lock(module);
+	return fast_mark_end(session, ldb_next_read_lock(module));
 }
 
 static int on_unlock(struct ldb_module *module)
@@ -397,34 +403,55 @@ static int on_unlock(struct ldb_module *module)
 
 	/* Samba's modules have released it already. */
 	if (fast_lock_state(session->lock) == FAST_LOCK_LOST) {
-		return fast_lock_release(session->lock);
+		return fast_mark_end(session, fast_lock_release(session->lock));
 	}
-	return ldb_next_read_unlock(module);
+	return fast_mark_end(session, ldb_next_read_unlock(module));
 }
 
 static int on_start(struct ldb_module *module)
 {
 	struct fast_session *session = ldb_module_get_private(module);
-	int ret = fast_report_start(module);
+	int ret = LDB_SUCCESS;
 
+	fast_registry_check();
+	ret = fast_report_start(module);
 	/* After the lock, so that no build can begin unseen. */
 	if (ret == LDB_SUCCESS && fast_lock_depth(session->lock) == 0) {
 		fast_upkeep_refresh(session, session->folder.map == NULL);
+		fast_mark_begin(session);
 	}
 	return ret;
+}
+
+static int on_write(struct ldb_module *module, struct ldb_request *req)
+{
+	fast_mark_name(ldb_module_get_private(module), req);
+	return fast_report_write(module, req);
+}
+
+static int on_commit(struct ldb_module *module)
+{
+	return fast_mark_end(ldb_module_get_private(module),
+			     fast_report_commit(module));
+}
+
+static int on_cancel(struct ldb_module *module)
+{
+	return fast_mark_end(ldb_module_get_private(module),
+			     fast_report_cancel(module));
 }
 
 const struct ldb_module_ops fast_gate_ops = {
 	.name = "fast_gate",
 	.search = on_search,
-	.add = fast_report_write,
-	.modify = fast_report_write,
-	.del = fast_report_write,
-	.rename = fast_report_write,
-	.extended = fast_report_write,
+	.add = on_write,
+	.modify = on_write,
+	.del = on_write,
+	.rename = on_write,
+	.extended = on_write,
 	.start_transaction = on_start,
-	.end_transaction = fast_report_commit,
-	.del_transaction = fast_report_cancel,
+	.end_transaction = on_commit,
+	.del_transaction = on_cancel,
 	.read_lock = on_lock,
 	.read_unlock = on_unlock,
 };

@@ -2,8 +2,9 @@
 /* Keeps the store in step with writes: see maintain/sync.h. */
 #include "modules/modules.h"
 
+#include <signal.h>
+
 #include "ldb-fast/maintain/sync.h"
-#include "ldb-fast/maintain/upkeep.h"
 
 /* A caller may write from a reply, under a deferred lock. */
 static struct fast_file *acquire(struct ldb_module *module)
@@ -60,25 +61,61 @@ static int finish(struct fast_file *file, int ret, bool committed)
 	return ret;
 }
 
+static int prepare_store(struct ldb_module *module)
+{
+	fast_sync_prepare(ldb_module_get_private(module));
+	return LDB_SUCCESS;
+}
+
+static int commit_both(struct ldb_module *module)
+{
+	int ret = LDB_SUCCESS;
+
+	prepare_store(module);
+	ret = ldb_next_end_trans(module);
+	return finish(ldb_module_get_private(module), ret, ret == LDB_SUCCESS);
+}
+
+/*
+ * A death in either step costs the store, so Ctrl-C waits until it is done.
+ * Neither waits for a lock of stock's. SIGABRT is the watchdog's.
+ */
+static int run_to_its_end(int (*step)(struct ldb_module *module),
+			  struct ldb_module *module)
+{
+	const struct fast_file *file = ldb_module_get_private(module);
+	int ret = LDB_SUCCESS;
+	sigset_t held;
+	sigset_t before;
+
+	if (file->sync == NULL) {
+		return step(module);
+	}
+	sigfillset(&held);
+	sigdelset(&held, SIGABRT);
+	sigdelset(&held, SIGBUS);
+	sigdelset(&held, SIGSEGV);
+	pthread_sigmask(SIG_BLOCK, &held, &before);
+	ret = step(module);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return ret;
+}
+
 /* Stock cancels its transaction when it fails to prepare. */
 static int on_prepare(struct ldb_module *module)
 {
-	struct fast_file *file = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
-	fast_sync_prepare(file);
+	run_to_its_end(prepare_store, module);
 	ret = ldb_next_prepare_commit(module);
-	return ret == LDB_SUCCESS ? ret : finish(file, ret, false);
+	return ret == LDB_SUCCESS
+		       ? ret
+		       : finish(ldb_module_get_private(module), ret, false);
 }
 
 static int on_commit(struct ldb_module *module)
 {
-	struct fast_file *file = ldb_module_get_private(module);
-	int ret = LDB_SUCCESS;
-
-	fast_sync_prepare(file);
-	ret = ldb_next_end_trans(module);
-	return finish(file, ret, ret == LDB_SUCCESS);
+	return run_to_its_end(commit_both, module);
 }
 
 static int on_cancel(struct ldb_module *module)

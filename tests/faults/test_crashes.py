@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""A death inside ldb-fast is counted and costs the stores, and samba always starts."""
+"""Only a bug of ours switches ldb-fast off, a tool's death harms nobody, and samba starts."""
 
 import os
 import signal
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,103 +12,144 @@ import pytest
 from faults.rig import crashes, damage
 from faults.rig.actions import fault_outside, fork_idle_child
 from faults.rig.client import DiedError
-from faults.rig.crashes import SIGNALS, assert_served, crash_count
+from faults.rig.crashes import SIGNALS, assert_served, crash_count, server_like
 from faults.rig.fixtures import REPAIR
 from faults.rig.session import Session
-from faults.rig.site import assert_fast, assert_stock_answers
+from faults.rig.site import Site, assert_fast, assert_stock_answers
 from faults.rig.waiting import wait_until
-from ldb_fast.lab.directory import READER
 
 PAGE_SIZE_FIELD = 40
 WRITERS_MUTEX = 64
-LOGGED = "a process crashed or was killed inside ldb-fast"
+LOGGED = "a server process crashed or was killed during a request"
 
 
-def test_a_crash_in_an_upper_module_or_a_callback_is_counted(new_site):
-    """Takes turns between the two ways to die. tests/torture tries every place both ways."""
-    site = new_site("dc-tdb")
-    orders = crashes.Orders(site)
-    manager = site.client()
-    places = ("fast_gate", "fast_paged", "fast_operational", "fast_direct")
-    for number, place in enumerate(places):
-        how = list(SIGNALS)[number % 2]
-        with site.client(env=orders.env, user=READER) as victim:
-            victim.connect()
-            orders.give(place, how)
-            with pytest.raises(DiedError) as died:
-                victim.compare(crashes.SEARCHES)
-        assert died.value.args[0] == -SIGNALS[how], place
-        assert manager.call(crashes.count_and_forgive) == 1, place
+def stores(site):
+    return damage.files(site, "store")
+
+
+def assert_unharmed(site, before, crashed=0):
+    """Asserts that ldb-fast is on, with the same stores."""
+    status = site.admin("status")
+    assert (status["switched_off"], status["counters"]["crashes"]) == (None, crashed)
+    assert {part["state"] for part in status["partitions"]} == {"current"}
+    assert stores(site) == before
+
+
+def wait_until_stopped(pid):
+    status = Path(f"/proc/{pid}/status")
+    wait_until(lambda: "T (stopped)" in status.read_text(), "a stop")
 
 
 @pytest.mark.parametrize("how", SIGNALS)
-def test_a_crash_in_a_write_is_counted(new_site, how):
+@pytest.mark.parametrize("work", [Session.generation, Session.write])
+def test_a_servers_death_is_logged_once_and_costs_no_sound_store(new_site, work, how):
     site = new_site("plain-tdb")
-    orders = crashes.Orders(site)
-    with site.client(env=orders.env) as victim:
-        victim.connect()
-        orders.give("fast_index_sync", how)
-        with pytest.raises(DiedError) as died:
-            victim.write()
-    assert died.value.args[0] == -SIGNALS[how]
-    assert crash_count(site) == 1
-
-
-def test_a_crash_costs_the_store_and_is_logged_once(new_site):
-    site = new_site("plain-tdb")
+    orders, before = crashes.Orders(site), stores(site)
     bystander = site.client()
     assert_fast(bystander)
-    with site.client(build="testing") as victim:
+    with server_like(site, env=orders.env) as victim:
         victim.connect()
-        victim.inject("crash:1")
-        with pytest.raises(DiedError):
-            victim.generation()
+        orders.give("any", how)
+        with pytest.raises(DiedError) as died:
+            victim.call(work)
+    assert died.value.args[0] == -SIGNALS[how]
     damage.let_processes_look()
-    for client in (bystander, site.client()):
-        assert_stock_answers(client)
-    assert site.partition()["state"] == "damaged"
-    assert site.output().count(LOGGED) == 1
-    site.admin("reindex", if_needed=True)
     assert_fast(bystander)
+    assert_unharmed(site, before, crashed=1)
+    assert site.output().count(LOGGED) == 1
 
 
-@pytest.mark.parametrize("fault", [fault_outside])
-def test_a_crash_in_the_programs_own_code_is_not_counted(new_site, fault):
+def test_a_crash_between_requests_is_not_counted(new_site):
     site = new_site("plain-tdb")
-    victim = site.client()
+    victim = server_like(site)
+    victim.write()
     assert_fast(victim)
     with pytest.raises(DiedError) as died:
-        victim.call(fault)
+        victim.call(fault_outside)
     assert died.value.args[0] == -signal.SIGSEGV
     assert crash_count(site) == 0
 
 
-def test_a_process_that_stands_still_inside_is_alive_and_its_child_does_not_keep_it_so(new_site):
+def test_a_tools_death_by_any_signal_harms_nobody(new_site):
+    site = new_site("dc-tdb")
+    orders, before = crashes.Orders(site), stores(site)
+    bystander = server_like(site)
+    search = ["ldbsearch", "-H", site.path, "(cn=user1*)"]
+    check = ["samba-tool", "dbcheck", "-H", site.path, f"--configfile={site.configfile}"]
+    ends = [signal.SIGINT] * 3 + [signal.SIGTERM, signal.SIGKILL, signal.SIGSEGV]
+    for command, end in [(check, signal.SIGINT)] + [(search, end) for end in ends]:
+        orders.give("any", "stop")
+        with subprocess.Popen(
+            ["env", "--default-signal=INT", *command],
+            env=os.environ | orders.env,
+            stdout=subprocess.DEVNULL,
+        ) as tool:
+            wait_until_stopped(tool.pid)
+            tool.send_signal(end)
+            tool.send_signal(signal.SIGCONT)
+        assert tool.returncode < 0
+        damage.let_processes_look()
+        assert_fast(bystander)
+    assert_unharmed(site, before)
+
+
+def test_ctrl_c_between_the_two_commits_waits_for_the_second(new_site):
     site = new_site("plain-tdb")
+    before = stores(site)
     victim = site.client(build="testing")
+    victim.call(crashes.die_of_ctrl_c)
+    victim.write()
+    with victim.stalled(Session.write):
+        os.kill(victim.pid, signal.SIGINT)
+    with pytest.raises(DiedError) as died:
+        victim.result()
+    assert died.value.args[0] == -signal.SIGINT
+    assert site.client().generation() == 2
+    assert_unharmed(site, before)
+
+
+def mount_overlay(site):
+    """Puts all of the site on overlayfs, as in a container."""
+    upper, work = (Path(tempfile.mkdtemp(dir=site.folder.parent)) for _ in range(2))
+    layers = f"lowerdir={site.folder},upperdir={upper},workdir={work}"
+    site.namespace.run("mount", "-t", "overlay", "-o", layers, "overlay", site.folder)
+
+
+@pytest.mark.parametrize("overlay", [False, True])
+def test_a_server_that_stands_still_is_alive_and_its_child_does_not_keep_it_so(new_site, overlay):
+    """It is looked at from this pid namespace, and from one in which it can't be seen."""
+    site = new_site("plain-tdb", enable=False)
+    orders = crashes.Orders(site)
+    if overlay:
+        mount_overlay(site)
+    site.admin("enable")
+    victim = server_like(site, env=orders.env)
     victim.write()
     child = victim.call(fork_idle_child)
     try:
-        with victim.stalled(Session.write):
-            assert crash_count(site) == 0
-        victim.result()
-        victim.inject("crash:1")
+        site.namespace.run("touch", orders.folder / "any.stop")
+        victim.start(Session.generation)
+        wait_until_stopped(victim.pid)
+        site.namespace.run("unshare", "-pf", "--mount-proc", "ldbsearch", "-H", site.path)
+        assert crash_count(site) == 0
+        os.kill(victim.pid, signal.SIGKILL)
         with pytest.raises(DiedError):
-            victim.generation()
+            victim.result()
         assert crash_count(site) == 1
     finally:
         os.kill(child, signal.SIGKILL)
 
 
-def test_damage_that_crashes_lmdb_does_so_once(new_site):
+@pytest.mark.parametrize("new_client", [Site.client, server_like])
+def test_damage_that_crashes_lmdb_does_so_once(new_site, new_client):
     site = new_site("plain-tdb", entries=400)
     (store,) = damage.files(site, "store")
     damage.empty_branches(store)
     with pytest.raises(DiedError):
-        site.client().compare()
+        new_client(site).compare()
     for _ in range(2):
-        assert_stock_answers(site.client())
-    assert crash_count(site) == 1
+        assert_stock_answers(new_client(site))
+    assert crash_count(site) == (new_client is server_like)
     site.admin("reindex", if_needed=True)
     assert_fast(site.client())
 
@@ -124,7 +167,7 @@ def test_a_damaged_mutex_costs_one_crash_and_not_every_write(new_site):
     assert died.value.args[0] == -signal.SIGABRT
     later = site.client()
     assert later.write() == later.generation()
-    assert crash_count(site) == 1
+    assert site.partition()["state"] == "damaged"
 
 
 @pytest.mark.parametrize("model", ["single", "prefork"])
@@ -141,32 +184,58 @@ def test_samba_starts_on_stores_with_no_page_size(new_site, model):
     assert crash_count(site) == 0
 
 
-def test_sambas_root_process_opens_no_store_and_outlives_three_crashes(new_site):
+def serve(site, orders):
+    return site.dc.serve(env=orders.env, model="prefork", settings=crashes.PREFORK)
+
+
+def test_a_bug_of_ours_on_every_clients_request_costs_three_workers(new_site):
     site = new_site("dc-tdb")
     orders = crashes.Orders(site)
-    with site.dc.serve(env=orders.env, model="prefork", settings=crashes.PREFORK) as server:
+    with serve(site, orders) as server:
         assert ".store" not in Path(f"/proc/{server.pid}/maps").read_text()
-        for count, how in enumerate(["segv", "talloc", "segv"], 1):
-            assert_served(site, server)
-            orders.give("fast_acl_memo", how)
-            assert crashes.ask(site, server) is None
-            wait_until(lambda count=count: crash_count(site) == count, "the crash to be counted")
-        assert site.admin("status")["switched_off"] == "crashes"
+        assert_served(site, server)
+        orders.give_for_good("ours", "talloc")
         assert_served(site, server)
         assert server.pid in server.pids()
+    status = site.admin("status")
+    assert (status["switched_off"], status["counters"]["crashes"]) == ("crashes", 3)
+
+
+def test_a_bug_in_samba_is_counted_once(new_site):
+    site = new_site("dc-tdb")
+    orders, before = crashes.Orders(site), stores(site)
+    with serve(site, orders) as server:
+        for _ in range(4):
+            assert_served(site, server, crashes.SEARCHES[1:])
+            orders.give("client", "segv")
+            assert crashes.ask(site, server, crashes.SEARCHES[:1]) is None
+        assert_served(site, server)
+    assert_unharmed(site, before, crashed=1)
+
+
+def test_kills_of_busy_workers_leave_it_on(new_site):
+    site = new_site("dc-tdb")
+    orders, before = crashes.Orders(site), stores(site)
+    with serve(site, orders) as server:
+        for _ in range(4):
+            assert_served(site, server, crashes.SEARCHES * 2)
+            orders.give("ours", "kill")
+            assert crashes.ask(site, server) is None
+        assert_served(site, server)
+    assert_unharmed(site, before, crashed=4)
 
 
 def test_a_worker_that_dies_inside_as_samba_stops_is_not_counted(new_site):
     """A prefork master ends its workers with SIGKILL, wherever they are."""
     site = new_site("dc-tdb")
     orders = crashes.Orders(site)
-    with site.dc.serve(env=orders.env, model="prefork", settings=crashes.PREFORK) as server:
+    with serve(site, orders) as server:
         assert_served(site, server)
         # Or it would start another worker, which would notice while samba still ran.
         for pid in server.pids():
             if "master" in Path(f"/proc/{pid}/cmdline").read_text():
                 os.kill(pid, signal.SIGSTOP)
-        orders.give("fast_acl_memo", "segv")
+        orders.give("ours", "kill")
         assert crashes.ask(site, server) is None
         os.killpg(server.pid, signal.SIGKILL)
     assert crash_count(site) == 0

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from faults.rig import damage
+from faults.rig import crashes, damage
 from faults.rig.actions import deny_reading_mail
 from faults.rig.client import DiedError
 from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
@@ -26,11 +26,11 @@ def status_command(site):
 
 
 def crash(site):
-    with site.client(build="testing") as victim:
-        victim.connect()
+    """In the first request of a new connection, so that no request succeeds in between."""
+    with crashes.server_like(site, build="testing") as victim:
         victim.inject("crash:1")
         with pytest.raises(DiedError) as died:
-            victim.generation()
+            victim.compare()
     assert died.value.args[0] == -signal.SIGSEGV
 
 

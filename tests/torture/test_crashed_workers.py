@@ -1,28 +1,13 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""A real samba's worker crashed at every place of ours, and samba restarted under load."""
+"""A real samba, restarted under load."""
 
 import threading
 
 import pytest
 
 from faults.rig import crashes
-from faults.rig.crashes import assert_served, crash_count
+from faults.rig.crashes import crash_count
 from faults.rig.waiting import wait_until
-
-
-@pytest.mark.parametrize("how", crashes.SIGNALS)
-def test_a_crash_in_each_module_and_callback_is_counted(new_site, how):
-    site = new_site("dc-tdb")
-    orders = crashes.Orders(site)
-    manager = site.client()
-    with site.dc.serve(env=orders.env, model="prefork", settings=crashes.PREFORK) as server:
-        for place in crashes.MODULES:
-            assert_served(site, server)
-            orders.give(place, how)
-            assert crashes.ask(site, server) is None, place
-            wait_until(lambda: crash_count(site), f"the crash in {place} to be counted")
-            assert manager.call(crashes.count_and_forgive) == 1, place
-        assert_served(site, server)
 
 
 @pytest.mark.parametrize("model", ["single", "prefork"])

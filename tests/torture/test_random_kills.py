@@ -41,8 +41,6 @@ def test_kills_under_load(new_site, rng, report, kind, kills):
         if not clients[at].is_busy():
             pytest.fail(f"a client stopped by itself: {clients[at].result()}")
         clients[at].kill()
-        # Or the stores would be thrown away, where the test is that they stay sound.
-        site.forget_deaths()
         clients[at] = start(site, board, ROLES[at])
     reached = board.latest()
     wait_until(lambda: board.latest() > reached + 2, "the writers to go on")

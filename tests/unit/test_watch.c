@@ -1,148 +1,195 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Which deaths count as inside. Each victim is a child with its own slot. */
+/* Which deaths are found, and how they are judged. Each victim is a child. */
 #include "tests/unit/support.h"
 
-#include "ldb-fast/fault/boundary.h"
-#include "ldb-fast/stats/control.h"
+#include <fcntl.h>
+#include <limits.h>
 
-#define BOOT 1
+#include "ldb-fast/fault/watch.h"
+#include "ldb-fast/shm/segment.h"
 
-static struct fast_watch *open_watch(const struct scratch *scratch,
-				     uint64_t boot)
+#define KIND 7
+#define NOW 100000
+
+static struct fast_segment *mapped;
+
+static struct fast_watch *open_watch(const struct scratch *scratch)
 {
+	static struct fast_watch watch;
+	struct fast_segment *segment = NULL;
+	char path[PATH_MAX + 16];
+
+	(void)snprintf(path, sizeof(path), "%s/table", scratch->folder);
+	/* That of the parent, in a child. */
+	fast_watch_close(&watch);
+	require(fast_segment_open(path, sizeof(*watch.table), &scratch->owner,
+				  true, &segment) == 0);
+	fast_segment_close(mapped);
+	mapped = segment;
+	require(fast_watch_open(&watch, segment->base, path) == 0);
+	return &watch;
+}
+
+static struct fast_watch *serve(void *scratch)
+{
+	static char samba[] = "samba";
 	struct fast_watch *watch = NULL;
 
-	require(fast_watch_open(scratch->folder, &scratch->owner, boot,
-				&watch) == 0);
+	program_invocation_short_name = samba;
+	watch = open_watch(scratch);
+	fast_watch_mark(watch, 0, FAST_ANY_KIND);
+	fast_watch_mark(watch, FAST_ANY_KIND, KIND);
 	return watch;
 }
 
-static void die_inside(void *scratch)
+static void die_in_a_request(void *scratch)
 {
-	FAST_INSIDE(open_watch(scratch, BOOT), "test");
+	serve(scratch);
+	abort();
+}
 
+static void die_as_a_tool(void *scratch)
+{
+	fast_watch_mark(open_watch(scratch), 0, KIND);
 	abort();
 }
 
 static void die_afterwards(void *scratch)
 {
-	{
-		FAST_INSIDE(open_watch(scratch, BOOT), "test");
-	}
+	fast_watch_mark(serve(scratch), KIND, 0);
 	abort();
 }
 
-static void exit_inside(void *scratch)
+static void die_after_an_inner_request(void *scratch)
 {
-	FAST_INSIDE(open_watch(scratch, BOOT), "test");
+	struct fast_watch *watch = serve(scratch);
 
-	exit(0);
-}
-
-static void pass_through(void *watch, unsigned index)
-{
-	FAST_INSIDE(watch, "test");
-}
-
-static void die_after_other_threads_left(void *scratch)
-{
-	struct fast_watch *watch = open_watch(scratch, BOOT);
-	FAST_INSIDE(watch, "test");
-
-	threads_run(4, pass_through, watch);
+	fast_watch_mark(watch, 0, KIND);
+	fast_watch_mark(watch, KIND, 0);
 	abort();
 }
 
-static void die_on_an_inherited_watch(void *watch)
+static void die_on_a_closed_watch(void *scratch)
 {
-	FAST_INSIDE(watch, "test");
+	struct fast_watch *watch = open_watch(scratch);
 
+	fast_watch_close(watch);
+	fast_watch_mark(watch, 0, KIND);
 	abort();
 }
 
-static void outlive_a_child(void *scratch)
-{
-	child_run(die_on_an_inherited_watch, open_watch(scratch, BOOT));
-	abort();
-}
-
-static void test_only_a_death_inside_is_reported_and_once(void **state)
+static void test_only_a_death_in_a_request_is_reported_and_once(void **state)
 {
 	static const struct {
 		void (*end)(void *);
-		bool reported;
+		bool any;
+		uint32_t server;
 	} cases[] = {
-		{die_inside, true},	  {die_afterwards, false},
-		{exit_inside, false},	  {die_after_other_threads_left, true},
-		{outlive_a_child, false},
+		{die_in_a_request, true, KIND},
+		{die_as_a_tool, true, 0},
+		{die_afterwards, false, 0},
+		{die_after_an_inner_request, true, KIND},
+		{die_on_a_closed_watch, false, 0},
 	};
-	struct fast_watch *watch = open_watch(*state, BOOT);
+	struct fast_watch *watch = open_watch(*state);
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+		struct fast_deaths deaths;
+
 		(void)fflush(NULL);
 		child_run(cases[i].end, *state);
-		assert_int_equal(fast_watch_reap(watch), cases[i].reported);
-		assert_false(fast_watch_reap(watch));
+		deaths = fast_watch_reap(watch);
+		assert_int_equal(deaths.any, cases[i].any);
+		assert_int_equal(deaths.server, cases[i].server);
+		assert_false(fast_watch_reap(watch).any);
 	}
-	fast_watch_close(watch);
 }
 
-static void stop_inside(void *scratch)
+/* To close any descriptor of a file would drop a plain fcntl() lock. */
+static void stop_in_a_request(void *state)
 {
-	FAST_INSIDE(open_watch(scratch, BOOT), "test");
+	const struct scratch *scratch = state;
+	char path[PATH_MAX + 16];
 
-	closefrom(STDERR_FILENO + 1);
+	serve(state);
+	(void)snprintf(path, sizeof(path), "%s/table", scratch->folder);
+	require(close(open(path, O_RDWR)) == 0);
 	(void)raise(SIGSTOP);
 }
 
 static void test_those_who_die_together_count_once(void **state)
 {
-	struct fast_watch *watch = open_watch(*state, BOOT);
+	struct fast_watch *watch = open_watch(*state);
 	pid_t pids[3];
 
 	for (size_t i = 0; i < 3; i++) {
-		pids[i] = child_start(stop_inside, *state);
+		pids[i] = child_start(stop_in_a_request, *state);
 		assert_int_equal(waitpid(pids[i], NULL, WUNTRACED), pids[i]);
 	}
-	assert_false(fast_watch_reap(watch));
+	assert_false(fast_watch_reap(watch).any);
 	for (size_t i = 0; i < 3; i++) {
 		kill(pids[i], SIGKILL);
 		assert_int_equal(child_wait(pids[i]), -SIGKILL);
-		assert_int_equal(fast_watch_reap(watch), i == 0);
+		assert_int_equal(fast_watch_reap(watch).server != 0, i == 0);
 	}
-	fast_watch_close(watch);
 }
 
-static void test_a_reboot_is_no_crash(void **state)
+/*
+ * Plays requests, each a letter for its kind and then what it meets: '.'
+ * nothing, 'o' a bug of ours, 's' one of Samba's. Returns how many were played
+ * until ldb-fast was found guilty, or 0.
+ */
+static size_t play(const char *requests, uint64_t seconds_apart)
 {
-	struct fast_watch *watch = NULL;
+	struct fast_suspects suspects = {0};
 
-	assert_int_equal(child_run(die_inside, *state), -SIGABRT);
-	watch = open_watch(*state, BOOT + 1);
-	assert_false(fast_watch_reap(watch));
-	fast_watch_close(watch);
+	for (size_t i = 0; requests[2 * i] != '\0'; i++) {
+		const uint32_t kind = (uint32_t)requests[2 * i] << 8;
+		const char fate = requests[2 * i + 1];
+
+		if (fast_suspects_try_on_stock(&suspects, kind)) {
+			if (fate != 's') {
+				fast_suspects_survived(&suspects, kind, true);
+			}
+		} else if (fate == '.') {
+			fast_suspects_survived(&suspects, kind, false);
+		} else if (fast_suspects_add(&suspects, kind,
+					     NOW + i * seconds_apart) ==
+			   FAST_GUILTY) {
+			return i + 1;
+		}
+	}
+	return 0;
 }
 
-static void test_crashes_far_apart_do_not_add_up(void **state)
+static void test_a_bug_of_ours_is_found_guilty(void **state)
 {
-	static struct fast_control control;
+	/* On every request; on one kind; on some values of one kind. */
+	assert_int_equal(play("AoBoCo", 1), 3);
+	assert_int_equal(play("AoB.AoB.AoB.AoB.Ao", 1), 9);
+	assert_int_equal(play("AoA.A.AoA.A.AoA.A.AoA.A.AoA.A."
+			      "AoA.A.AoA.A.AoA.A.AoA.A.AoA.A.",
+			      1),
+			 28);
+}
 
-	for (unsigned i = 0; i < 5; i++) {
-		control.crash_time -= 3601;
-		assert_false(fast_control_note_crash(&control));
-	}
-	assert_false(fast_control_note_crash(&control));
-	assert_true(fast_control_note_crash(&control));
-	assert_int_equal(control.counters[FAST_CRASHES], 7);
+static void test_other_deaths_are_not(void **state)
+{
+	/* Samba's own bugs; kills, of one kind and of several; far apart. */
+	assert_int_equal(play("AsAsAsBsBsBsCsCsCsAsBsCsAsBsCs", 1), 0);
+	assert_int_equal(play("AoA.A.AoA.A.AoA.A.AoA.A.", 1), 0);
+	assert_int_equal(play("AoE.BoE.CoE.DoE.", 1), 0);
+	assert_int_equal(play("AoBoCoDo", 3601), 0);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		scratch_test(test_only_a_death_inside_is_reported_and_once),
+		scratch_test(
+			test_only_a_death_in_a_request_is_reported_and_once),
 		scratch_test(test_those_who_die_together_count_once),
-		scratch_test(test_a_reboot_is_no_crash),
-		cmocka_unit_test(test_crashes_far_apart_do_not_add_up),
+		cmocka_unit_test(test_a_bug_of_ours_is_found_guilty),
+		cmocka_unit_test(test_other_deaths_are_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

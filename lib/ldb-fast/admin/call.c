@@ -57,7 +57,6 @@ static void switch_on(struct fast_admin *admin)
 	}
 	control->rollout = admin->call->argument != NULL ? FAST_ROLLOUT_SHADOW
 							 : FAST_ROLLOUT_SERVE;
-	control->recent_crashes = 0;
 	ret = fast_session_switch_on(admin->session);
 	if (ret != 0) {
 		fast_admin_fail(admin, "%s: %s; check that folder",

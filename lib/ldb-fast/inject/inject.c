@@ -3,6 +3,7 @@
 
 #ifdef LDB_FAST_TESTING
 
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -76,28 +77,47 @@ bool fast_inject_count(enum fast_inject_kind kind)
 	return true;
 }
 
-static bool take_order(const char *folder, const char *place, const char *how)
+static bool take_order(const char *which, const char *how)
 {
+	const char *folder = getenv("LDB_FAST_TEST_CRASHES");
 	char path[PATH_MAX];
 
-	(void)snprintf(path, sizeof(path), "%s/%s.%s", folder, place, how);
-	return unlink(path) == 0;
+	if (folder == NULL) {
+		return false;
+	}
+	(void)snprintf(path, sizeof(path), "%s/%s.%s", folder, which, how);
+	return unlink(path) == 0 || errno == EISDIR;
 }
 
-void fast_inject_crash(const char *place)
+static void obey(const char *which)
 {
 	static char not_from_talloc[256];
-	const char *folder = getenv("LDB_FAST_TEST_CRASHES");
 
-	fast_inject_count(FAST_INJECT_CRASH);
-	if (folder == NULL) {
-		return;
-	}
-	if (take_order(folder, place, "segv")) {
+	if (take_order(which, "segv")) {
 		crash();
 	}
-	if (take_order(folder, place, "talloc")) {
+	if (take_order(which, "talloc")) {
 		talloc_free(not_from_talloc + sizeof(not_from_talloc) / 2);
+	}
+	if (take_order(which, "kill")) {
+		(void)raise(SIGKILL);
+	}
+	if (take_order(which, "stop")) {
+		(void)raise(SIGSTOP);
+	}
+}
+
+void fast_inject_crash(bool from_client, bool is_on)
+{
+	if (from_client) {
+		obey("client");
+	}
+	if (from_client && is_on) {
+		obey("ours");
+	}
+	if (is_on) {
+		fast_inject_count(FAST_INJECT_CRASH);
+		obey("any");
 	}
 }
 

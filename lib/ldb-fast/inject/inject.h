@@ -9,16 +9,20 @@
  *   heap           a library fails to allocate for us: see wrap.c
  *   stall          the process stops, until it is sent SIGCONT
  *   kill           the process dies of SIGKILL
- *   crash          the process faults with SIGSEGV, as it enters our code
+ *   crash          the process faults with SIGSEGV, as a request begins
  *
  * A call that fires prints "ldb-fast: injected <kind>" on stderr, so a test
  * that raises N knows when it has passed the end. A call that sees a new value
  * of the variable restarts the count. Threads share the count.
  *
- * LDB_FAST_TEST_CRASHES=<folder> crashes a server at a chosen moment. The next
- * process to enter a place (see boundary.h) for which the folder holds a file
- * <place>.segv or <place>.talloc removes that file, and faults or makes talloc
- * abort.
+ * LDB_FAST_TEST_CRASHES=<folder> ends a program at a chosen moment. The next
+ * request to find a file <which>.<how> there removes it, and obeys. A folder of
+ * that name stays, and is obeyed every time.
+ *
+ *   which   client   an LDAP client's, as a bug in Samba would
+ *           ours     the same while ldb-fast is on, as a bug of ours would
+ *           any      anybody's, while ldb-fast is on
+ *   how     segv, talloc (which aborts), kill, or stop (until SIGCONT)
  *
  * LDB_FAST_TEST_IMPATIENT=1 gives the watchdog a second in place of a minute.
  */
@@ -49,15 +53,16 @@ static inline bool fast_inject(enum fast_inject_kind kind)
 #endif
 }
 
-/* What fast_inject_at() calls in a testing build. Absent from any other. */
-void fast_inject_crash(const char *place);
+/* What fast_inject_request() calls. Only a testing build has it. */
+void fast_inject_crash(bool from_client, bool is_on);
 
-static inline void fast_inject_at(const char *place)
+static inline void fast_inject_request(bool from_client, bool is_on)
 {
 #ifdef LDB_FAST_TESTING
-	fast_inject_crash(place);
+	fast_inject_crash(from_client, is_on);
 #else
-	(void)place;
+	(void)from_client;
+	(void)is_on;
 #endif
 }
 

@@ -224,6 +224,15 @@ static int update_store(struct fast_file *file)
 	return sync->state == FAST_STATE_CURRENT ? apply(file) : ESTALE;
 }
 
+static void note_updating(const struct fast_file *file, bool updating)
+{
+	struct fast_control_map *map = file->session->folder.map;
+
+	if (map != NULL) {
+		fast_watch_updating(&map->watch, updating);
+	}
+}
+
 static void mark_commit(const struct fast_file *file)
 {
 	struct fast_slot *slot = fast_file_slot(file);
@@ -268,7 +277,9 @@ void fast_sync_prepare(struct fast_file *file)
 	sync->prepared = true;
 	fast_inject(FAST_INJECT_KILL);
 	if (!sync->rebuild) {
+		note_updating(file, true);
 		ret = update_store(file);
+		note_updating(file, false);
 		sync->rebuild =
 			new_schema && (sync->state == FAST_STATE_OTHER_SCHEMA ||
 				       sync->state == FAST_STATE_OUTDATED);
@@ -341,7 +352,9 @@ static enum fast_state commit(struct fast_file *file,
 	const bool complete = update->meta.complete;
 
 	update->meta.modified = fast_backend_modified(&file->backend);
+	note_updating(file, true);
 	file->error = fast_update_commit(update);
+	note_updating(file, false);
 	if (file->error != 0) {
 		return FAST_STATE_STALE;
 	}

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ldb-fast/maintain/build.h"
+#include "ldb-fast/maintain/crashes.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/maintain/repair.h"
 #include "ldb-fast/maintain/shortage.h"
@@ -19,24 +20,9 @@
 #define COMMIT_WINDOW 2000000000U
 #define COMMIT_WAIT_STEP_US 100
 
-static void notice_crashes(struct fast_session *session)
-{
-	if (session->folder.map == NULL ||
-	    !fast_watch_reap(session->folder.watch)) {
-		return;
-	}
-	ldb_debug(session->ldb, LDB_DEBUG_FATAL,
-		  "ldb-fast: %s: a process crashed or was killed inside "
-		  "ldb-fast; stock answers until the indexes are built again",
-		  session->path);
-	if (fast_control_note_crash(session->folder.map->control)) {
-		fast_session_switch_off(session, FAST_OFF_CRASHES);
-	}
-}
-
 void fast_upkeep_start(struct fast_session *session)
 {
-	notice_crashes(session);
+	fast_crashes_notice(session);
 	session->folder.next_refresh =
 		fast_clock(CLOCK_MONOTONIC_COARSE) + REFRESH_WHILE_ON;
 }
@@ -86,7 +72,7 @@ void fast_upkeep_refresh(struct fast_session *session, bool now)
 			fast_folder_enter(session);
 		}
 	}
-	notice_crashes(session);
+	fast_crashes_notice(session);
 	for (struct fast_file *file = session->files; file != NULL;
 	     file = file->next) {
 		tidy(file);
@@ -174,6 +160,8 @@ void fast_upkeep_report(struct fast_file *file, enum fast_state state)
 	struct fast_session *session = file->session;
 	struct fast_slot *slot = fast_file_slot(file);
 
+	session->folder.mark.lacked_store |=
+		state != FAST_STATE_CURRENT && state != FAST_STATE_UNKNOWN;
 	fast_upkeep_contain(file, state);
 	if (file->newly_opened) {
 		apply_settings(file);

@@ -117,30 +117,6 @@ static bool make_folder(const struct fast_session *session, char *path,
 		lchown(path, session->owner.uid, session->owner.gid) == 0);
 }
 
-static int release_watch(struct fast_watch **kept)
-{
-	fast_watch_close(*kept);
-	return 0;
-}
-
-/*
- * The context keeps each watch until its own end, since a frame further up the
- * stack may name the one of a folder that it has left.
- */
-static bool open_watch(struct fast_session *session)
-{
-	struct fast_watch **kept = talloc(session, struct fast_watch *);
-
-	if (kept == NULL || fast_watch_open(session->folder.memory,
-					    &session->owner, 1, kept) != 0) {
-		talloc_free(kept);
-		return false;
-	}
-	talloc_set_destructor(kept, release_watch);
-	session->folder.watch = *kept;
-	return true;
-}
-
 static bool has_directory(const struct fast_session *session)
 {
 	const struct fast_folder *folder = &session->folder;
@@ -223,17 +199,21 @@ void fast_folder_enter(struct fast_session *session)
 	/* First, so that status never finds the control file without it. */
 	fast_label_show(session);
 	session->folder.error = map_control(session);
-	/* Unwatched, a process could crash on the same store for ever. */
-	if (session->folder.map != NULL && !open_watch(session)) {
-		fast_control_map_close(session->folder.map);
-		session->folder.map = NULL;
-		session->folder.error = ENOSPC;
-	}
 	if (session->folder.map != NULL) {
 		fast_session_recall_switch(session);
 		fast_upgrade(session);
 	}
 	fast_session_follow_enable(session);
+}
+
+void fast_folder_unmark(struct fast_session *session)
+{
+	struct fast_folder *folder = &session->folder;
+
+	if (folder->map != NULL && !folder->mark.for_stock) {
+		fast_watch_mark(&folder->map->watch, folder->mark.kind, 0);
+	}
+	folder->mark = (struct fast_mark){0};
 }
 
 void fast_folder_leave(struct fast_session *session)
@@ -242,9 +222,9 @@ void fast_folder_leave(struct fast_session *session)
 	     file = file->next) {
 		fast_store_close(file);
 	}
+	fast_folder_unmark(session);
 	fast_control_map_close(session->folder.map);
 	session->folder.map = NULL;
-	session->folder.watch = NULL;
 	fast_label_remove(session);
 	TALLOC_FREE(session->folder.directory);
 	TALLOC_FREE(session->folder.tmpfs);
@@ -256,6 +236,5 @@ void fast_folder_leave(struct fast_session *session)
 bool fast_folder_is_lost(const struct fast_session *session)
 {
 	return fast_control_map_is_lost(session->folder.map) ||
-	       fast_watch_is_lost(session->folder.watch) ||
 	       !(session->forced || fast_marker_exists(session->path));
 }

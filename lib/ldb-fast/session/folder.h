@@ -21,4 +21,7 @@ void fast_folder_leave(struct fast_session *session);
 /* Whether it was removed, or the database disabled. Makes system calls. */
 bool fast_folder_is_lost(const struct fast_session *session);
 
+/* Takes back the mark of the request under way, if there is one. */
+void fast_folder_unmark(struct fast_session *session);
+
 #endif

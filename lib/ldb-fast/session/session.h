@@ -8,7 +8,6 @@
 #ifndef LDB_FAST_SESSION_SESSION_H
 #define LDB_FAST_SESSION_SESSION_H
 
-#include "ldb-fast/fault/boundary.h"
 #include "ldb-fast/samba/code.h"
 #include "ldb-fast/session/lock.h"
 #include "ldb-fast/session/settings.h"
@@ -82,7 +81,12 @@ struct fast_folder {
 	char *configfile;
 	char *accepted; /* from the marker */
 	struct fast_control_map *map;
-	struct fast_watch *watch;
+	/* Of the request under way, or all zeroes: see fault/suspects.h. */
+	struct fast_mark {
+		uint32_t kind;
+		bool for_stock;	   /* it runs unmarked, as if we were off */
+		bool lacked_store; /* so surviving it proves nothing */
+	} mark;
 	struct fast_handle *label; /* see label.h */
 	struct fast_handle *level_label;
 	bool shadow;	 /* the marker asks for it */
@@ -150,7 +154,7 @@ static inline bool fast_can(const struct fast_session *session,
 /* Whether derived data is to be used and kept up. */
 static inline bool fast_session_is_on(const struct fast_session *session)
 {
-	return session->folder.map != NULL &&
+	return session->folder.map != NULL && !session->folder.mark.for_stock &&
 	       session->folder.map->control->switched == FAST_SWITCHED_ON;
 }
 

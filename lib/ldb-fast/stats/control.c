@@ -16,10 +16,7 @@
  */
 #define CONTROL_FORMAT 2
 #define TOP_FORMAT 3
-#define CONTROL_SIZE 4096
-
-#define CRASH_LIMIT 3
-#define CRASH_MEMORY 3600 /* seconds */
+#define CONTROL_SIZE 40960
 
 _Static_assert(sizeof(struct fast_control) <= CONTROL_SIZE, "it must fit");
 _Static_assert(FAST_COUNTERS <= 32 && FAST_FALLBACKS <= 32, "so must they");
@@ -120,8 +117,14 @@ static void close_map(struct fast_handle *handle)
 	if (map->top != NULL) {
 		fast_top_close(map->top);
 	}
+	fast_watch_close(&map->watch);
 	fast_segment_close(map->segment);
 	free(map);
+}
+
+static void leave_watch(struct fast_handle *handle)
+{
+	fast_watch_close(&((struct fast_control_map *)handle)->watch);
 }
 
 static void check_shared(struct fast_handle *handle)
@@ -146,10 +149,16 @@ static int map_control(const char *path, const struct fast_owner *owner,
 	if (!atomic_compare_exchange_strong(&map->control->format, &format,
 					    CONTROL_FORMAT) &&
 	    format != CONTROL_FORMAT) {
-		fast_segment_close(map->segment);
-		return ERANGE;
+		ret = ERANGE;
+	} else {
+		/* Unwatched, processes could crash on one store for ever. */
+		ret = fast_watch_open(&map->watch, &map->control->processes,
+				      path);
 	}
-	return 0;
+	if (ret != 0) {
+		fast_segment_close(map->segment);
+	}
+	return ret;
 }
 
 static int open_map(const char *path, const void *argument,
@@ -184,6 +193,7 @@ static int open_map(const char *path, const void *argument,
 	}
 	map->handle.close = close_map;
 	map->handle.check = check_shared;
+	map->handle.forked = leave_watch;
 	*out = &map->handle;
 	return 0;
 }
@@ -222,21 +232,6 @@ int fast_control_map_open(const char *directory, const struct fast_owner *owner,
 void fast_control_map_close(struct fast_control_map *map)
 {
 	fast_registry_put((struct fast_handle *)map, false);
-}
-
-bool fast_control_note_crash(struct fast_control *control)
-{
-	const uint64_t now = (uint64_t)time(NULL);
-	const uint64_t last = atomic_exchange(&control->crash_time, now);
-
-	for (size_t i = 0; i < FAST_FILES_MAX; i++) {
-		control->slots[i].damaged = control->slots[i].epoch;
-	}
-	control->counters[FAST_CRASHES]++;
-	if (now - last > CRASH_MEMORY) {
-		control->recent_crashes = 0;
-	}
-	return ++control->recent_crashes >= CRASH_LIMIT;
 }
 
 void fast_control_note_saving(struct fast_control *control, uint64_t one_in,

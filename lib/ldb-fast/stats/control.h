@@ -12,6 +12,7 @@
 
 #include <stdatomic.h>
 
+#include "ldb-fast/fault/watch.h"
 #include "ldb-fast/shm/segment.h"
 #include "ldb-fast/stats/top.h"
 #include "ldb-fast/util/registry.h"
@@ -118,15 +119,14 @@ struct fast_control {
 	_Atomic uint64_t repair_time;
 	_Atomic uint64_t repair_pause;
 	_Atomic uint64_t sampled;
-	_Atomic uint64_t crash_time;
-	_Atomic uint64_t recent_crashes;
 	_Atomic uint64_t rollout;
+	_Atomic uint64_t reset_time; /* of the counters, or 0 */
 	_Alignas(64) _Atomic uint64_t counters[32];
 	_Atomic uint64_t fallbacks[32];
 	struct fast_slot slots[FAST_FILES_MAX];
 	struct fast_shortage shortages[FAST_FILES_MAX];
 	struct fast_saving saving;
-	_Atomic uint64_t reset_time; /* of the counters, or 0 */
+	struct fast_watch_table processes;
 };
 
 /* The process's mapping of one folder's shared files. */
@@ -134,6 +134,7 @@ struct fast_control_map {
 	struct fast_handle handle;
 	struct fast_segment *segment;
 	struct fast_control *control;
+	struct fast_watch watch;
 	struct fast_top *top; /* may be NULL */
 };
 
@@ -147,12 +148,6 @@ bool fast_control_map_is_lost(struct fast_control_map *map);
 /* Finds or claims the slot for a name. NULL when all are taken. */
 struct fast_slot *fast_control_slot(struct fast_control *control,
 				    uint64_t name);
-
-/*
- * Counts a death inside ldb-fast, and marks every store as damaged, since any
- * may be the cause. True if it is the third, each within an hour of the last.
- */
-bool fast_control_note_crash(struct fast_control *control);
 
 /* Adds a search that was timed both ways, as one in every one_in is. */
 void fast_control_note_saving(struct fast_control *control, uint64_t one_in,

@@ -30,7 +30,11 @@ static void unlock(void)
 
 static void forked(void)
 {
-	handles = NULL;
+	for (; handles != NULL; handles = handles->next) {
+		if (handles->forked != NULL) {
+			handles->forked(handles);
+		}
+	}
 	fork_generation++;
 	unlock();
 }

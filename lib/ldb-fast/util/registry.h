@@ -20,7 +20,8 @@ struct fast_handle {
 	unsigned fork_generation;
 	bool retired;
 	void (*close)(struct fast_handle *handle);
-	void (*check)(struct fast_handle *handle); /* may be NULL */
+	void (*check)(struct fast_handle *handle);  /* may be NULL */
+	void (*forked)(struct fast_handle *handle); /* in the child; the same */
 };
 
 /* Sets *out, with its close function, or returns an error number. */

@@ -63,16 +63,14 @@ def fault_outside(_session):
     ctypes.string_at(0)
 
 
-def fault_in_callback(session):
-    """Faults in the program's own code, while a frame of ours is further up the stack."""
-    session.admin("reindex", progress=lambda *_: ctypes.string_at(0))
-
-
 def fork_idle_child(_session):
     """Returns the pid of a child that ends by itself within a minute."""
     pid = os.fork()
     if pid == 0:
-        os.closerange(0, 1024)
+        # Only the pipes to pytest: any other descriptor stays open, as in a server's child.
+        for name in os.listdir("/proc/self/fd"):
+            if os.path.realpath(f"/proc/self/fd/{name}").endswith("]"):
+                os.close(int(name))
         time.sleep(60)
         os._exit(0)
     return pid

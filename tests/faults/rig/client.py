@@ -59,6 +59,7 @@ class Client:
         arguments = (theirs, session, log, os.environ | env, holder)
         self._process = _forks().Process(target=_serve, args=arguments, daemon=True)
         self._process.start()
+        self.pid = self._process.pid
         theirs.close()
 
     def __getattr__(self, name):

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Crashing a DC's process at a named place in the testing build."""
+"""Ending a process during a request, in the testing build: see inject/inject.h."""
 
 import contextlib
+import ctypes
 import signal
 
 import ldap
 
-from ldb_fast import plugin
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER
 from support.answers import BASE, SUB, Search, entries_difference
@@ -16,14 +16,8 @@ from .client import modules
 from .waiting import wait_until
 from .workload import ANCHOR
 
-SIGNALS = {"segv": signal.SIGSEGV, "talloc": signal.SIGABRT}
-MODULES = (
-    *("fast_gate", "fast_paged", "fast_acl_memo", "fast_acl_tap", "fast_operational"),
-    *("fast_lazy_lock", "fast_attr_prune", "fast_scope_filter", "fast_entry_cache"),
-    *("fast_index_filter", "fast_answer", "fast_direct", "fast_route", "fast_sorted"),
-)
+SIGNALS = {"segv": signal.SIGSEGV, "talloc": signal.SIGABRT, "kill": signal.SIGKILL}
 
-# Made by a user whose access is checked, these reach every place above.
 SEARCHES = (
     Search(ANCHOR, BASE, attrs=("mail", "canonicalName")),
     Search(BASE_DN, SUB, "(cn=user1*)", ("mail",), page_size=5),
@@ -31,31 +25,41 @@ SEARCHES = (
 )
 
 PREFORK = {"prefork children": "1", "prefork backoff increment": "0"}
+_SAMBA = b"samba"
 
 
 class Orders:
-    """The next process to reach a place that has an order crashes there."""
+    """The next request that an order names obeys it."""
 
     def __init__(self, site):
         self.folder = site.folder / "crashes"
         self.folder.mkdir()
         self.env = modules("testing") | {"LDB_FAST_TEST_CRASHES": str(self.folder)}
 
-    def give(self, place, how):
-        (self.folder / f"{place}.{how}").touch()
+    def give(self, which, how):
+        (self.folder / f"{which}.{how}").touch()
+
+    def give_for_good(self, which, how):
+        (self.folder / f"{which}.{how}").mkdir()
+
+
+def pose_as_server(_session):
+    """Gives a client samba's name. It must not have opened the database yet."""
+    ctypes.c_char_p.in_dll(ctypes.CDLL(None), "program_invocation_short_name").value = _SAMBA
+
+
+def die_of_ctrl_c(_session):
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def server_like(site, **arguments):
+    client = site.client(**arguments)
+    client.call(pose_as_server)
+    return client
 
 
 def crash_count(site):
     return site.admin("status")["counters"]["crashes"]
-
-
-def count_and_forgive(session):
-    """Returns the count of crashes, sets it back, and leaves every store current."""
-    count = plugin.ask(session.db, "status")["counters"]["crashes"]
-    plugin.ask(session.db, "counters-reset")
-    plugin.ask(session.db, "switch-on")
-    plugin.ask(session.db, "reindex", "if-needed")
-    return count
 
 
 def ask(site, server, searches=SEARCHES):
@@ -70,11 +74,11 @@ def ask(site, server, searches=SEARCHES):
     return None
 
 
-def assert_served(site, server):
+def assert_served(site, server, searches=SEARCHES):
     """Waits for the server to answer, and compares its entries with stock's."""
-    answers = wait_until(lambda: ask(site, server), "an answer")
+    answers = wait_until(lambda: ask(site, server, searches), "an answer")
     with site.client(user=READER) as stock:
-        for search, answer in zip(SEARCHES, answers, strict=True):
+        for search, answer in zip(searches, answers, strict=True):
             expected = stock.ask(search, fast=False).entries
             assert expected
             assert entries_difference(expected, answer.entries) is None

@@ -11,7 +11,7 @@ from .site import assert_fast, wait_until_fast, was_fast
 PAGE = 4096
 # A process looks for deaths and short files this often, in seconds.
 LOOK_INTERVAL = 0.25
-FILES = ("store", "store-lock", "cache", "control", "top", "processes")
+FILES = ("store", "store-lock", "cache", "control", "top")
 
 
 def files(site, kind):

@@ -124,10 +124,6 @@ class Site:
         partitions = self.admin("status")["partitions"]
         return next(part for part in partitions if part["path"] == str(self.data_file))
 
-    def forget_deaths(self):
-        """Removes the record of who died inside, so that a test goes on with the same stores."""
-        (self.derived / "processes").unlink(missing_ok=True)
-
     def assert_sound(self):
         """Asserts that every store is current, and agrees with the database."""
         report = self.admin("verify")

@@ -129,8 +129,6 @@ def kills(site, work, numbers=None):
                 except DiedError as died:
                     ending = died.args
                 assert ending[0] == -signal.SIGKILL, ending
-            # Others use the store until they notice the death, so it must be sound by itself.
-            site.forget_deaths()
             survivor.call(_after_fault)
             moves.append(survivor.generation() - before if work is writing else 0)
             # No lock was left behind.
