@@ -269,5 +269,6 @@ def python_package(bld):
     bld.install_files(package, files, cwd=sources, relative_trick=True)
     for section in "15":
         bld.install_files(f"${{MANDIR}}/man{section}", bld.path.ant_glob(f"man/*.{section}"))
+    bld.install_files("${DATADIR}/ldb-fast", bld.path.ant_glob("monitoring/*"))
     completion = bld.path.ant_glob("completion/*")
     bld.install_files("${DATADIR}/bash-completion/completions", completion)

@@ -36,6 +36,7 @@ def accept(
         enabled = marker.read(found.path)
         if enabled is None:
             raise Error(connection.not_enabled(found.path))
+        report["changed"] = not set(report["code"]) <= set((enabled.accepted or "").split())
         earlier = [name for name in (enabled.accepted or "").split() if name not in report["code"]]
         names = [*earlier, *report["code"]][-_NAMES_KEPT:]
         marker.write(dataclasses.replace(enabled, accepted=" ".join(names)))

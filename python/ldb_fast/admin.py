@@ -12,7 +12,7 @@ from ._native import Error
 from .database import Database, Location
 from .marker import Marker
 from .plugin import Progress
-from .reports import Reindexed, Verified
+from .reports import Enabled, Reindexed, Verified
 
 
 def enable(
@@ -21,7 +21,7 @@ def enable(
     progress: Progress | None = None,
     *,
     shadow: bool = False,
-) -> Reindexed:
+) -> Enabled:
     """Enables a database and builds what is missing. A first try that fails leaves nothing.
 
     It also clears a switch-off. A server that is already running needs one restart.
@@ -43,6 +43,7 @@ def enable(
             if wanted != earlier:
                 marker.write(wanted)
             db = connection.open_to_switch(found)
+            changed = wanted != earlier or bool(plugin.ask(db, "status")["switched_off"])
             plugin.ask(db, "switch-on", "shadow" if shadow else None)
             built: Reindexed = plugin.ask(db, "reindex", "if-needed", progress)
         except BaseException:
@@ -50,7 +51,7 @@ def enable(
                 with contextlib.suppress(OSError, Error):
                     _take_down(found.path, found)
             raise
-    return built
+    return {"partitions": built["partitions"], "changed": changed}
 
 
 def disable(url: Location = None, configfile: Location = None) -> bool:

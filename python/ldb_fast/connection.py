@@ -141,15 +141,19 @@ def _open_dc(path: Path, config: Config, options: Sequence[str], user: str | Non
     system = open_as(auth.system_session())
     if user is None:
         return system
-    # The groups that an LDAP bind gives.
+    return open_as(session_of(system, dn=find_user(system, user)))
+
+
+def session_of(db: Any, **who: str) -> Any:
+    """Takes a SamDB, and a `dn` or a `principal`. Returns the session of that user's LDAP bind."""
+    from samba import auth
+
     flags = (
         auth.AUTH_SESSION_INFO_DEFAULT_GROUPS
         | auth.AUTH_SESSION_INFO_AUTHENTICATED
         | auth.AUTH_SESSION_INFO_SIMPLE_PRIVILEGES
     )
-    dn = find_user(system, user)
-    session = auth.user_session(system, lp_ctx=config.loadparm, dn=dn, session_info_flags=flags)
-    return open_as(session)
+    return auth.user_session(db, lp_ctx=db.lp, session_info_flags=flags, **who)
 
 
 def find_user(db: Any, user: str) -> str:

@@ -30,6 +30,8 @@ _STATES = {
     "foreign": "was made for another database or by another kind of program",
 }
 
+_AFTER_A_MISMATCH = "report the mismatch that Samba's log gives, and once it is mended"
+
 
 def status(url: Location = None, configfile: Location = None) -> Status:
     """Reports on a database, enabled or not. It starts no repair."""
@@ -66,6 +68,7 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         "latency": None,
         "partitions": [],
         "processes": [],
+        "restart_needed": False,
     }
     unattached, settings_hash = None, 0
     if enabled:
@@ -87,7 +90,14 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         report["setting_errors"] += found.config.ignored_lines()
 
     obstacles = list(_obstacles(report, unattached))
-    findings = [*obstacles, *_other_findings(report), *_level_findings(report, found.settings)]
+    findings = [*obstacles, *_setting_findings(report)]
+    # After a fault, no advice may lead to serving, or to bypassing more of Samba.
+    if not any(health == Health.CRITICAL for health, _ in obstacles):
+        findings += [*_behind(report), *_level_findings(report, found.settings)]
+    report["restart_needed"] = any(
+        not p["attached"] or p["settings_differ"] or p["level"] == "narrow" != report["level"]
+        for p in report["processes"]
+    )
     report["level"] = report["level"] and (processes.level(report["processes"]) or report["level"])
     report["accelerating"] = not obstacles
     report["health"] = max((level for level, _ in findings), default=Health.OK).name.lower()
@@ -95,6 +105,13 @@ def status(url: Location = None, configfile: Location = None) -> Status:
     report["problems"] = [text for health, text in findings if health != Health.OK]
     report["notes"] = [text for health, text in findings if health == Health.OK]
     return report
+
+
+def unplanned_problems(report: Status) -> list[str]:
+    """Returns the problems, apart from shadow mode that `enable` or smb.conf asks for."""
+    planned = report["shadow"]["enabled"] or report["shadow"]["configured"]
+    expected = _shadow_mode(report, Path(report["path"])) if planned else None
+    return [problem for problem in report["problems"] if problem != expected]
 
 
 def _obstacles(report: Status, unattached: str | None) -> Iterator[tuple[Health, str]]:
@@ -107,12 +124,23 @@ def _obstacles(report: Status, unattached: str | None) -> Iterator[tuple[Health,
         yield Health.WARNING, unattached
     elif report["switched_off"] == "disabled":
         yield Health.WARNING, f"{path}: ldb-fast is switched off; run: {enable}"
-    elif report["switched_off"]:
-        cause = {"crashes": "repeated crashes", "mismatch": "an answer unlike stock's"}
+    elif report["switched_off"] == "crashes":
         yield (
             Health.CRITICAL,
-            f"{path}: ldb-fast switched itself off after {cause[report['switched_off']]}; "
+            f"{path}: ldb-fast switched itself off after repeated crashes; "
             f"see Samba's log, then run: {enable}",
+        )
+    elif report["switched_off"]:
+        yield (
+            Health.CRITICAL,
+            f"{path}: ldb-fast switched itself off after an answer unlike stock's, and stock "
+            f"answers now; {_AFTER_A_MISMATCH} run: {command_for('enable --shadow', path)}",
+        )
+    elif report["mode"] == "shadow" and (mismatches := report["counters"]["mismatches"]):
+        yield (
+            Health.CRITICAL,
+            f"{path}: {mismatches:,} of the sampled answers were unlike stock's, so stay in shadow "
+            f"mode; {_AFTER_A_MISMATCH} run: {command_for('status --reset', path)}",
         )
     elif report["memory"] and (problem := report["memory"]["problem"]):
         yield Health.WARNING, problem
@@ -194,10 +222,7 @@ def _level_findings(report: Status, settings: dict[str, str]) -> Iterator[tuple[
         )
 
 
-def _other_findings(report: Status) -> Iterator[tuple[Health, str]]:
-    if report["mode"] == "shadow" and (mismatches := report["counters"]["mismatches"]):
-        yield Health.CRITICAL, f"{mismatches} sampled answers were unlike stock's; see Samba's log"
-    yield from _behind(report)
+def _setting_findings(report: Status) -> Iterator[tuple[Health, str]]:
     for error in report["setting_errors"]:
         yield Health.WARNING, error if "; run: " in error else f"{error}; correct smb.conf"
     for refused in report["refused_indexes"]:

@@ -38,6 +38,12 @@ class Reindexed(TypedDict):
     partitions: list[Built]
 
 
+class Enabled(Reindexed):
+    """`changed` is False if it was enabled already, in the same mode, and not switched off."""
+
+    changed: bool
+
+
 class Checked(TypedDict):
     """`odd_values` names up to 20 entries and attributes with a malformed value, or a NUL."""
 
@@ -105,12 +111,16 @@ class LeftOut(TypedDict):
 
 
 class Accepted(TypedDict):
-    """`code` is what was compared and recorded. A plain file has no `user`."""
+    """`code` is what was compared and recorded. A plain file has no `user`.
+
+    `changed` is False if all of it had been accepted before.
+    """
 
     path: str
     user: str | None
     searches: int
     code: list[str]
+    changed: bool
 
 
 class Process(TypedDict):
@@ -165,6 +175,7 @@ class Status(TypedDict):
     is to gain. `samba_code` names the installed build, and `reviewed` its package, if it is one
     that this release was reviewed for.
     `counters_since` is the Unix time of the last reset. `directory` holds the logs.
+    `restart_needed` is whether a process lacks ldb-fast, smb.conf's settings or a higher level.
     """
 
     path: str
@@ -195,6 +206,7 @@ class Status(TypedDict):
     latency: Latency | None
     partitions: list[Partition]
     processes: list[Process]
+    restart_needed: bool
 
 
 class PlanNode(TypedDict):

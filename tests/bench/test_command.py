@@ -4,6 +4,7 @@
 import hashlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -12,9 +13,10 @@ import pytest
 
 import ldb_fast
 from ldb_fast.bench import api, sides
-from ldb_fast.bench.rows import CLIENTS, TARGETS
+from ldb_fast.bench.rows import CLIENTS, ENABLED, TARGETS
 from ldb_fast.bench.suites import access, load, soak
 from ldb_fast.bench.testbed import Testbed
+from ldb_fast.connection import session_of
 
 TINY = api.Plan(samples=2, budget=0)
 LOG = Path(__file__).parent / "logs" / "samba-4.17.txt"
@@ -167,6 +169,17 @@ def test_a_users_own_dc_is_only_read(dc):
     assert [(row["hits"], row["note"]) for row in rows["comparisons"]] == [(1, ""), (1, "")]
     assert replay["title"] == "8 searches replayed as reader"
     assert len(replay["comparisons"]) == 7
+
+
+def test_logons_on_a_users_own_dc(company_bed):
+    table = api.own_rows(company_bed.url, plan=api.Plan(("logon", "logon-busy"), samples=2))
+    typical, busy = table.comparisons
+    assert failures(table) == [] and typical.fast_path and busy.fast_path
+    db = company_bed.connect(fast=False)
+    users = db.search(expression=f"(&(objectCategory=person)(objectClass=user){ENABLED})", attrs=[])
+    sizes = [session_of(db, dn=str(user.dn)).security_token.num_sids for user in users]
+    assert (busy.hits, typical.hits) == (max(sizes), statistics.median_low(sizes))
+    assert "leave out the password check" in api.render(table)
 
 
 def test_rows_with_nothing_to_search_for_are_skipped(plain_file):

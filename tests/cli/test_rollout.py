@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Shadow mode by `enable`, and counts that only a reset takes back."""
 
+import os
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import ldb
@@ -38,6 +41,30 @@ def test_enable_moves_an_open_connection_both_ways(cli, plain_file):
     assert is_in_shadow(db)
     (problem,) = ldb_fast.status(plain_file)["problems"]
     assert problem.endswith(f"to serve, run: ldb-fast enable -H {plain_file}")
+
+
+def test_the_manuals_unattended_roll_out_can_be_run_twice(plain_file, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/install.md").read_text()
+    (script,) = re.findall(r"```sh\n(#!/bin/sh -e\n.*?)```", manual, re.DOTALL)
+    programs = {
+        "roll-out": script,
+        "ldb-fast": f'#!/bin/sh\nexec {shutil.which("ldb-fast")} "$@" -H {plain_file}\n',
+        "systemctl": '#!/bin/sh\necho "$1"\n',
+    }
+    for name, text in programs.items():
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+
+    def roll_out(*arguments):
+        env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+        return subprocess.check_output(["roll-out", *arguments], env=env, text=True).split()
+
+    started_earlier = ldb.Ldb(str(plain_file))
+    assert roll_out("--shadow") == ["restart", "changed"]
+    del started_earlier
+    assert roll_out("--shadow") == ["unchanged"]
+    assert roll_out() == ["changed"]
+    assert not ldb_fast.enable(plain_file)["changed"]
 
 
 def test_shadow_mode_outlasts_the_control_file(plain_file):

@@ -182,7 +182,7 @@ def test_a_harmless_change_is_accepted(cli, site, path, update):
         metrics = cli("status", "-H", path, "--prometheus", env=env, code=code).stdout
         return {
             cli.json("status", "-H", path, env=env, code=code)["level"],
-            *re.findall(r'^ldb_fast_level{.*level="(\w+)"} 1$', metrics, re.M),
+            *re.findall(r'^ldb_fast_level{.*level="(\w+)"} 1.0$', metrics, re.M),
             cli.json("explain", "-H", path, "(sn=x*)", env=env)["level"],
         }
 
@@ -204,6 +204,7 @@ def test_a_harmless_change_is_accepted(cli, site, path, update):
         # The server still has the connections that it made as it started.
         assert said.endswith("installed or accepted; restart samba\n")
         assert levels_told(1) == {"narrow"}
+        assert cli.json("status", "-H", path, env=env, code=1)["restart_needed"]
 
     cli("enable", "-H", path, env=env)
     with site.serve(env=env):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import ldb
 import pytest
+import samba
+from prometheus_client.parser import text_string_to_metric_families
 
 import ldb_fast
 from ldb_fast.lab.directory import BASE_DN, write_plain
@@ -19,8 +21,12 @@ def checked_metrics(cli, path, code=0):
     """Returns {name and labels: value}, without the database's label."""
     text = cli("status", "-H", path, "--prometheus", code=code).stdout
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
-    samples = re.findall(r'^(\w+)\{database="(?:[^"\\]|\\.)*",?(.*)\} (\d+)$', text, re.MULTILINE)
-    return {f"{name} {labels}".strip(): int(value) for name, labels, value in samples}
+    found = {}
+    for family in text_string_to_metric_families(text):
+        for name, labels, value, *_ in family.samples:
+            pairs = ",".join(f'{key}="{labels[key]}"' for key in labels if key != "database")
+            found[f"{name} {pairs}".strip()] = value
+    return found
 
 
 def test_not_enabled(cli, plain_file):
@@ -37,6 +43,8 @@ def test_a_healthy_dc(cli, answers_fast, shared_dc):
 
     metrics = checked_metrics(cli, shared_dc.sam_path)
     assert metrics["ldb_fast_accelerating"] == 1
+    versions = f'samba_version="{samba.version}",version="{ldb_fast.__version__}"'
+    assert metrics[f"ldb_fast_build_info {versions}"] == 1
     assert metrics["ldb_fast_scoped_searches_total"] > 0
     assert metrics['ldb_fast_store_entries partition="DC=LAB,DC=EXAMPLE,DC=COM.ldb"'] > 120
 

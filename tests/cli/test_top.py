@@ -134,7 +134,7 @@ def test_the_histograms_count_every_search_and_outlast_a_reset(cli, enabled_file
     ldb_fast.reset_top(enabled_file)
     text = cli("status", "-H", enabled_file, "--prometheus").stdout
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
-    buckets = re.findall(r"^ldb_fast_search_duration_seconds_bucket.* (\d+)$", text, re.M)
+    buckets = re.findall(r"^ldb_fast_search_duration_seconds_bucket.* (\d+)\.0$", text, re.M)
     assert list(map(int, buckets)) == sorted(map(int, buckets))
     assert int(buckets[-1]) == calls >= 5
 

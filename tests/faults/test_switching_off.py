@@ -100,6 +100,8 @@ def test_shadow_mode_serves_stock_and_logs_a_difference_without_values(new_site,
     assert client.compare([PHONE])["mismatches"] == 1
     log = client.output()
     assert log.count("MISMATCH") == 1, log
+    advice = status_command(site).stdout.partition("\n\n")[0]
+    assert "stay in shadow mode" in advice and "ldb-fast enable" not in advice
     for value in ("0000007", "7654321", "user7"):
         assert value not in log
     assert site.admin("status")["switched_off"] is None
@@ -123,6 +125,7 @@ def test_a_sampled_mismatch_is_not_served_and_switches_it_off(new_site, kind):
     assert_stock_answers(bystander, "off")
     assert site.output().count("switched off after an answer that differed") == 1
     assert site.admin("status")["switched_off"] == "mismatch"
+    assert "once it is mended run: ldb-fast enable --shadow" in status_command(site).stdout
 
     # Switching on again must not bring the wrong answer back.
     site.admin("enable")

@@ -22,7 +22,8 @@ def test_the_default_is_an_ordinary_user_in_plain_words(copy_dc, company_templat
 
     (table,) = json.loads((tmp_path / "run.json").read_text())["tables"]
     ways = {row["name"]: row["way"] for row in table["comparisons"]}
-    assert len(ways) + len(table["figures"]) == len(TARGETS)
+    assert len(ways) + len(table["figures"]) == len(TARGETS) + 2
+    assert ways.pop("logon") == ways.pop("logon-busy") == "local"
     assert ways.pop("nested-groups") == "local"
     assert set(ways.values()) == {"local-user"}
     assert "nested-groups ran as system" in done.stdout

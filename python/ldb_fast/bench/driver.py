@@ -23,7 +23,7 @@ from .labels import LABELS
 from .plan import Plan
 from .results import BenchError, Run, Table
 from .rows import BY_NAME, LDAP, LOCAL, LOCAL_USER
-from .suites import day
+from .suites import day, own_logons
 from .suites.shapes import MODULE_ROWS
 from .testbed import Testbed
 
@@ -38,7 +38,7 @@ _FOR_GENERATED = (
 
 def run(args: argparse.Namespace) -> int:
     if args.list:
-        for suite, rows in api.SUITE_ROWS.items():
+        for suite, rows in (api.SUITE_ROWS | {"with -H, also": own_logons.ROWS}).items():
             print(suite)
             for row in rows:
                 print(f"    {row:<20} {LABELS.get(row, '')}".rstrip())
@@ -116,7 +116,7 @@ def _on_own_database(args: argparse.Namespace, plan: Plan) -> Table:
             raise BenchError(f"--{option}: is for a generated directory, not your own; drop it")
     if args.way and (args.way != (LOCAL,) or args.as_user):
         raise BenchError(f"--way: on your own database, only {LOCAL} for system's access; drop it")
-    _check_names("row", args.rows, BY_NAME)
+    _check_names("row", args.rows, [*own_logons.ROWS, *BY_NAME])
     plan.notify("copying the database")
     if args.replay:
         return api.replayed(args.url, args.replay, args.configfile, args.as_user, plan)

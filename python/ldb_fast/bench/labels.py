@@ -101,6 +101,9 @@ LABELS = {
     "many-chains": "an unknown name in any of 200 nested groups",
     "long-value": "an account name, and a value of 200 KB",
     "confidential-sorted": "a confidential term, paged and sorted",
+    # On your own database
+    "logon": "a logon's database work, for a typical user",
+    "logon-busy": "a logon's database work, for the user in most groups",
     # Costs
     "build": "building the indexes",
 }

@@ -58,7 +58,14 @@ def enable(args: argparse.Namespace) -> int:
         built = ldb_fast.enable(args.url, args.configfile, progress, shadow=args.shadow)
     report = ldb_fast.status(args.url, args.configfile)
     if args.json:
-        show_json({**built, "path": report["path"], "problems": report["problems"]})
+        show_json(
+            {
+                **built,
+                "path": report["path"],
+                "problems": report["problems"],
+                "restart_needed": report["restart_needed"],
+            }
+        )
     else:
         show(_built(built))
         show(
@@ -66,7 +73,8 @@ def enable(args: argparse.Namespace) -> int:
             for part in report["partitions"]
             if part["state"] == "stock"
         )
-        show([f"{report['path']}: enabled{' in shadow mode' if args.shadow else ''}"])
+        state = "enabled" if built["changed"] else "already enabled"
+        show([f"{report['path']}: {state}{' in shadow mode' if args.shadow else ''}"])
         show(f"note: {problem}" for problem in report["problems"])
     return 0
 
@@ -75,7 +83,7 @@ def disable(args: argparse.Namespace) -> int:
     path = database.real_path(args.url, args.configfile)
     was_enabled = ldb_fast.disable(path, args.configfile)
     if args.json:
-        show_json({"path": str(path), "was_enabled": was_enabled})
+        show_json({"path": str(path), "was_enabled": was_enabled, "changed": was_enabled})
     else:
         show([f"{path}: {'disabled' if was_enabled else 'was not enabled'}"])
     return 0

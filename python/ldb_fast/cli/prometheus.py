@@ -7,9 +7,13 @@ import itertools
 import typing
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from ldb_fast import Health
-from ldb_fast.reports import Latency, Level, Partition, State, Status
+import samba
+
+from ldb_fast import Health, __version__
+from ldb_fast.health import unplanned_problems
+from ldb_fast.reports import Level, Partition, State, Status
 from ldb_fast.terminal import printable
 
 Sample = tuple[dict[str, str], int]
@@ -56,44 +60,58 @@ _HISTOGRAMS = (
 )
 
 
-def metrics(report: Status) -> Iterator[str]:
-    for name, summary, samples in _families(report):
-        lines = [
-            f"ldb_fast_{name}{_labels({'database': report['path'], **labels})} {value:d}"
-            for labels, value in samples
-        ]
-        if lines:
-            yield f"# HELP ldb_fast_{name} {summary}"
-            yield f"# TYPE ldb_fast_{name} {'counter' if name.endswith('_total') else 'gauge'}"
-            yield from lines
-    if report["latency"] and report["latency"]["services"]:
-        yield from _histograms(report["path"], report["latency"])
+def metrics(report: Status) -> list[str]:
+    from prometheus_client import exposition  # Slow to import, and only this needs it.
+
+    text: bytes = exposition.generate_latest(_Collector(report))
+    return text.decode().splitlines()
 
 
-def _histograms(path: str, latency: Latency) -> Iterator[str]:
-    bounds = [*(f"{bound / 1e6:g}" for bound in latency["bounds_us"]), "+Inf"]
-    for key, name, summary in _HISTOGRAMS:
-        yield f"# HELP ldb_fast_{name} {summary}"
-        yield f"# TYPE ldb_fast_{name} histogram"
-        for service, histograms in latency["services"].items():
-            labels = {"database": path, "service": service}
-            counts = histograms[key]["counts"]
-            for bound, so_far in zip(bounds, itertools.accumulate(counts), strict=True):
-                yield f"ldb_fast_{name}_bucket{_labels({**labels, 'le': bound})} {so_far}"
-            yield f"ldb_fast_{name}_sum{_labels(labels)} {histograms[key]['total_us'] / 1e6:.6f}"
-            yield f"ldb_fast_{name}_count{_labels(labels)} {sum(counts)}"
+class _Collector:
+    def __init__(self, report: Status) -> None:
+        self._report = report
 
+    def collect(self) -> Iterator[Any]:
+        from prometheus_client import core
 
-def _labels(labels: dict[str, str]) -> str:
-    escapes = str.maketrans({"\\": r"\\", '"': r"\""})
-    pairs = (f'{name}="{printable(value).translate(escapes)}"' for name, value in labels.items())
-    return "{" + ",".join(pairs) + "}"
+        path, latency = printable(self._report["path"]), self._report["latency"]
+        for name, summary, samples in _families(self._report):
+            kind = core.CounterMetricFamily if name.endswith("_total") else core.GaugeMetricFamily
+            family = kind(f"ldb_fast_{name}", summary)
+            for labels, value in samples:
+                shown = {key: printable(text) for key, text in labels.items()}
+                family.add_sample(f"ldb_fast_{name}", {"database": path, **shown}, value)
+            if family.samples:
+                yield family
+        if not latency or not latency["services"]:
+            return
+        bounds = [*(f"{bound / 1e6:g}" for bound in latency["bounds_us"]), "+Inf"]
+        for key, name, summary in _HISTOGRAMS:
+            times = core.HistogramMetricFamily(
+                f"ldb_fast_{name}", summary, labels=("database", "service")
+            )
+            for service, histograms in latency["services"].items():
+                counts = itertools.accumulate(histograms[key]["counts"])
+                buckets = list(zip(bounds, counts, strict=True))
+                times.add_metric((path, service), buckets, histograms[key]["total_us"] / 1e6)
+            yield times
 
 
 def _families(report: Status) -> Iterator[tuple[str, str, Iterable[Sample]]]:
     health = Health[report["health"].upper()]
     attached = [process["attached"] for process in report["processes"]]
     yield "health", "0 ok, 1 warning, 2 critical, 3 not enabled.", [({}, health)]
+    yield (
+        "problems",
+        "Problems that status lists, apart from shadow mode that was asked for.",
+        [({}, len(unplanned_problems(report)))],
+    )
+    yield (
+        "build_info",
+        "The installed versions of ldb-fast and Samba.",
+        [({"version": __version__, "samba_version": samba.version}, 1)],
+    )
+    yield "shadow", "Whether any process is in shadow mode.", [({}, report["mode"] == "shadow")]
     yield "enabled", "Whether the database is enabled.", [({}, report["enabled"])]
     yield "accelerating", "Whether every process is sped up.", [({}, report["accelerating"])]
     yield (
@@ -119,6 +137,10 @@ def _families(report: Status) -> Iterator[tuple[str, str, Iterable[Sample]]]:
         "Backend searches that stock answered.",
         [({"reason": reason}, value) for reason, value in report["fallbacks"].items()],
     )
+    if (memory := report["memory"]) and memory["tmpfs_size"]:
+        yield "memory_bytes", "Memory used by all derived files.", [({}, memory["used"])]
+        yield "tmpfs_size_bytes", "The size of their tmpfs.", [({}, memory["tmpfs_size"])]
+        yield "tmpfs_free_bytes", "The room left in their tmpfs.", [({}, memory["tmpfs_free"])]
     yield from _partition_families(report["partitions"])
 
 

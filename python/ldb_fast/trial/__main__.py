@@ -75,7 +75,13 @@ def run(found: Database, user: str | None) -> Accepted:
             )
     code = [] if status["left_out"] else status["samba_code"]
     code += [f"series:{series}"] if series else []
-    return {"path": str(found.path), "user": user, "searches": count, "code": code}
+    return {
+        "path": str(found.path),
+        "user": user,
+        "searches": count,
+        "code": code,
+        "changed": False,
+    }
 
 
 def _require_serving(db: ldb.Ldb, path: Path) -> None:

@@ -14,6 +14,7 @@ from ..rows import BY_NAME, CHAIN, PLAIN_ROWS, TARGETS, Row
 from ..subjects import NoSubjectError, Subjects
 from ..testbed import Database
 from ..text import number
+from . import own_logons
 from .shapes import left_out
 
 # Seconds: for a row's samples, for a search that is still worth repeating, and for any search.
@@ -32,6 +33,12 @@ def run(database: Database, plan: Plan, user: str | None = None) -> Table:
     table = Table("own", title, notes=left_out(plan))
     caller = _Caller(database, subjects, plan, user)
     names = plan.rows or ([row.name for row in TARGETS] if is_dc else list(PLAIN_ROWS))
+    if is_dc and (logons := list(own_logons.run(database, plan))):
+        table.comparisons += logons
+        table.notes.append(own_logons.LEFT_OUT)
+    elif skipped := [name for name in names if name in own_logons.ROWS]:
+        table.notes.append(f"{', '.join(skipped)} was skipped: the database has no accounts.")
+    names = [name for name in names if name not in own_logons.ROWS]
     for place, name in enumerate(names, 1):
         row = BY_NAME[name]
         plan.notify(f"{place} of {len(names)}: {label(row.name)}")
@@ -47,6 +54,8 @@ def run(database: Database, plan: Plan, user: str | None = None) -> Table:
             table.figures.append(found)
         else:
             table.comparisons.append(found)
+    if is_dc and names:
+        table.notes.append("Searches leave out LDAP's own work, so quick ones gain less over it.")
     return table
 
 

@@ -81,6 +81,8 @@ def plain(plan: Plan) -> Table:
             for name in PLAIN_ROWS:
                 if plan.wants(name):
                     plan.notify(f"{name}, {pair.way}")
+                    # Only stock knows the order of its index in a file that is keyed by DN.
+                    stocks_order = (name, keyed_by) == ("list", "dn")
                     queries = BY_NAME[name].queries(database.subjects, plan.seed)
                     table.comparisons.append(
                         compare(
@@ -88,7 +90,7 @@ def plain(plan: Plan) -> Table:
                             pair,
                             queries,
                             plan.effort(),
-                            path="any" if plan.allows_fallbacks else "fast",
+                            path="any" if plan.allows_fallbacks or stocks_order else "fast",
                         )
                     )
     return table
