@@ -4,6 +4,7 @@
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 
+need_packages pkgconf libldb-dev
 flavour=${1:-}
 [[ $flavour =~ ^(|testing|asan|profile)$ ]] ||
 	die "$flavour: no such flavour; choose testing, asan or profile"

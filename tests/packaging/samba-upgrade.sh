@@ -44,8 +44,15 @@ restart_samba
 wait_for_repair
 if [[ -n $advice ]]; then
 	accept_new_code "$advice"
+else
+	[[ $(from_status 'status["reviewed"]') == "$(version) $(dpkg --print-architecture)" ]]
 fi
 expect_all_modules
 expect_fast cat
 ldb-fast verify
 samba-tool dbcheck
+
+step "the narrow level works on this build, reviewed or not"
+echo 'ldb_fast:accepted code = none' >>/etc/samba/smb.conf
+restart_samba
+expect_narrowing lee

@@ -175,15 +175,24 @@ expect_level() {
 	expect_status "$1" "Level:        $2"
 }
 
-# accept_new_code ADVICE: checks that dpkg's ADVICE is true, and follows it.
-accept_new_code() {
-	step "the indexes only narrow until Samba's new build is accepted"
-	[[ $1 == *"only narrow"*"run: ldb-fast accept"* ]]
+# The running server leaves paging to Samba, whose backend judges what our index proposes.
+expect_narrowing() {
+	local before
 	expect_level 0 narrow
 	if pages_are_ours; then
 		false
 	fi
-	expect_fast kim
+	write_and_search "$1"
+	before=$(counter narrowed_searches)
+	ask "(mail=$1*)" mail >/dev/null
+	(($(counter narrowed_searches) > before))
+}
+
+# accept_new_code ADVICE: checks that dpkg's ADVICE is true, and follows it.
+accept_new_code() {
+	step "the indexes only narrow until Samba's new build is accepted"
+	[[ $1 == *"only narrow"*"run: ldb-fast accept"* ]]
+	expect_narrowing kim
 	[[ $(ldb-fast accept) == *"restart samba" ]]
 	expect_level 1 narrow
 	restart_samba
