@@ -261,6 +261,10 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	}
 	plan->in_scope++;
 	if (m->search->only_narrows) {
+		/* Stock judges it, unless this leaves it the whole search. */
+		if (plan->has_chain && may_test(m)) {
+			filter_holds(m);
+		}
 		return true;
 	}
 	if (fast_inject_wrong("extra") && plan->scope->kind != LDB_SCOPE_BASE) {

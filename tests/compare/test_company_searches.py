@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from ldb_fast.bench.query import VLV_WINDOW
-from ldb_fast.bench.rows import CLIENTS, TARGETS
+from ldb_fast.bench.rows import CHAIN, CLIENTS, TARGETS
 from ldb_fast.bench.subjects import Subjects
 from ldb_fast.bench.suites.company import HUGE, ROWS
 from ldb_fast.lab.company import BUSY_USER, DNS_ZONE, HIDDEN_OU, OFFICE, harden
@@ -80,6 +80,20 @@ def test_what_is_hidden_or_odd(served, company):
     foreign = Search(BASE_DN, SUB, "(cn=S-1-5-21-*)", ("memberOf", "objectSid"))
     assert len(pair.check(foreign).entries) == len(company.foreign_sids)
     assert pair.check(Search(DNS_ZONE, ONE, "(objectClass=*)", ("name", "dnsRecord"))).entries
+
+
+def test_what_clients_send_at_the_narrow_level(served, company, rng):
+    dc, (stock, _) = served
+    subjects, seed = Subjects.read(dc.open(), company), rng.getrandbits(32)
+    supplies = [row.queries(subjects, seed) for row in (*TARGETS, *CLIENTS)]
+    with dc.serve(settings={"ldb_fast:accepted code": "none"}) as narrow:
+        pair = ldap_pair(dc, (stock, narrow), OpenLdapCaller, READER)
+        pair.only_narrows = True
+        for query in itertools.chain(*(itertools.islice(each, seeds.FACTOR) for each in supplies)):
+            # Both sides take long over listings and nested groups, so a quick run skips them.
+            if seeds.FACTOR > 1 or not (query.sort_by or query.page_size or CHAIN in query.filter):
+                pair.check(as_search(query))
+    pair.assert_meaningful()
 
 
 def test_random_searches(served, rng):

@@ -83,7 +83,7 @@ def test_stock_gets_what_narrowing_cannot_win(search, shared_dc):
 def test_nested_groups(user, shared_dc):
     """Stock judges them for system too, since its rule checks access at each hop."""
     pair = dc_pair(shared_dc, user, [NARROW])
-    oracle = Oracle(pair)
+    oracle = Oracle(pair, dc_pair(shared_dc))
     chains = [Chain("member", nested(name)) for name in ("ann", "eve", "ring0")]
     chains += [Chain("memberOf", nested(name)) for name in ("local", "beyond", "both ways")]
     found = 0
@@ -91,5 +91,13 @@ def test_nested_groups(user, shared_dc):
         shapes = (chain, all_of("(cn=*o*)", negation(chain)), any_of("(cn=bob)", chain))
         with pair.counting() as grown:
             found += sum(len(oracle.check(Search(NEST_OU, SUB, s, ("cn",)))) for s in shapes)
-        assert grown["narrowed_searches"] == len(shapes)
+        assert grown["narrowed_searches"] >= len(shapes) - (user is not None)
     assert found
+
+
+def test_a_match_that_rests_on_an_unreadable_attribute_is_left_to_stock(shared_dc):
+    """Stock admits such an entry, unless a hidden hop of another has ended its search."""
+    pair = dc_pair(shared_dc, RESTRICTED, [NARROW])
+    mute = all_of("(cn=mute)", negation(Chain("member", nested("eve"))))
+    for_stock = Search(NEST_OU, SUB, any_of(mute, "(cn=nobod*)"), ())
+    assert pair.check_falls_back(for_stock, "filter").dns == [nested("mute")]

@@ -46,6 +46,9 @@ class Oracle:
         with self.pair.counting() as grown:
             got = self.pair.fast.ask(search)
         whole = stock.ask(search)
+        narrows = self.pair.only_narrows
+        if narrows:  # Stock reads each hop, and an entry that it cannot judge is left out.
+            del grown["fallback:level"]
         # A match can rest on an unreadable attribute only under a NOT.
         if fallbacks(grown) and "(!" in str(search.filter):
             self.left_to_stock += 1
@@ -55,15 +58,14 @@ class Oracle:
             one = Search(entry.dn, BASE, search.filter, (), search.controls)
             alone = stock.ask(one)
             self.undecided += alone.code != 0
-            if alone.entries or (alone.code != 0 and self._holds(search.filter, entry.dn)):
+            is_open = alone.code != 0 and not narrows
+            if alone.entries or (is_open and self._holds(search.filter, entry.dn)):
                 expected.append(entry)
             if entry.dn in got.dns and entry.dn not in whole.dns:
                 assert self.administrator.stock.ask(one).entries, f"{entry.dn} admitted: {search}"
         found = f"result code {got.code}" if got.code else entries_difference(expected, got.entries)
         if found is not None:
             raise DifferentAnswer(f"{found}\n  as {self.pair.label}:\n    {search}")
-        if self.pair.only_narrows:  # Stock reads each hop.
-            del grown["fallback:level"]
         assert grown["chain_walks"] and not fallbacks(grown), (grown, str(search))
         return got.dns
 
