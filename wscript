@@ -226,6 +226,13 @@ def plugin(bld, flavour, folder, install_path=None):
     )
 
 
+def test_library(bld, flavour):
+    """What the unit tests and the fuzzers share."""
+    return c_target(
+        bld, flavour, "", f"test-lib-{flavour}", source=bld.path.ant_glob("tests/lib/*.c")
+    )
+
+
 def programs(bld, flavour, folder, prefix, target_folder, suffix=".c", **details):
     """One program per PREFIX*SUFFIX, with the folder's other sources and the product."""
     sources = bld.path.ant_glob(f"{folder}/*.c")
@@ -235,9 +242,12 @@ def programs(bld, flavour, folder, prefix, target_folder, suffix=".c", **details
     helpers = [s for s in sources if not s.name.startswith(prefix)]
     archive = f"ldb-fast-{flavour}"
     use = [
-        c_target(bld, flavour, "", f"{target_folder}-helpers", source=helpers),
-        c_target(bld, flavour, "cstlib", archive, [product_objects(bld, flavour)], target=archive),
+        c_target(bld, flavour, "cstlib", archive, [product_objects(bld, flavour)], target=archive)
     ]
+    if folder.startswith("tests/"):
+        use.insert(0, test_library(bld, flavour))
+    if helpers:
+        use.insert(0, c_target(bld, flavour, "", f"{target_folder}-helpers", source=helpers))
     for main in mains:
         path = f"{target_folder}/{main.name.removesuffix('.c')}"
         target = bld.path.find_or_declare(path)

@@ -4,7 +4,7 @@
 #define LDB_FAST_TESTS_AWKWARD_H
 
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/directory_support.h"
+#include "tests/lib/directory_support.h"
 
 /* Made at the first call. It lasts until the fuzzer exits. */
 const struct directory *awkward_directory(void);

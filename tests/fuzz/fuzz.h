@@ -4,7 +4,7 @@
 #define LDB_FAST_TESTS_FUZZ_H
 
 #include "ldb-fast/util/bytes.h"
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -6,7 +6,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "ldb-fast/cache/layout.h"
-#include "tests/unit/cache_support.h"
+#include "tests/lib/cache_support.h"
 
 #define IDS 40 /* more than the smallest cache holds */
 #define MAX_STEPS 64

@@ -4,7 +4,7 @@
 
 #include "ldb-fast/value/dn.h"
 #include "ldb-fast/value/link.h"
-#include "tests/unit/directory_support.h"
+#include "tests/lib/directory_support.h"
 
 /* Small, so that some DNs do not fit. */
 #define BUFFER 48

@@ -6,7 +6,7 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "tests/unit/store_support.h"
+#include "tests/lib/store_support.h"
 
 #define MAX_STEPS 16
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* What the cache keeps, and what it lets go. */
-#include "tests/unit/cache_support.h"
+#include "tests/lib/cache_support.h"
 
 static uint8_t buffer[FAST_CACHE_MAX_RECORD + 1];
 

@@ -3,7 +3,7 @@
  * The cache under kills, damage and want of room. cache_has() checks the bytes
  * of every hit, so each of these also shows that no torn record is returned.
  */
-#include "tests/unit/cache_support.h"
+#include "tests/lib/cache_support.h"
 
 #include <sched.h>
 #include <sys/mount.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Threads share one handle, so that ThreadSanitizer sees them meet. */
-#include "tests/unit/cache_support.h"
+#include "tests/lib/cache_support.h"
 
 #define THREADS 8
 

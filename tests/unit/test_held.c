@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/store/held.h"
-#include "tests/unit/store_support.h"
+#include "tests/lib/store_support.h"
 
 /* Holds random postings in runs of rising ids, and lists them in all too. */
 static void hold(struct fast_held *held, struct fast_batch *all, uint64_t *seed)

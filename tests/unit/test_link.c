@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Cutting a stored link into its parts. */
 #include "ldb-fast/value/link.h"
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #define GUID "<GUID=00112233-4455-6677-8899-aabbccddeeff>;"
 #define SID "<SID=S-1-5-21-1-2-3-500>;"

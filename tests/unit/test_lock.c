@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* The read lock's states over a stock backend, and the rules of a request. */
 #include "ldb-fast/session/request.h"
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 struct file {
 	const char *path;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Magazines, arenas, and the injection of their failures. */
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #include <malloc.h>
 #include <sys/mman.h>

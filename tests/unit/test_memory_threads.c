@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Magazines among threads. Under ASan, a rack that outlived one is a leak. */
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* The plans that searches of a real file get. Every answer must be stock's. */
-#include "tests/unit/directory_support.h"
+#include "tests/lib/directory_support.h"
 
 #include <sys/mman.h>
 

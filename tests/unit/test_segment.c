@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #include <glob.h>
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #include "ldb-fast/stats/shape.h"
 #include "ldb-fast/util/bytes.h"

@@ -4,7 +4,7 @@
  * that its header names. An older version is fine: its stamp no longer fits the
  * database. Opening it never crashes unless a page that it reads is damaged.
  */
-#include "tests/unit/store_support.h"
+#include "tests/lib/store_support.h"
 
 #define VERSIONS 5
 #define PAGE (4 * KIB)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* The table of totals, from one thread and from many. */
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #include "ldb-fast/stats/top.h"
 

@@ -2,7 +2,7 @@
 /* The sets of verdicts, and the keys under which callers share them. */
 #include "ldb-fast/access/caller.h"
 #include "ldb-fast/samba/token.h"
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 /* Samba's layouts, from security.idl. */
 struct dom_sid {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Which deaths are found, and how they are judged. Each victim is a child. */
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #include <fcntl.h>
 #include <limits.h>

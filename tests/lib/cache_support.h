@@ -4,7 +4,7 @@
 #define LDB_FAST_TESTS_CACHE_SUPPORT_H
 
 #include "ldb-fast/cache/cache.h"
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 struct fast_cache *cache_open(const struct scratch *scratch, size_t size);
 struct fast_cache_stats cache_stats(const struct fast_cache *cache);

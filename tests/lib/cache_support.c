@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "tests/unit/cache_support.h"
+#include "tests/lib/cache_support.h"
 
 #define EPOCH 77
 #define SHORTEST 700

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "tests/unit/directory_support.h"
+#include "tests/lib/directory_support.h"
 
 #include <dlfcn.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "tests/unit/store_support.h"
+#include "tests/lib/store_support.h"
 
 #define KEYS_PER_TAG 6
 

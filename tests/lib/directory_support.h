@@ -4,7 +4,7 @@
 #define LDB_FAST_TESTS_DIRECTORY_SUPPORT_H
 
 #include "ldb-fast/session/file.h"
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #define ROOT "dc=example"
 

@@ -5,7 +5,7 @@
 
 #include "ldb-fast/store/postings.h"
 #include "ldb-fast/store/records.h"
-#include "tests/unit/support.h"
+#include "tests/lib/support.h"
 
 #define MODEL_KEYS 48
 #define MODEL_IDS 400

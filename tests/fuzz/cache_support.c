@@ -1,1 +1,0 @@
-../unit/cache_support.c

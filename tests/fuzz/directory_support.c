@@ -1,1 +1,0 @@
-../unit/directory_support.c

@@ -1,1 +1,0 @@
-../unit/support.c
