@@ -6,7 +6,7 @@ BUILD_PACKAGES=(gcc make libc6-dev pkgconf libldb-dev libtalloc-dev libtdb-dev l
 	liblmdb-dev libxxhash-dev nettle-dev python3-dev python3-ldb python3-samba python3-rich
 	python3-prometheus-client)
 DC_PACKAGES=(samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules
-	ldb-tools python3-ldap python3-webencodings python3-xopen)
+	ldb-tools python3-ldap python3-webencodings)
 C_TEST_PACKAGES=(libcmocka-dev clang libclang-rt-dev)
 BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4 krb5-user
 	libsasl2-modules-gssapi-mit smbclient winbind)

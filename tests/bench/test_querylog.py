@@ -2,7 +2,6 @@
 """Reading searches. Real servers wrote the files in logs/, at log level 5."""
 
 import gzip
-import lzma
 from pathlib import Path
 
 import pytest
@@ -30,7 +29,8 @@ SENT = [
 @pytest.fixture
 def read(tmp_path):
     def read(*contents):
-        paths = [tmp_path / f"log.{n}" for n in range(len(contents))]
+        suffixes = [".gz" * content.startswith(b"\x1f\x8b") for content in contents]
+        paths = [tmp_path / f"log.{n}{suffix}" for n, suffix in enumerate(suffixes)]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content)
         return querylog.read(paths, BASE_DN)
@@ -44,7 +44,6 @@ def read(tmp_path):
     [
         pytest.param(lambda data: data, id="as written"),
         pytest.param(gzip.compress, id="gzipped"),
-        pytest.param(lzma.compress, id="xz"),
         pytest.param(lambda data: data.replace(b"\n", b"\r\n"), id="CRLF"),
         pytest.param(lambda data: data.decode().encode("utf-16"), id="UTF-16"),
         pytest.param(

@@ -82,7 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Returns 1 if an answer was wrong or came by the wrong path."""
-    for module in ("ldap", "webencodings", "xopen"):
+    for module in ("ldap", "webencodings"):
         if importlib.util.find_spec(module) is None:
             raise BenchError(f"{module}: benchmarks need this module; install python3-{module}")
     from . import driver

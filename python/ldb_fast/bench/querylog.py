@@ -4,19 +4,18 @@
 from __future__ import annotations
 
 import collections
+import fileinput
 import gzip
 import io
 import itertools
-import lzma
 import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import webencodings
-from xopen import xopen
 
 from ldb_fast import filters
 
@@ -78,7 +77,7 @@ class QueryLog:
 
 
 def read(paths: Iterable[str | os.PathLike[str]], default_base: str = "") -> QueryLog:
-    """Reads files that may be compressed or cut. A bare filter searches `default_base`."""
+    """Reads files that may be cut, or be *.gz or *.bz2. A bare filter searches `default_base`."""
     log = QueryLog()
     names = [os.fspath(path) for path in paths]
     for name in names:
@@ -159,15 +158,15 @@ def _add(log: QueryLog, query: Query, lines: list[_Line]) -> None:
 def _lines(name: str, log: QueryLog) -> Iterator[str]:
     whole = 0
     try:
-        with xopen(name, "rb", threads=0) as file:
-            _, encoding = webencodings.decode(file.peek(3), "utf-8")
-            for line in io.TextIOWrapper(file, encoding.codec_info.name, "replace"):
+        opened = fileinput.hook_compressed(name, "r", encoding="utf-8")
+        with cast("io.TextIOWrapper[io.BufferedReader]", opened) as file:
+            _, encoding = webencodings.decode(file.buffer.peek(3), "utf-8")
+            file.reconfigure(encoding=encoding.name, errors="replace")
+            for line in file:
                 whole += 1
                 yield line.removeprefix("\N{BYTE ORDER MARK}")
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError):
+    except (EOFError, zlib.error, gzip.BadGzipFile):
         log.skip(BROKEN_ARCHIVE, name, whole + 1)
-    except ImportError as error:
-        raise BenchError(f"{name}: {error}; decompress it first") from error
     except OSError as error:
         raise BenchError(
             f"{name}: {error.strerror or error}; name a log or a list of filters"
