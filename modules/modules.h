@@ -8,6 +8,7 @@
 
 #include "ldb-fast/session/file.h"
 
+extern const struct ldb_module_ops fast_check_ops;
 extern const struct ldb_module_ops fast_gate_ops;
 extern const struct ldb_module_ops fast_direct_ops;
 extern const struct ldb_module_ops fast_paged_ops;

@@ -6,6 +6,7 @@
 struct fast_access;
 struct fast_attrs;
 struct fast_builder;
+struct fast_checking;
 struct fast_entry;
 struct fast_order;
 struct fast_page;
@@ -15,7 +16,6 @@ struct fast_request;
 struct fast_row;
 struct fast_scope;
 struct fast_search;
-struct fast_trace;
 struct ldb_message;
 
 /*
@@ -39,7 +39,7 @@ struct ldb_message;
 	FIELD(caller, dropped, const struct fast_attrs *)       \
 	FIELD(links, range, const struct fast_range *)          \
 	FIELD(links, lent, const char *)                        \
-	FIELD(explain, trace, struct fast_trace *)
+	FIELD(check, checking, struct fast_checking *)
 
 #define FAST_PBLOCK_FIELDS(FIELD) \
 	FAST_PBLOCK_HEAD_FIELDS(FIELD) FAST_PBLOCK_PART_FIELDS(FIELD)

@@ -38,7 +38,7 @@ void fast_pblock_free(struct fast_pblock *pb)
 	fast_pblock_profile_end(pb->profile,
 				fast_pblock_bytes(pb) - sizeof(void *));
 #endif
-	free_part(pb->explain, sizeof(*pb->explain));
+	free_part(pb->check, sizeof(*pb->check));
 	free_part(pb->links, sizeof(*pb->links));
 	free_part(pb->backend, sizeof(*pb->backend));
 	free_part(pb->caller, sizeof(*pb->caller));
@@ -50,5 +50,5 @@ size_t fast_pblock_bytes(const struct fast_pblock *pb)
 	return sizeof(*pb) + (pb->backend != NULL ? sizeof(*pb->backend) : 0) +
 	       (pb->caller != NULL ? sizeof(*pb->caller) : 0) +
 	       (pb->links != NULL ? sizeof(*pb->links) : 0) +
-	       (pb->explain != NULL ? sizeof(*pb->explain) : 0);
+	       (pb->check != NULL ? sizeof(*pb->check) : 0);
 }

@@ -51,9 +51,9 @@ struct fast_pblock_links {
 	const char *lent;
 };
 
-/* In the gate's pblock, only while a search is being explained. */
-struct fast_pblock_explain {
-	struct fast_trace *trace;
+/* In the check module's pblock, for the gate. */
+struct fast_pblock_check {
+	struct fast_checking *checking;
 };
 
 struct fast_pblock {
@@ -66,7 +66,7 @@ struct fast_pblock {
 	struct fast_pblock_backend *backend;
 	struct fast_pblock_caller *caller;
 	struct fast_pblock_links *links;
-	struct fast_pblock_explain *explain;
+	struct fast_pblock_check *check;
 #ifdef LDB_FAST_PBLOCK_PROFILE
 	struct fast_pblock_profile *profile;
 #endif

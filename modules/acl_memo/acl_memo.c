@@ -5,7 +5,8 @@
  *
  * The backend drops invisible entries and hides the filter's attributes, and
  * this module removes unreadable attributes from what comes up. Only our
- * backend can take the request, and if it won't, aclread gets the search.
+ * backend can take the request. If it won't, the gate's next try goes through
+ * aclread.
  */
 #include "modules/modules.h"
 
@@ -16,12 +17,9 @@
 #include "ldb-fast/request/idle.h"
 
 struct bypass {
-	struct ldb_module *module;
 	struct ldb_request *req;
 	struct fast_carrier *carrier;
 	struct fast_access *access;
-	struct fast_options options;
-	bool replied;
 };
 
 /* Marks those of the elements from first on, up to 64, that can't be read. */
@@ -92,19 +90,6 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 		if (ares->type == LDB_REPLY_DONE) {
 			fast_count(session, FAST_ACL_MEMO_SEARCHES, 1);
 		}
-		b->replied = true;
-	} else if (!b->replied && ares != NULL &&
-		   ares->error == LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION) {
-		/*
-		 * Stock refused the carrier. After any other error the backend
-		 * may still be sending. If the second try fails, it has
-		 * completed the request.
-		 */
-		b->replied = true;
-		fast_options_restore(&b->options);
-		ldb_reset_err_string(session->ldb);
-		ldb_next_request(b->module, b->req);
-		return LDB_SUCCESS;
 	}
 	return fast_forward_reply(b->req, ares);
 }
@@ -125,7 +110,6 @@ static struct ldb_request *prepare(struct bypass *b,
 {
 	struct ldb_request *req = b->req;
 
-	b->options = fast_options_save(req);
 	b->access = fast_access_new(
 		b, session, req,
 		ldb_request_get_control(req, LDB_CONTROL_SD_FLAGS_OID));
@@ -147,11 +131,10 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	struct ldb_request *down = NULL;
 	struct bypass *b = NULL;
 
-	if (is_usual(req) && fast_may_take_over(session)) {
+	if (is_usual(req) && fast_may_bypass(session, req)) {
 		b = talloc_zero(req, struct bypass);
 	}
 	if (b != NULL) {
-		b->module = module;
 		b->req = req;
 		down = prepare(b, session);
 	}
@@ -159,7 +142,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		talloc_free(b);
 		return ldb_next_request(module, req);
 	}
-	return ldb_next_request(fast_idle_below_aclread(session, down), down);
+	return fast_bypass(fast_idle_below_aclread(session, down), down);
 }
 
 const struct ldb_module_ops fast_acl_memo_ops = {

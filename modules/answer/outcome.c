@@ -54,7 +54,7 @@ static void count_fallback(const struct fast_search *search,
 void fast_account(const struct fast_search *search)
 {
 	const struct fast_session *session = search->session;
-	struct fast_trace *trace = fast_pblock_get_trace(session->pblock);
+	struct fast_request *request = fast_request_of(session);
 
 	/* A refused search that stock can't take comes again, the stock way. */
 	if (search->reason == FAST_NOT_OURS ||
@@ -63,12 +63,12 @@ void fast_account(const struct fast_search *search)
 		return;
 	}
 	if (search->reason == FAST_ANSWERED) {
-		count_answer(search, fast_request_of(session));
+		count_answer(search, request);
 	} else {
-		count_fallback(search, fast_request_of(session));
+		count_fallback(search, request);
 	}
-	if (trace != NULL && trace == session->trace && search->started != 0) {
-		fast_trace_add(trace, search);
+	if (request != NULL && session->trace != NULL && search->started != 0) {
+		fast_trace_add(session->trace, search);
 	}
 }
 
@@ -86,7 +86,7 @@ int fast_hand_to_stock(struct ldb_module *module, struct ldb_request *req,
 		return fast_fail_later(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
 	}
 	/* Its answer is thrown away, so stock must not scan the file for it. */
-	if (fast_request_discards(file->session, req)) {
+	if (fast_is_discarded(file->session, req)) {
 		req->op.search.scope = LDB_SCOPE_BASE;
 	}
 	return ldb_next_request(module, req);

@@ -51,10 +51,11 @@ struct layer {
 	const struct ldb_module_ops *instead; /* or NULL */
 };
 
-/* The first two are for the whole context, and go on its first file alone. */
-#define CONTEXT_LAYERS 2
+/* The first three are for the whole context, and go on its first file alone. */
+#define CONTEXT_LAYERS 3
 
 static const struct layer layers[] = {
+	{&fast_check_ops, 0, NULL},
 	{&gate_ops, 0, NULL},
 	{&fast_lazy_lock_ops, 0, NULL},
 	{&fast_attr_prune_ops, FAST_ATTR_PRUNE, NULL},
@@ -106,8 +107,9 @@ struct ldb_module *fast_stack_backend(struct fast_session *session,
 		}
 	}
 	if (first) {
-		session->stack.gate = made[0];
-		session->lock = fast_lock_new(session, made[1]);
+		session->stack.check = made[0];
+		session->stack.gate = made[1];
+		session->lock = fast_lock_new(session, made[2]);
 	}
 	if (session->lock != NULL) {
 		file = fast_file_new(made[0], session, stock,
@@ -159,6 +161,7 @@ static void find_sambas_modules(struct fast_session *session)
 	struct fast_stack *stack = &session->stack;
 
 	stack->rootdse = named(session, "rootdse");
+	stack->paged_results = named(session, "dsdb_paged_results");
 	stack->vlv = named(session, "vlv");
 	stack->extended_dn_in = named(session, "extended_dn_in");
 	stack->aclread = named(session, "aclread");
@@ -250,6 +253,7 @@ static void lift(struct fast_session *session,
 			    ldb_module_next(lock));
 	insert(over_partition, lock);
 	insert(*session->stack.head, session->stack.gate);
+	insert(*session->stack.head, session->stack.check);
 	fast_lock_forget_counts(session->lock);
 	if (is_all_locked(session)) {
 		fast_lock_recount(session->lock);
@@ -305,7 +309,7 @@ static void arrange(struct fast_session *session)
 		stack->capabilities = FAST_CAN_MATCH;
 		/* The lock must be taken for a module that is above the gate.
 		 */
-		if (*stack->head == stack->gate) {
+		if (*stack->head == stack->check) {
 			stack->capabilities |= apply_settings(
 				session, FAST_CAN_DEFER_LOCK, &unused);
 		}
@@ -313,12 +317,12 @@ static void arrange(struct fast_session *session)
 	}
 	if (strcmp(ldb_module_get_name(*stack->head), "samba_dsdb") == 0 &&
 	    fast_lock_depth(session->lock) <= 1 &&
-	    ldb_module_next(ldb_module_next(over_partition)) == stack->gate) {
+	    ldb_module_next(ldb_module_next(over_partition)) == stack->check) {
 		stack->is_known =
-			fast_stack_is_known(*stack->head, stack->gate);
+			fast_stack_is_known(*stack->head, stack->check);
 		if (stack->is_known) {
 			stack->build =
-				fast_code_of_build(*stack->head, stack->gate);
+				fast_code_of_build(*stack->head, stack->check);
 		}
 		lift(session, over_partition);
 		note_opened_state(session);

@@ -46,7 +46,8 @@ static bool is_plain(struct fast_session *session, struct ldb_request *req,
 	struct fast_schema_tag *schema = NULL;
 
 	if (search->base == NULL || search->tree == NULL ||
-	    ldb_dn_is_special(search->base) || !fast_may_shorten(session)) {
+	    ldb_dn_is_special(search->base) ||
+	    !fast_may_skip_modules(session)) {
 		return false;
 	}
 	fast_controls_read(req->controls, controls);

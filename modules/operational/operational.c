@@ -303,7 +303,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	struct plan *plan = NULL;
 	struct survey s;
 
-	if (!fast_may_shorten(session) ||
+	if (!fast_may_skip_modules(session) ||
 	    ldb_dn_is_special(req->op.search.base)) {
 		return ldb_next_request(module, req);
 	}

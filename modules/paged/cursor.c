@@ -20,6 +20,15 @@ struct fast_cursors *fast_cursors_new(TALLOC_CTX *mem_ctx)
 	return all;
 }
 
+void fast_cursor_claim(const struct ldb_request *req)
+{
+	struct fast_request *request = fast_request_carried(req);
+
+	if (request != NULL) {
+		request->tally.owns_cursor = true;
+	}
+}
+
 static void unlist(struct fast_cursor *cursor)
 {
 	struct fast_cursor **at = &cursor->list->newest;

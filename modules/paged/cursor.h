@@ -47,6 +47,12 @@ static inline bool fast_cursor_is_view(const struct fast_cursor *cursor)
 }
 
 /*
+ * Tells the gate that our module has req, so that it can be tried again. A
+ * cursor is kept or moved only by a try that succeeds.
+ */
+void fast_cursor_claim(const struct ldb_request *req);
+
+/*
  * It borrows req's controls, and is a child of mem_ctx that no cookie finds,
  * until it is kept. NULL when out of memory.
  */

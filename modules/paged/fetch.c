@@ -12,12 +12,12 @@
 
 struct fetch {
 	struct fast_session *session;
-	struct ldb_module *under;
 	struct fast_cursor *cursor;
 	struct ldb_request *req;
 	bool *refused;
 
 	/* For batches, which are not sorted again. */
+	struct ldb_module *under;
 	struct ldb_control **controls;
 	const char *const *attrs;
 	const char *sort_key; /* if Samba's sort module would remove it */
@@ -116,23 +116,6 @@ static int fetch_one(const struct fetch *f)
 	return ret == LDB_ERR_NO_SUCH_OBJECT ? LDB_SUCCESS : ret;
 }
 
-int fast_page_peek(struct fast_session *session, struct fast_cursor *cursor,
-		   struct ldb_request *req, const char *const *attrs,
-		   struct ldb_message **msg)
-{
-	const struct fetch f = {
-		.session = session, .cursor = cursor, .req = req};
-	struct fast_replies *replies = talloc_zero(req, struct fast_replies);
-	int ret = search_one(&f, replies, attrs);
-
-	*msg = NULL;
-	if (ret == LDB_SUCCESS && replies->count == 1) {
-		*msg = talloc_steal(req, replies->items[0]->message);
-	}
-	talloc_free(replies);
-	return ret;
-}
-
 static void inject_wrong_batch(struct fast_replies *replies)
 {
 	if (replies->count < 2) {
@@ -148,8 +131,9 @@ static void inject_wrong_batch(struct fast_replies *replies)
 	}
 }
 
-/* A batch that fails in any way takes no entry, and is no error. */
-static int fetch_batch(const struct fetch *f, size_t count)
+/* Sets *taken to how many of the next entries it read. NULL if none. */
+static struct fast_replies *read_batch(const struct fetch *f, size_t count,
+				       size_t *taken)
 {
 	struct fast_page page = {.entries = next_entry(f), .count = count};
 	struct fast_replies *replies = talloc_zero(f->req, struct fast_replies);
@@ -169,11 +153,23 @@ static int fetch_batch(const struct fetch *f, size_t count)
 	    fast_replies_wait(replies, f->under, req) != LDB_SUCCESS ||
 	    page.taken == 0) {
 		ldb_reset_err_string(f->session->ldb);
-		talloc_free(replies);
+		TALLOC_FREE(replies);
+	}
+	*taken = page.taken;
+	return replies;
+}
+
+/* A batch that fails in any way takes no entry, and is no error. */
+static int fetch_batch(const struct fetch *f, size_t count)
+{
+	size_t taken = 0;
+	struct fast_replies *replies = read_batch(f, count, &taken);
+
+	if (replies == NULL) {
 		return LDB_SUCCESS;
 	}
 	fast_count(f->session, FAST_PAGED_BATCHES, 1);
-	f->cursor->position += page.taken;
+	f->cursor->position += taken;
 	inject_wrong_batch(replies);
 	return send_entries(f, replies, f->sort_key);
 }
@@ -202,12 +198,24 @@ static bool imitate_sort(struct fetch *f, const struct ldb_control *control)
 	return f->attrs != NULL;
 }
 
-static bool prepare_batches(struct fetch *f)
+static bool prepare_batches(struct fetch *f, const char *const *attrs)
 {
+	const struct fast_stack *stack = &f->session->stack;
 	struct ldb_control **all = f->cursor->controls;
 	size_t kept = 0;
 
-	f->attrs = f->req->op.search.attrs;
+	if (!fast_store_may_answer(f->session)) {
+		return false;
+	}
+	/* Batches start below the module that we stand in for, or at direct. */
+	if (fast_can(f->session, FAST_CAN_SKIP_IDLE)) {
+		f->under = stack->rootdse;
+	} else {
+		f->under = fast_cursor_is_view(f->cursor)
+				   ? stack->vlv
+				   : stack->paged_results;
+	}
+	f->attrs = attrs;
 	f->controls = talloc_zero_array(f->req, struct ldb_control *,
 					(unsigned)talloc_array_length(all));
 	for (; f->controls != NULL && *all != NULL; all++) {
@@ -221,22 +229,42 @@ static bool prepare_batches(struct fetch *f)
 	return f->controls != NULL && fast_controls_are_plain(f->controls);
 }
 
-int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
-		    struct fast_cursor *cursor, struct ldb_request *req,
-		    size_t count, bool *refused)
+int fast_page_peek(struct fast_session *session, struct fast_cursor *cursor,
+		   struct ldb_request *req, const char *const *attrs,
+		   struct ldb_message **msg)
+{
+	struct fetch f = {.session = session, .cursor = cursor, .req = req};
+	struct fast_replies *replies = NULL;
+	size_t taken = 0;
+	int ret = LDB_SUCCESS;
+
+	if (prepare_batches(&f, attrs)) {
+		replies = read_batch(&f, 1, &taken);
+	}
+	if (replies == NULL || replies->count != 1) {
+		talloc_free(replies);
+		replies = talloc_zero(req, struct fast_replies);
+		ret = search_one(&f, replies, attrs);
+	}
+	*msg = NULL;
+	if (ret == LDB_SUCCESS && replies->count == 1) {
+		*msg = talloc_steal(req, replies->items[0]->message);
+	}
+	talloc_free(replies);
+	return ret;
+}
+
+int fast_page_fetch(struct fast_session *session, struct fast_cursor *cursor,
+		    struct ldb_request *req, size_t count, bool *refused)
 {
 	struct fetch f = {
 		.session = session,
-		/* The direct path lies just below rootdse. */
-		.under = fast_can(session, FAST_CAN_SKIP_IDLE)
-				 ? session->stack.rootdse
-				 : under,
 		.cursor = cursor,
 		.req = req,
 		.refused = refused,
 	};
 	const size_t end = cursor->position + count;
-	bool batches = fast_may_take_over(session) && prepare_batches(&f);
+	const bool batches = prepare_batches(&f, req->op.search.attrs);
 	unsigned failures = 0;
 	int ret = LDB_SUCCESS;
 
@@ -244,7 +272,7 @@ int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
 	while (ret == LDB_SUCCESS && cursor->position < end) {
 		size_t start = cursor->position;
 
-		if (batches && fast_may_take_over(f.session) &&
+		if (batches && fast_store_may_answer(f.session) &&
 		    failures < FAILED_BATCHES_MAX) {
 			ret = fetch_batch(&f, FAST_MIN(end - start, BATCH_MAX));
 		}

@@ -11,15 +11,13 @@
 
 /*
  * Sends req the entries for the next count of the cursor's GUIDs, or as many of
- * them as still match; a view's need only exist. Without the direct path,
- * batches start below the module under.
+ * them as still match; a view's need only exist.
  *
  * Sets *refused if the error is that of the caller's callback. The caller has
  * then dealt with the request, and must get that same error back.
  */
-int fast_page_fetch(struct fast_session *session, struct ldb_module *under,
-		    struct fast_cursor *cursor, struct ldb_request *req,
-		    size_t count, bool *refused);
+int fast_page_fetch(struct fast_session *session, struct fast_cursor *cursor,
+		    struct ldb_request *req, size_t count, bool *refused);
 
 /*
  * Reads these attributes of the entry at the cursor, and sends nothing. *msg is

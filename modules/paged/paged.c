@@ -16,17 +16,12 @@
 
 #define AT_ONCE_MAX 1000U
 
-/* Not an ldb result code: the request is still to be completed. */
-#define NOT_STARTED (-1)
-
 struct paging {
 	struct fast_session *session;
-	struct ldb_module *samba; /* Samba's own module, which we pass */
 	struct ldb_request *req;
 	struct fast_cursor *cursor;
 	size_t size;
 	struct ldb_control *control;
-	struct fast_options options;
 	struct fast_page listing;
 	bool incomplete; /* a reply could not be listed */
 };
@@ -59,11 +54,10 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	/* Made first, since an entry that has been sent can't be taken back. */
 	struct ldb_control **controls = response_for(p, left >= p->size);
 	bool refused = false;
-	int ret =
-		controls == NULL
-			? fast_give_up(p->session, FAST_FALLBACK_MEMORY)
-			: fast_page_fetch(p->session, p->samba, cursor, p->req,
-					  FAST_MIN(left, p->size), &refused);
+	int ret = controls == NULL
+			  ? fast_give_up(p->session, FAST_FALLBACK_MEMORY)
+			  : fast_page_fetch(p->session, cursor, p->req,
+					    FAST_MIN(left, p->size), &refused);
 
 	if (ret == LDB_SUCCESS) {
 		ret = fast_cursor_send_referrals(cursor, p->req);
@@ -85,26 +79,12 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 	return ldb_module_done(p->req, controls, response, ret);
 }
 
-static int list(struct paging *p);
-
 static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct paging *p = down->context;
 	const struct ldb_val *guid = NULL;
 	bool ok = false;
 
-	/* Stock has refused the carrier. */
-	if (ares != NULL && p->listing.send_below != 0 &&
-	    ares->error == LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION) {
-		int ret = LDB_SUCCESS;
-
-		p->listing = (struct fast_page){0};
-		fast_options_restore(&p->options);
-		ldb_reset_err_string(p->session->ldb);
-		ret = list(p);
-		return ret == NOT_STARTED ? fast_forward_reply(p->req, NULL)
-					  : LDB_SUCCESS;
-	}
 	if (ares == NULL || ares->error != LDB_SUCCESS ||
 	    (ares->type == LDB_REPLY_ENTRY && p->listing.sent)) {
 		return fast_forward_reply(p->req, ares);
@@ -146,13 +126,6 @@ static bool ask_for_guids(struct ldb_request *down)
 				       form) == LDB_SUCCESS;
 }
 
-static bool offer_list(struct paging *p, struct ldb_request *down,
-		       bool ours_only)
-{
-	return fast_may_take_over(p->session) &&
-	       fast_cursor_offer(p->cursor, down, &p->listing, ours_only);
-}
-
 /* NULL when out of memory. */
 static struct ldb_request *unpaged(struct paging *p)
 {
@@ -171,12 +144,13 @@ static int list(struct paging *p)
 	struct ldb_request *down = unpaged(p);
 
 	if (down == NULL || !ask_for_guids(down)) {
-		fast_give_up(p->session, FAST_FALLBACK_MEMORY);
-		return NOT_STARTED;
+		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
 	down->op.search.attrs = no_attrs;
-	offer_list(p, down, false);
-	return ldb_next_request(p->samba, down);
+	if (fast_store_may_answer(p->session)) {
+		fast_cursor_offer(p->cursor, down, &p->listing, false);
+	}
+	return ldb_next_request(p->session->stack.paged_results, down);
 }
 
 /*
@@ -200,14 +174,13 @@ static bool reads_alike_at_once(const char *const *attrs)
 static size_t callers_size(const struct paging *p)
 {
 	return fast_is_checking(p->session)
-		       ? fast_request_of(p->session)->page_size
+		       ? fast_request_of(p->session)->copy->page_size
 		       : p->size;
 }
 
 static int begin(struct paging *p)
 {
 	struct ldb_request *down = NULL;
-	int ret = LDB_SUCCESS;
 
 	if (p->size == 0) {
 		return LDB_ERR_OPERATIONS_ERROR;
@@ -217,17 +190,17 @@ static int begin(struct paging *p)
 		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
 	if (fast_can(p->session, FAST_CAN_SKIP_IDLE) &&
+	    fast_may_bypass(p->session, p->req) &&
 	    !ldb_dn_is_special(p->req->op.search.base) &&
 	    reads_alike_at_once(p->req->op.search.attrs)) {
 		down = unpaged(p);
 	}
-	if (down != NULL && offer_list(p, down, true)) {
+	if (down != NULL &&
+	    fast_cursor_offer(p->cursor, down, &p->listing, true)) {
 		p->listing.send_below = FAST_MIN(callers_size(p), AT_ONCE_MAX);
-		p->options = fast_options_save(p->req);
-		return ldb_next_request(p->session->stack.rootdse, down);
+		return fast_bypass(p->session->stack.rootdse, down);
 	}
-	ret = list(p);
-	return ret == NOT_STARTED ? LDB_ERR_OPERATIONS_ERROR : ret;
+	return list(p);
 }
 
 static int resume(struct paging *p, const struct ldb_paged_control *paged)
@@ -274,7 +247,6 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 						  struct ldb_paged_control);
 	struct ldb_control *view =
 		ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID);
-	struct fast_request *request = fast_request_of(session);
 	struct paging *p = NULL;
 
 	if ((paged != NULL || view != NULL) && session->cursors == NULL) {
@@ -287,15 +259,12 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	if (paged == NULL || view != NULL || !is_ours(session, paged)) {
 		return ldb_next_request(module, req);
 	}
-	if (request != NULL) {
-		request->tally.paged = true;
-	}
+	fast_cursor_claim(req);
 	p = talloc_zero(req, struct paging);
 	if (p == NULL || session->cursors == NULL) {
 		return fast_give_up(session, FAST_FALLBACK_MEMORY);
 	}
 	p->session = session;
-	p->samba = ldb_module_next(module);
 	p->req = req;
 	p->control = control;
 	p->size = paged->size < 0 ? INT32_MAX : (size_t)paged->size;

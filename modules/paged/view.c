@@ -141,7 +141,7 @@ static int send_entries(const struct window *w, int64_t target, bool *refused)
 	while (ret == LDB_SUCCESS && (int64_t)cursor->sent < wanted &&
 	       cursor->position < cursor->guids.count) {
 		ret = fast_page_fetch(
-			w->session, w->session->stack.vlv, cursor, w->req,
+			w->session, cursor, w->req,
 			FAST_MIN((size_t)wanted - cursor->sent,
 				 cursor->guids.count - cursor->position),
 			refused);
@@ -191,11 +191,11 @@ static int send_window(struct window *w, struct ldb_extended *extended)
 	if (refused) {
 		return ret;
 	}
-	if (ret == LDB_SUCCESS) {
+	if (ret != LDB_SUCCESS) {
+		TALLOC_FREE(controls);
+	} else if (!fast_is_checking(w->session)) {
 		cursor->context_id = id;
 		fast_cursor_keep(cursor);
-	} else {
-		TALLOC_FREE(controls);
 	}
 	return ldb_module_done(w->req, controls, extended, ret);
 }
@@ -282,7 +282,7 @@ static bool read_request(struct window *w, struct ldb_control *control)
 		return w->cursor != NULL;
 	}
 	return w->asked->ctxid_len == 0 && fast_can(session, FAST_CAN_VIEW) &&
-	       fast_session_serves(session);
+	       (fast_session_serves(session) || fast_is_checking(session));
 }
 
 int fast_view_search(struct ldb_module *module, struct ldb_request *req,
@@ -300,10 +300,11 @@ int fast_view_search(struct ldb_module *module, struct ldb_request *req,
 	if (!read_request(w, control)) {
 		return ldb_next_request(module, req);
 	}
+	fast_cursor_claim(req);
 	if (w->cursor == NULL) {
 		down = open_view(w, control);
 		if (down == NULL) {
-			return ldb_next_request(module, req);
+			return fast_give_up(session, FAST_FALLBACK_MEMORY);
 		}
 	}
 	control->critical = 0;

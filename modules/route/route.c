@@ -213,7 +213,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 
 	fast_controls_read(req->controls, &controls);
 	if (base != NULL && !ldb_dn_is_special(base) &&
-	    req->op.search.tree != NULL && fast_may_shorten(session) &&
+	    req->op.search.tree != NULL && fast_may_skip_modules(session) &&
 	    are_usual(&controls)) {
 		r = talloc_zero(req, struct route);
 	}

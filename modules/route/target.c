@@ -77,7 +77,7 @@ int fast_target_find(struct fast_targets *targets, const uint8_t *guid,
 	struct fast_row row;
 	int count = -1;
 
-	if (fast_may_shorten(targets->session)) {
+	if (fast_may_skip_modules(targets->session)) {
 		count = fast_locate(targets->session, FAST_BY_GUID,
 				    fast_val(guid, FAST_GUID_SIZE),
 				    targets->with_deleted, &row);

@@ -2,7 +2,8 @@
 /*
  * Takes a sorted search past Samba's server_sort, which would hold every entry
  * until the last had come, and has the backend send them in order. Only our
- * backend can take the request, and if it won't, server_sort gets the search.
+ * backend can take the request. If it won't, the gate's next try goes through
+ * server_sort.
  */
 #include "modules/modules.h"
 
@@ -12,29 +13,16 @@
 #include "ldb-fast/samba/dn_syntax.h"
 
 struct sorting {
-	struct ldb_module *module;
+	struct fast_session *session;
 	struct ldb_request *req;
-	struct fast_options options;
 	struct fast_order order;
 	const char *removed; /* from each entry; may be NULL */
-	bool replied;
 };
 
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct sorting *s = down->context;
-	struct fast_session *session = ldb_module_get_private(s->module);
-	const bool is_first = !s->replied;
 
-	s->replied = true;
-	if (ares != NULL && is_first &&
-	    ares->error == LDB_ERR_UNSUPPORTED_CRITICAL_EXTENSION) {
-		/* If the second try fails, it has completed the request. */
-		fast_options_restore(&s->options);
-		ldb_reset_err_string(session->ldb);
-		ldb_next_request(s->module, s->req);
-		return LDB_SUCCESS;
-	}
 	if (ares == NULL || ares->error != LDB_SUCCESS) {
 		return fast_forward_reply(s->req, ares);
 	}
@@ -42,7 +30,7 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 		ldb_msg_remove_attr(ares->message, s->removed);
 	}
 	if (ares->type == LDB_REPLY_DONE) {
-		fast_count(session, FAST_SORTED_SEARCHES, 1);
+		fast_count(s->session, FAST_SORTED_SEARCHES, 1);
 	}
 	return fast_forward_reply(s->req, ares);
 }
@@ -74,11 +62,10 @@ static const char *key_to_remove(const char *const *attrs, const char *key)
 }
 
 static struct ldb_request *prepare(struct sorting *s,
-				   struct fast_session *session,
 				   struct ldb_control *control)
 {
 	struct ldb_request *req = s->req;
-	struct ldb_request *down = fast_copy_search(s, session->ldb, req,
+	struct ldb_request *down = fast_copy_search(s, s->session->ldb, req,
 						    req->controls, s, on_reply);
 	struct fast_carrier *carrier = NULL;
 
@@ -90,7 +77,6 @@ static struct ldb_request *prepare(struct sorting *s,
 		return NULL;
 	}
 	down->controls = carrier->controls;
-	s->options = fast_options_save(req);
 	return down;
 }
 
@@ -105,25 +91,25 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 
 	if (key != NULL && req->op.search.scope != LDB_SCOPE_BASE &&
 	    !ldb_dn_is_special(req->op.search.base) &&
-	    fast_may_take_over(session) &&
+	    fast_may_bypass(session, req) &&
 	    is_stored(session, key->attributeName)) {
 		s = talloc_zero(req, struct sorting);
 	}
 	if (s != NULL) {
-		s->module = module;
+		s->session = session;
 		s->req = req;
 		s->order.attribute = fast_name(key->attributeName);
 		s->order.reverse = key->reverse != 0;
 		s->removed =
 			key_to_remove(req->op.search.attrs, key->attributeName);
-		down = prepare(s, session, control);
+		down = prepare(s, control);
 	}
 	if (down == NULL) {
 		talloc_free(s);
 		return ldb_next_request(module, req);
 	}
 	control->critical = 0;
-	return ldb_next_request(ldb_module_next(module), down);
+	return fast_bypass(ldb_module_next(module), down);
 }
 
 const struct ldb_module_ops fast_sorted_ops = {

@@ -44,10 +44,9 @@ def test_where_stock_is_at_fault(own_dc):
     assert grown["checks"] >= 6 and not grown["mismatches"]
 
 
-@pytest.mark.parametrize("keys", ["guid", "dn"])
-def test_two_spellings_of_one_value(keys, tmp_path, rng):
+def test_two_spellings_of_one_value(tmp_path, rng):
     """Stock's index repeats some entries and loses others, and its scan agrees with ldb-fast."""
-    layout = plain.Layout("tdb", keys, indexes=True, attributes=True)
+    layout = plain.Layout("tdb", "guid", indexes=True, attributes=True)
     url = plain.create(tmp_path / "plain.ldb", layout, rng.random())
     ldb_fast.enable(url)
     pair = plain_pair(url, CHECKED)

@@ -125,6 +125,13 @@ def test_shadow_mode_pages_with_sambas_module_and_checks_ours(new_site):
     assert grown["shadow_searches"] and not any(grown[name] for name in OURS)
 
 
+def test_shadow_mode_checks_a_view(new_site):
+    client = new_site("dc-tdb", SHADOW).client(build="testing", user=READER)
+    window = PEOPLE.but(controls=(BY_NAME, "vlv:1:1:3:2:0"))
+    assert_found(client, "page", window, 0, "is missing")
+    assert_found(client, "missing", window, 0, "size or position differs")
+
+
 @pytest.mark.parametrize("how", ["mismatch", "disable"])
 def test_after_a_switch_off_our_paging_only_finishes_its_cursors(new_site, how):
     site = new_site("dc-tdb", SAMPLE_ALL)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* The read lock's states over a stock backend, and the rules of a request. */
-#include "ldb-fast/session/request.h"
+#include "ldb-fast/request/carrier.h"
+#include "ldb-fast/request/forward.h"
 #include "tests/lib/support.h"
 
 struct file {
@@ -292,11 +293,29 @@ static void test_no_lock_is_deferred_after_a_failure(void **state)
 	assert_int_equal(child_run(fail_to_take, NULL), 0);
 }
 
+static int refuse_lock(struct ldb_module *module)
+{
+	return LDB_ERR_BUSY;
+}
+
+static int release_lock(struct ldb_module *module)
+{
+	return fast_lock_release(lock);
+}
+
 static void test_a_lost_lock_is_not_unlocked(void **state)
 {
+	static const struct ldb_module_ops ops = {
+		.name = "refusing",
+		.read_lock = refuse_lock,
+		.read_unlock = release_lock,
+	};
+	struct ldb_module *top = ldb_module_new(ldb, ldb, "top", &no_ops);
+
+	ldb_module_set_next(top, ldb_module_new(ldb, ldb, "refusing", &ops));
 	defer(*state);
-	release();
-	fast_lock_lose(lock);
+	commit_elsewhere(&file);
+	assert_int_equal(fast_lock_renew(lock, top), LDB_ERR_BUSY);
 	fast_lock_allow_deferral(lock);
 	assert_state(FAST_LOCK_LOST, 0);
 	release();
@@ -508,33 +527,40 @@ static int ignore_reply(struct ldb_request *req, struct ldb_reply *ares)
 	return LDB_SUCCESS;
 }
 
-static struct ldb_request *search_under(TALLOC_CTX *mem_ctx,
-					ldb_request_callback_t callback)
+/* With request, it is a caller's own, as the gate sends it down. */
+static struct ldb_request *search_of(struct fast_request *request)
 {
 	struct ldb_request *req = NULL;
+	struct fast_carrier *carrier = NULL;
 
-	require(ldb_build_search_req(&req, ldb, mem_ctx, NULL,
-				     LDB_SCOPE_SUBTREE, NULL, NULL, NULL, NULL,
-				     callback, NULL) == LDB_SUCCESS);
+	require(ldb_build_search_req(&req, ldb, ldb, NULL, LDB_SCOPE_SUBTREE,
+				     NULL, NULL, NULL, NULL, ignore_reply,
+				     NULL) == LDB_SUCCESS);
+	carrier = fast_carrier_new(req, req, NULL, false);
+	require(carrier != NULL &&
+		fast_pblock_set_request(carrier->pb, request));
+	req->controls = carrier->controls;
 	return req;
 }
 
 static void test_a_session_has_one_request_at_a_time(void **state)
 {
 	struct fast_session session = {0};
-	struct fast_request request = {.is_check = true};
+	struct fast_checking checking = {.is_copy = true};
+	struct fast_request request = {.copy = &checking};
 	struct fast_request next = {0};
-	struct ldb_request *req = search_under(ldb, ignore_reply);
 
 	assert_null(fast_request_of(&session));
-	assert_true(fast_request_begin(&request, &session, req));
+	fast_request_begin(&request, &session);
 	assert_ptr_equal(fast_request_of(&session), &request);
 	assert_true(fast_is_checking(&session));
 	fast_request_end(&request);
 	assert_null(fast_request_of(&session));
 	assert_false(fast_is_checking(&session));
 
-	assert_true(fast_request_begin(&next, &session, req));
+	assert_true(checking.has_run);
+
+	fast_request_begin(&next, &session);
 	fast_request_end(&request);
 	assert_ptr_equal(fast_request_of(&session), &next);
 	assert_false(fast_is_checking(&session));
@@ -557,8 +583,7 @@ static void test_which_searches_are_served(void **state)
 	session.mode = FAST_MODE_SHADOW;
 	assert_false(fast_session_serves(&session));
 
-	assert_true(fast_request_begin(&request, &session,
-				       search_under(ldb, ignore_reply)));
+	fast_request_begin(&request, &session);
 	assert_true(fast_session_serves(&session));
 	request.try = FAST_TRY_STOCK;
 	assert_false(fast_session_serves(&session));
@@ -577,45 +602,40 @@ static void test_which_searches_are_served(void **state)
 
 static void test_only_a_request_with_a_deadline_is_late(void **state)
 {
+	struct fast_checking checking = {0};
 	struct fast_request request = {0};
 
 	assert_false(fast_request_is_late(NULL));
 	assert_false(fast_request_is_late(&request));
-	request.deadline = UINT64_MAX;
+	request.copy = &checking;
 	assert_false(fast_request_is_late(&request));
-	request.deadline = 1;
+	checking.deadline = UINT64_MAX;
+	assert_false(fast_request_is_late(&request));
+	checking.deadline = 1;
 	assert_true(fast_request_is_late(&request));
 }
 
 static void test_only_the_callers_own_search_is_discarded(void **state)
 {
-	struct ldb_request *down = search_under(ldb, ignore_reply);
-	struct ldb_request *passed_on =
-		search_under(talloc_new(down), ignore_reply);
-	struct ldb_request *collected =
-		search_under(down, ldb_search_default_callback);
-	struct ldb_request *below = search_under(collected, ignore_reply);
-	struct ldb_request *unrelated = search_under(ldb, ignore_reply);
-	struct fast_request request = {.try = FAST_TRY_UNLOCKED, .down = down};
+	struct fast_request request = {.try = FAST_TRY_UNLOCKED};
+	struct ldb_request *own = search_of(&request);
+	struct ldb_request *passed_on = search_of(NULL);
+	struct ldb_request *aside = search_of(NULL);
 	struct fast_session session = {0};
 
+	passed_on->controls =
+		fast_carrier_new(own, own, own->controls, true)->controls;
 	defer(*state);
 	session.lock = lock;
-	assert_true(fast_request_begin(&request, &session, down));
-	assert_false(fast_request_discards(&session, down));
+	assert_false(fast_is_discarded(&session, own));
 	commit_elsewhere(&file);
 	assert_false(fast_lock_acquire(lock));
 
-	assert_true(fast_request_discards(&session, down));
-	assert_true(fast_request_discards(&session, passed_on));
-	assert_false(fast_request_discards(&session, collected));
-	assert_false(fast_request_discards(&session, below));
-	assert_false(fast_request_discards(&session, unrelated));
+	assert_true(fast_is_discarded(&session, own));
+	assert_true(fast_is_discarded(&session, passed_on));
+	assert_false(fast_is_discarded(&session, aside));
 	request.try = FAST_TRY_LOCKED;
-	assert_false(fast_request_discards(&session, down));
-	request.try = FAST_TRY_UNLOCKED;
-	fast_request_end(&request);
-	assert_false(fast_request_discards(&session, down));
+	assert_false(fast_is_discarded(&session, own));
 	release();
 }
 

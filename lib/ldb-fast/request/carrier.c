@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/request/carrier.h"
 
-static const char oid[] = FAST_OID_CARRIER;
-
 static int destroy(struct fast_carrier *carrier)
 {
 	fast_pblock_free(carrier->pb);
@@ -10,11 +8,28 @@ static int destroy(struct fast_carrier *carrier)
 	return 0;
 }
 
-const struct fast_carrier *fast_carrier_in(const struct ldb_control *control)
+const struct fast_carrier *fast_carrier_of(const struct ldb_request *req)
 {
-	return control->oid == oid
-		       ? talloc_get_type(control->data, struct fast_carrier)
-		       : NULL;
+	for (struct ldb_control **at = req->controls; at != NULL && *at != NULL;
+	     at++) {
+		if (fast_carrier_in(*at) != NULL) {
+			return fast_carrier_in(*at);
+		}
+	}
+	return NULL;
+}
+
+struct fast_request *fast_request_carried(const struct ldb_request *req)
+{
+	const struct fast_carrier *carrier = fast_carrier_of(req);
+	struct fast_request *request = NULL;
+
+	for (const struct fast_pblock *pb = carrier == NULL ? NULL
+							    : carrier->pb;
+	     pb != NULL && request == NULL; pb = pb->upper) {
+		request = fast_pblock_get_request(pb);
+	}
+	return request;
 }
 
 struct fast_carrier *fast_carrier_new(TALLOC_CTX *mem_ctx,
@@ -34,7 +49,6 @@ struct fast_carrier *fast_carrier_new(TALLOC_CTX *mem_ctx,
 	if (carrier == NULL) {
 		return NULL;
 	}
-	talloc_set_type(carrier, struct fast_carrier);
 	carrier->pb = fast_pblock_new(req);
 	if (carrier->pb == NULL) {
 		talloc_free(carrier);
@@ -52,7 +66,10 @@ struct fast_carrier *fast_carrier_new(TALLOC_CTX *mem_ctx,
 		}
 	}
 	carrier->control = (struct ldb_control){
-		.oid = oid, .critical = ours_only, .data = carrier};
+		.oid = ours_only ? "ldb_fast.pblock" : NULL,
+		.critical = ours_only,
+		.data = carrier,
+	};
 	carrier->controls[kept] = &carrier->control;
 	return carrier;
 }

@@ -3,19 +3,10 @@
 
 #include <tevent.h>
 
+#include "ldb-fast/request/carrier.h"
 #include "ldb-fast/session/file.h"
 
-bool fast_is_repeatable(struct ldb_request *req, bool page_failed)
-{
-	struct fast_controls controls;
-
-	fast_controls_read(req->controls, &controls);
-	return (controls.present &
-		(FAST_CONTROLS_FOLLOWING | FAST_CONTROL(VLV) |
-		 (page_failed ? 0 : FAST_CONTROL(PAGED)))) == 0;
-}
-
-bool fast_may_take_over(struct fast_session *session)
+bool fast_store_may_answer(struct fast_session *session)
 {
 	return !fast_session_is_writing(session) &&
 	       fast_session_serves(session) &&
@@ -23,36 +14,50 @@ bool fast_may_take_over(struct fast_session *session)
 	       fast_lock_depth(session->lock) > 0;
 }
 
-bool fast_may_shorten(struct fast_session *session)
+bool fast_may_skip_modules(struct fast_session *session)
 {
 	if (!fast_session_is_writing(session)) {
-		return fast_may_take_over(session);
+		return fast_store_may_answer(session);
 	}
 	return fast_can(session, FAST_CAN_SKIP_IN_TRANSACTION) &&
 	       fast_session_serves(session) && !session->files->has_written;
 }
 
-struct fast_options fast_options_save(struct ldb_request *req)
+bool fast_may_bypass(struct fast_session *session,
+		     const struct ldb_request *req)
 {
-	const struct ldb_control *control =
-		ldb_request_get_control(req, LDB_CONTROL_SEARCH_OPTIONS_OID);
-	struct fast_options options = {0};
+	const struct fast_carrier *carrier = fast_carrier_of(req);
+	const struct fast_request *request = fast_request_carried(req);
 
-	if (control != NULL) {
-		options.control = talloc_get_type(
-			control->data, struct ldb_search_options_control);
+	if (carrier == NULL || !fast_store_may_answer(session)) {
+		return false;
 	}
-	if (options.control != NULL) {
-		options.given = *options.control;
+	/* It has bypassed a module already, or is a page's batch. */
+	if (carrier->control.critical) {
+		return true;
 	}
-	return options;
+	return request != NULL && request->try < FAST_TRY_NO_BYPASS &&
+	       fast_request_can_retry(request);
 }
 
-void fast_options_restore(const struct fast_options *options)
+int fast_bypass(struct ldb_module *module, struct ldb_request *down)
 {
-	if (options->control != NULL) {
-		*options->control = options->given;
+	struct fast_request *request = fast_request_carried(down);
+
+	if (request != NULL) {
+		request->tally.bypassed = true;
 	}
+	return ldb_next_request(module, down);
+}
+
+bool fast_is_discarded(const struct fast_session *session,
+		       const struct ldb_request *req)
+{
+	const struct fast_request *request =
+		fast_lock_is_valid(session->lock) ? NULL
+						  : fast_request_carried(req);
+
+	return request != NULL && request->try == FAST_TRY_UNLOCKED;
 }
 
 bool fast_copy_filter(struct ldb_request *req)

@@ -7,29 +7,32 @@
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/samba/attributes.h"
 
-/*
- * Whether it can be run twice: a cursor can't be read twice, and a notification
- * never ends. page_failed: our paging module has not moved req's cursor.
- */
-bool fast_is_repeatable(struct ldb_request *req, bool page_failed);
-
-/* Whether the fast path is on, and no transaction is open. */
-bool fast_may_take_over(struct fast_session *session);
+/* Whether the fast path is on, under a valid read lock and no transaction. */
+bool fast_store_may_answer(struct fast_session *session);
 
 /*
- * The same for a shorter way to the backend, which is also open to a DC's own
- * transaction, until that writes to sam.ldb itself or begins to commit.
+ * Whether a search may skip Samba's modules in a way that stock's backend can
+ * finish. That is also open to a DC's own transaction, until that writes to
+ * sam.ldb itself or begins to commit.
  */
-bool fast_may_shorten(struct fast_session *session);
+bool fast_may_skip_modules(struct fast_session *session);
 
-/* The partition module clears a request's options, which a second try needs. */
-struct fast_options {
-	struct ldb_search_options_control *control; /* or NULL */
-	struct ldb_search_options_control given;
-};
+/*
+ * Whether req may bypass one of Samba's modules in a way that only our backend
+ * can finish. That needs someone above who copes if the backend refuses.
+ */
+bool fast_may_bypass(struct fast_session *session,
+		     const struct ldb_request *req);
 
-struct fast_options fast_options_save(struct ldb_request *req);
-void fast_options_restore(const struct fast_options *options);
+/* Sends such a search, which has an "ours only" carrier, to module's next. */
+int fast_bypass(struct ldb_module *module, struct ldb_request *down);
+
+/*
+ * Whether req is the caller's own search, in a try that the gate is going to
+ * throw away. A module's own never is: the module may remember its result.
+ */
+bool fast_is_discarded(const struct fast_session *session,
+		       const struct ldb_request *req);
 
 /*
  * Gives req a filter of its own, since Samba 4.17 renames attributes in it, and

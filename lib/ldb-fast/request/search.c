@@ -52,7 +52,7 @@ static enum fast_fallback why_not_served(const struct fast_session *session)
 		if (request->outcome != FAST_ANSWERED) {
 			return request->outcome;
 		}
-		if (request->is_check) {
+		if (fast_is_checking(session)) {
 			return FAST_NOT_OURS;
 		}
 	}
@@ -156,7 +156,7 @@ static struct fast_search *start(struct fast_file *file,
 		fast_search_free(search);
 		return NULL;
 	}
-	if (fast_pblock_get_trace(session->pblock) != NULL) {
+	if (session->trace != NULL) {
 		search->started = fast_clock(CLOCK_MONOTONIC);
 	}
 	search->reason = admit(search);

@@ -214,10 +214,20 @@ bool fast_lock_is_valid(const struct fast_lock *lock)
 	       lock->state != FAST_LOCK_FAILED;
 }
 
-void fast_lock_lose(struct fast_lock *lock)
+int fast_lock_renew(struct fast_lock *lock, struct ldb_module *top)
 {
-	FAST_ASSERT(lock->depth == 0);
-	lock->state = FAST_LOCK_LOST;
+	int ret = LDB_SUCCESS;
+
+	if (fast_lock_acquire(lock) || lock->depth != 1) {
+		return LDB_SUCCESS;
+	}
+	ldb_next_read_unlock(top);
+	ret = ldb_next_read_lock(top);
+	if (ret != LDB_SUCCESS) {
+		FAST_ASSERT(lock->depth == 0);
+		lock->state = FAST_LOCK_LOST;
+	}
+	return ret;
 }
 
 enum fast_lock_state fast_lock_state(const struct fast_lock *lock)

@@ -101,8 +101,12 @@ int fast_lock_read(struct fast_lock *lock, TALLOC_CTX *mem_ctx,
 /* False if what has been read under it may be of two states. */
 bool fast_lock_is_valid(const struct fast_lock *lock);
 
-/* For a lock that was released to be taken afresh, and could not be. */
-void fast_lock_lose(struct fast_lock *lock);
+/*
+ * Makes the outermost lock real and valid. One that is not valid is released
+ * and taken again through the modules below top, so that they load the new
+ * state, a schema included. If that fails it is lost, and this returns why.
+ */
+int fast_lock_renew(struct fast_lock *lock, struct ldb_module *top);
 
 enum fast_lock_state fast_lock_state(const struct fast_lock *lock);
 unsigned fast_lock_depth(const struct fast_lock *lock);

@@ -4,21 +4,12 @@
 #include "ldb-fast/samba/dn_syntax.h"
 #include "ldb-fast/util/assert.h"
 
-bool fast_request_begin(struct fast_request *request,
-			struct fast_session *session, struct ldb_request *req)
+void fast_request_begin(struct fast_request *request,
+			struct fast_session *session)
 {
-	struct fast_pblock *pb = fast_pblock_new(req);
-
-	if (pb == NULL || !fast_pblock_set_request(pb, request) ||
-	    !fast_pblock_set_trace(pb, session->trace)) {
-		fast_pblock_free(pb);
-		return false;
-	}
-	FAST_ASSERT(session->pblock == NULL);
-	session->pblock = pb;
-	request->pblock = pb;
+	FAST_ASSERT(session->request == NULL);
+	session->request = request;
 	request->session = session;
-	return true;
 }
 
 static void release_schema(struct fast_request *request)
@@ -88,11 +79,14 @@ void fast_request_end(struct fast_request *request)
 	if (session == NULL) {
 		return;
 	}
-	FAST_ASSERT(session->pblock == request->pblock);
+	FAST_ASSERT(session->request == request);
+	if (request->copy != NULL) {
+		request->copy->has_run = true;
+		request->copy->outcome = request->outcome;
+		request->copy->tally = request->tally;
+	}
 	release_schema(request);
-	session->pblock = NULL;
-	fast_pblock_free(request->pblock);
-	request->pblock = NULL;
+	session->request = NULL;
 	request->session = NULL;
 }
 
@@ -122,31 +116,6 @@ int fast_give_up(const struct fast_session *session, enum fast_fallback reason)
 
 bool fast_request_is_late(const struct fast_request *request)
 {
-	return request != NULL && request->deadline != 0 &&
-	       fast_clock(CLOCK_THREAD_CPUTIME_ID) >= request->deadline;
-}
-
-/* A module makes the request that it passes on below the one that it got. */
-bool fast_request_discards(const struct fast_session *session,
-			   const struct ldb_request *req)
-{
-	const struct fast_request *request = fast_request_of(session);
-
-	if (fast_lock_is_valid(session->lock) || request == NULL ||
-	    request->try != FAST_TRY_UNLOCKED) {
-		return false;
-	}
-	for (const void *at = req; at != NULL; at = talloc_parent(at)) {
-		const struct ldb_request *above =
-			talloc_get_type(at, struct ldb_request);
-
-		if (at == request->down) {
-			return true;
-		}
-		if (above != NULL &&
-		    above->callback == ldb_search_default_callback) {
-			return false;
-		}
-	}
-	return false;
+	return request != NULL && request->copy != NULL &&
+	       fast_deadline_has_passed(request->copy->deadline);
 }

@@ -2,9 +2,9 @@
 /*
  * One search by a caller, from the gate to its last reply.
  *
- * It is run as up to three tries, each surer and slower than the last. Whatever
- * fails too late to hand its own search to stock sets the outcome and returns
- * an error. The gate then makes the next try, if the caller has had no reply.
+ * It is run as up to four tries, each surer and slower than the last. A module
+ * that can't do its part, and can no longer pass its search on, ends it with an
+ * error. Only the gate tries again.
  */
 #ifndef LDB_FAST_SESSION_REQUEST_H
 #define LDB_FAST_SESSION_REQUEST_H
@@ -15,7 +15,8 @@
 enum fast_try {
 	FAST_TRY_UNLOCKED, /* under a deferred lock, with replies held back */
 	FAST_TRY_LOCKED,
-	FAST_TRY_STOCK /* every module of ours passes it on */
+	FAST_TRY_NO_BYPASS, /* only in ways that stock's backend can finish */
+	FAST_TRY_STOCK	    /* every module of ours passes it on */
 };
 
 /* What the modules did for one try. */
@@ -24,28 +25,41 @@ struct fast_tally {
 	uint64_t answered; /* backend searches */
 	enum fast_fallback fallback;
 	bool walked_chain;
-	bool paged; /* by our module, which can repeat a page that failed */
+	bool bypassed;	  /* so stock's backend refuses it: see carrier.h */
+	bool owns_cursor; /* our paging module has it, and can go back */
 	char unindexed[64];
+};
+
+/* What the check module tells the gate about a search, and learns from it. */
+struct fast_checking {
+	uint64_t started; /* the check, by the monotonic clock */
+
+	/* The rest is for a copy, whose answer goes to the check alone. */
+	bool is_copy;
+	bool on_stock;
+	size_t page_size;  /* of the search that it copies, if that is paged */
+	uint64_t deadline; /* in the thread's CPU time, or 0 */
+
+	/* Set when the copy's request ends. */
+	bool has_run;
+	enum fast_fallback outcome;
+	struct fast_tally tally;
 };
 
 struct fast_request {
 	struct fast_session *session; /* NULL unless the request is running */
+	bool is_repeatable;	      /* it keeps no state in Samba's modules */
+	struct fast_checking *copy;   /* NULL unless it is a check's copy */
+
 	enum fast_try try;
 	enum fast_fallback outcome; /* FAST_ANSWERED unless ldb-fast gave up */
-	struct ldb_request *down;   /* what the gate has passed on */
 	struct fast_tally tally;
-
-	bool is_check;	   /* a copy, to be compared with stock's answer */
-	size_t page_size;  /* of the search that a check copies, if paged */
-	uint64_t deadline; /* of a check, in the thread's CPU time; or 0 */
-
-	struct fast_pblock *pblock;
 	struct fast_schema_tag *schema; /* see fast_request_hold_schema() */
 };
 
-/* Starts a request in a session that has none. False when out of memory. */
-bool fast_request_begin(struct fast_request *request,
-			struct fast_session *session, struct ldb_request *req);
+/* Starts a request in a session that has none. */
+void fast_request_begin(struct fast_request *request,
+			struct fast_session *session);
 
 /* Does nothing to one that is not running. */
 void fast_request_end(struct fast_request *request);
@@ -68,7 +82,13 @@ fast_session_handler(const struct fast_session *session, const char *name);
 static inline struct fast_request *
 fast_request_of(const struct fast_session *session)
 {
-	return fast_pblock_get_request(session->pblock);
+	return session->request;
+}
+
+/* Whether the present try could be followed by another. */
+static inline bool fast_request_can_retry(const struct fast_request *request)
+{
+	return request->is_repeatable || request->tally.owns_cursor;
 }
 
 /* Whether searches may take the fast path at this moment. */
@@ -91,18 +111,15 @@ static inline bool fast_is_checking(const struct fast_session *session)
 {
 	const struct fast_request *request = fast_request_of(session);
 
-	return request != NULL && request->is_check;
+	return request != NULL && request->copy != NULL;
 }
 
-/* request may be NULL. */
-bool fast_request_is_late(const struct fast_request *request);
+static inline bool fast_deadline_has_passed(uint64_t deadline)
+{
+	return deadline != 0 && fast_clock(CLOCK_THREAD_CPUTIME_ID) >= deadline;
+}
 
-/*
- * Whether req is the caller's own search on its way down, in a try that the
- * gate is going to throw away. A search whose result a module of Samba's
- * collects never is: that module may remember it.
- */
-bool fast_request_discards(const struct fast_session *session,
-			   const struct ldb_request *req);
+/* Whether it is a check's copy, and has run out of time. It may be NULL. */
+bool fast_request_is_late(const struct fast_request *request);
 
 #endif

@@ -3,7 +3,7 @@
  * What ldb-fast keeps for one ldb_context, for as long as that lasts.
  *
  * What lasts longer is in process.h. What lasts for one read lock is the lock
- * itself and each file's snapshot, and one request's data is in its pblock.
+ * itself and each file's snapshot, and one request's data is in request.h.
  */
 #ifndef LDB_FAST_SESSION_SESSION_H
 #define LDB_FAST_SESSION_SESSION_H
@@ -43,6 +43,7 @@ enum fast_capability {
 /* The chain of modules. It is fixed once Samba's have started. */
 struct fast_stack {
 	struct ldb_module **head;
+	struct ldb_module *check;
 	struct ldb_module *gate;
 	bool is_dc;
 	bool is_known;	 /* Samba's modules are those of samba/stack.h */
@@ -58,6 +59,7 @@ struct fast_stack {
 	 * all of Samba's, so that one is set says nothing about a capability.
 	 */
 	struct ldb_module *rootdse;
+	struct ldb_module *paged_results;
 	struct ldb_module *vlv;
 	struct ldb_module *extended_dn_in;
 	struct ldb_module *aclread;
@@ -132,10 +134,10 @@ struct fast_session {
 	struct fast_transaction *transaction;
 
 	/*
-	 * Of the search that the gate is running, or NULL. The searches that
-	 * Samba's modules make on its behalf carry nothing else to find it by.
+	 * The one that the gate is running, or NULL. The searches that Samba's
+	 * modules make on its behalf carry no pblock to find it by.
 	 */
-	struct fast_pblock *pblock;
+	struct fast_request *request;
 };
 
 /* NULL if the context is on bare stock. */

@@ -1,12 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Which searches are checked, and the steps of a check: see check.h. */
-#include "modules/gate/check.h"
+/* The steps of one check: our answer, stock's, and single entries. */
+#include "modules/check/check.h"
 
-#include "ldb-fast/check/compare.h"
-#include "ldb-fast/session/file.h"
-#include "ldb-fast/stats/shape.h"
-
-#define SHADOW_SAMPLE 10
+#include "modules/check/compare.h"
 
 /* Processor time for each of the three steps, in nanoseconds. */
 #define STEP 25000000U
@@ -14,45 +10,34 @@
 /* Stock can't be stopped while it gathers entries to sort. */
 #define WHOLE_MAX 200
 
-/* The root DSE holds the time of day. */
-static bool is_comparable(struct ldb_request *req)
+/* No check may reach Samba's module, which would open a view for it. */
+static bool read_view(struct fast_check *check)
 {
-	struct ldb_dn *base = req->op.search.base;
+	struct ldb_control *const *of = check->controls.of;
+	const struct ldb_vlv_req_control *view = talloc_get_type(
+		of[FAST_CONTROL_VLV]->data, struct ldb_vlv_req_control);
 
-	return fast_is_repeatable(req, true) && !ldb_dn_is_special(base) &&
-	       req->op.search.tree != NULL &&
-	       !(req->op.search.scope == LDB_SCOPE_BASE &&
-		 ldb_dn_is_null(base));
-}
-
-uint64_t fast_check_sample_rate(const struct fast_session *session)
-{
-	const uint64_t one_in = session->settings->check_sample;
-
-	if (session->mode == FAST_MODE_VERIFY) {
-		return 1;
+	if (view == NULL || of[FAST_CONTROL_PAGED] != NULL ||
+	    fast_sort_key(of[FAST_CONTROL_SORT]) == NULL) {
+		return false;
 	}
-	return session->mode == FAST_MODE_SHADOW && one_in == 0 ? SHADOW_SAMPLE
-								: one_in;
+	/* Otherwise we have a part only in the sorted search that opens it. */
+	if (!fast_can(check->session, FAST_CAN_VIEW)) {
+		return view->ctxid_len == 0;
+	}
+	check->paging = FAST_WINDOW;
+	return true;
 }
 
-bool fast_check_is_due(struct fast_session *session, struct ldb_request *req)
+bool fast_check_read_paging(struct fast_check *check)
 {
-	const uint64_t one_in = fast_check_sample_rate(session);
-
-	return one_in != 0 && session->trace == NULL &&
-	       fast_session_is_on(session) && fast_session_is_ready(session) &&
-	       is_comparable(req) &&
-	       session->folder.map->control->sampled++ % one_in == 0;
-}
-
-/* False for a request that only Samba's paging module can take. */
-static bool read_paging(struct fast_check *check)
-{
-	const struct ldb_control *control = ldb_request_get_control(
-		check->req, LDB_CONTROL_PAGED_RESULTS_OID);
+	const struct ldb_control *control =
+		check->controls.of[FAST_CONTROL_PAGED];
 	const struct ldb_paged_control *paged = NULL;
 
+	if (check->controls.of[FAST_CONTROL_VLV] != NULL) {
+		return read_view(check);
+	}
 	if (control == NULL) {
 		return true;
 	}
@@ -80,15 +65,12 @@ static bool read_paging(struct fast_check *check)
 static const struct ldb_server_sort_control *
 sort_key(const struct fast_check *check)
 {
-	const struct ldb_control *control = ldb_request_get_control(
-		check->req, LDB_CONTROL_SERVER_SORT_OID);
-
 	if (!check->session->stack.is_known ||
 	    check->paging == FAST_LATER_PAGE ||
 	    fast_asks_for_range(check->search.attrs)) {
 		return NULL;
 	}
-	return fast_sort_key(control);
+	return fast_sort_key(check->controls.of[FAST_CONTROL_SORT]);
 }
 
 static bool ask_for(struct fast_check *check, const char *name)
@@ -121,19 +103,18 @@ static const struct fast_replies *ask_stock(struct fast_check *check)
 	}
 	/* Samba 4.17 aborts at a member that the caller can't see. */
 	if (ours->error != LDB_SUCCESS &&
-	    ldb_request_get_control(check->req, LDB_CONTROL_ASQ_OID) != NULL) {
+	    check->controls.of[FAST_CONTROL_ASQ] != NULL) {
 		return NULL;
 	}
-	/* Under FAST_ON_STOCK, our module reads a page as Samba's does. */
+	/* Under FAST_ON_STOCK, our module reads entries as Samba's do. */
 	stock = fast_check_ask(check, &check->search, FAST_ON_STOCK,
-			       check->paging == FAST_LATER_PAGE
+			       check->paging >= FAST_LATER_PAGE
 				       ? FAST_AS_ASKED
 				       : FAST_NO_PAGING);
 	if (stock == NULL || stock->incomplete) {
 		return NULL;
 	}
-	/* A page may ask for what only a base search can, such as tokenGroups.
-	 */
+	/* A page may ask for tokenGroups, which only a base search can. */
 	if (stock->error != ours->error && stock->error != LDB_SUCCESS &&
 	    (check->tally.walked_chain || check->paging == FAST_FIRST_PAGE)) {
 		return NULL;
@@ -172,7 +153,7 @@ static const char *compare(struct fast_check *check)
 	return difference;
 }
 
-static const char *find_difference(struct fast_check *check)
+const char *fast_check_run(struct fast_check *check)
 {
 	const struct ldb_server_sort_control *key = sort_key(check);
 	const char *difference = NULL;
@@ -196,70 +177,4 @@ static const char *find_difference(struct fast_check *check)
 						   check->ours, key);
 	}
 	return difference;
-}
-
-static void report(struct fast_check *check, const char *difference)
-{
-	struct fast_session *session = check->session;
-	const char *shape = fast_shape_text(check, check->search.tree, false);
-	const char *text = shape != NULL ? shape : "a search";
-
-	fast_count(session, FAST_MISMATCHES, 1);
-	if (session->mode == FAST_MODE_VERIFY) {
-		(void)fprintf(stderr, "ldb-fast: MISMATCH in %s for %s: %s\n",
-			      session->path, text, difference);
-	} else {
-		ldb_debug(session->ldb, LDB_DEBUG_FATAL,
-			  "ldb-fast: MISMATCH in %s for %s: %s", session->path,
-			  text, difference);
-	}
-	if (session->mode == FAST_MODE_SERVE) {
-		fast_session_switch_off(session, FAST_OFF_MISMATCH);
-	}
-}
-
-static struct fast_trial describe_trial(const struct fast_check *check)
-{
-	const struct fast_replies *ours = check->ours;
-	struct fast_trial trial = {
-		.our_ns = check->our_ns,
-		.answered = check->tally.answered > 0,
-		.cut_short = ours->incomplete,
-	};
-
-	for (size_t i = 0; i < ours->count; i++) {
-		trial.entries += ours->items[i]->type == LDB_REPLY_ENTRY;
-	}
-	return trial;
-}
-
-struct fast_trial fast_check(struct fast_session *session,
-			     struct ldb_request *req)
-{
-	/* Not under req, whose callback check/budget.c would take for a
-	 * module's. */
-	struct fast_check *check = talloc_zero(session, struct fast_check);
-	struct fast_trial trial = {0};
-	const char *difference = NULL;
-
-	if (check == NULL) {
-		return trial;
-	}
-	check->session = session;
-	check->req = req;
-	check->search = req->op.search;
-	if (read_paging(check)) {
-		difference = find_difference(check);
-	}
-	if (difference != NULL) {
-		report(check, difference);
-	}
-	if (session->mode != FAST_MODE_SHADOW || check->ours == NULL) {
-		talloc_free(check);
-		return trial;
-	}
-	trial = describe_trial(check);
-	talloc_free(check);
-	trial.ended = fast_clock(CLOCK_THREAD_CPUTIME_ID);
-	return trial;
 }

@@ -7,7 +7,7 @@
  * those are where the saving is. Both are in processor time, since one search
  * that waited for the scheduler would be counted for its whole sample.
  */
-#include "modules/gate/check.h"
+#include "modules/check/check.h"
 
 /* Where the two did not do the same work, this errs against us. */
 static uint64_t our_time(const struct fast_trial *trial, uint64_t stock_ns,
@@ -28,7 +28,8 @@ static uint64_t our_time(const struct fast_trial *trial, uint64_t stock_ns,
 
 void fast_note_saving(struct fast_session *session,
 		      const struct ldb_request *req,
-		      const struct fast_trial *trial, uint64_t entries)
+		      const struct fast_trial *trial, uint64_t entries,
+		      uint64_t one_in)
 {
 	uint64_t stock_ns = 0;
 	uint64_t our_ns = 0;
@@ -39,8 +40,7 @@ void fast_note_saving(struct fast_session *session,
 	}
 	stock_ns = fast_clock(CLOCK_THREAD_CPUTIME_ID) - trial->ended;
 	our_ns = our_time(trial, stock_ns, entries);
-	fast_control_note_saving(session->folder.map->control,
-				 fast_check_sample_rate(session), stock_ns,
+	fast_control_note_saving(session->folder.map->control, one_in, stock_ns,
 				 our_ns);
 	if (session->settings->top) {
 		fast_top_record_saving(session->folder.map->top,

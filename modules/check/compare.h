@@ -3,8 +3,8 @@
  * Compares our answer to a search with stock's. A difference is described
  * without any DN or value, and NULL means that there is none.
  */
-#ifndef LDB_FAST_CHECK_COMPARE_H
-#define LDB_FAST_CHECK_COMPARE_H
+#ifndef LDB_FAST_MODULES_CHECK_COMPARE_H
+#define LDB_FAST_MODULES_CHECK_COMPARE_H
 
 #include "ldb-fast/request/replies.h"
 

@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Runs one search of a check. */
-#include "modules/gate/check.h"
+#include "modules/check/check.h"
 
 #include "ldb-fast/check/budget.h"
+#include "ldb-fast/request/carrier.h"
 
 /* Stock reads a page one entry at a time. */
 #define PAGE_MAX 64
+
+struct asking {
+	struct fast_checking checking;
+	struct fast_replies *replies;
+};
 
 static bool is(const struct ldb_control *control, const char *oid)
 {
@@ -15,7 +21,8 @@ static bool is(const struct ldb_control *control, const char *oid)
 static bool is_wanted(const struct ldb_control *control,
 		      enum fast_manner manner)
 {
-	if (is(control, LDB_CONTROL_PAGED_RESULTS_OID)) {
+	if (is(control, LDB_CONTROL_PAGED_RESULTS_OID) ||
+	    is(control, LDB_CONTROL_VLV_REQ_OID)) {
 		return manner == FAST_AS_ASKED;
 	}
 	if (is(control, LDB_CONTROL_ASQ_OID)) {
@@ -42,6 +49,19 @@ static bool resize_page(const struct fast_check *check,
 	}
 	control->data = own;
 	return true;
+}
+
+static bool open_new_view(struct ldb_control *control)
+{
+	struct ldb_vlv_req_control *own =
+		talloc(control, struct ldb_vlv_req_control);
+
+	if (own != NULL) {
+		*own = *(const struct ldb_vlv_req_control *)control->data;
+		own->ctxid_len = 0;
+	}
+	control->data = own;
+	return own != NULL;
 }
 
 static bool copy_options(struct ldb_control *control)
@@ -73,8 +93,10 @@ static struct ldb_control *copy_control(TALLOC_CTX *mem_ctx,
 		return NULL;
 	}
 	*copy = *control;
-	if (is(copy, LDB_CONTROL_PAGED_RESULTS_OID)) {
+	if (control == check->controls.of[FAST_CONTROL_PAGED]) {
 		ok = resize_page(check, copy);
+	} else if (control == check->controls.of[FAST_CONTROL_VLV]) {
+		ok = open_new_view(copy);
 	} else if (is(copy, LDB_CONTROL_SEARCH_OPTIONS_OID)) {
 		ok = copy_options(copy);
 	}
@@ -108,52 +130,49 @@ static bool copy_controls(const struct fast_check *check,
 
 static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 {
-	struct fast_replies *replies = req->context;
-	const struct fast_check *check = talloc_parent(replies);
-	const struct fast_request *request = fast_request_of(check->session);
+	const struct asking *a = req->context;
+	const uint64_t deadline = a->checking.deadline;
 
-	/* A first entry is worth having late, unless a refusal has marred it.
+	/*
+	 * One entry is accepted even after the deadline, so that there is
+	 * something to compare. But it may be wrong if a search that was made
+	 * for it has been refused.
 	 */
-	if (!fast_reply_is_last(ares) && fast_request_is_late(request) &&
-	    (replies->count > 0 ||
-	     request->deadline == FAST_DEADLINE_REFUSED)) {
-		replies->incomplete = true;
+	if (!fast_reply_is_last(ares) && fast_deadline_has_passed(deadline) &&
+	    (a->replies->count > 0 || deadline == FAST_DEADLINE_REFUSED)) {
+		a->replies->incomplete = true;
 		return ldb_request_done(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
 	}
-	return fast_replies_add(replies, req, ares);
+	return fast_replies_add(a->replies, req, ares);
 }
 
-/* As a request of its own, with one try. */
-static void run(struct fast_check *check, struct fast_replies *replies,
-		struct ldb_request *req, enum fast_side side)
+bool fast_check_attach(struct ldb_request *req, struct fast_checking *checking)
 {
-	struct fast_session *session = check->session;
-	struct fast_request request = {
-		.try = side == FAST_ON_STOCK ? FAST_TRY_STOCK : FAST_TRY_LOCKED,
-		.is_check = true,
-		.page_size = check->page_size,
-		.deadline = check->deadline,
-	};
+	struct fast_carrier *carrier =
+		fast_carrier_new(req, req, req->controls, false);
 
-	if (!fast_request_begin(&request, session, req)) {
-		replies->incomplete = true;
-		return;
+	if (carrier == NULL) {
+		return false;
 	}
-	fast_replies_wait(replies, session->stack.gate, req);
-	replies->incomplete |= request.deadline == FAST_DEADLINE_REFUSED;
-	if (replies->error != LDB_SUCCESS) {
-		replies->incomplete |=
-			replies->error == LDB_ERR_TIME_LIMIT_EXCEEDED ||
-			fast_request_is_late(&request);
-		/* A known failure is no wrong answer, but tests must see it. */
-		replies->incomplete |= request.outcome != FAST_ANSWERED &&
-				       session->mode != FAST_MODE_VERIFY;
+	req->controls = carrier->controls;
+	return fast_pblock_set_checking(carrier->pb, checking);
+}
+
+/* Whether the search ended for a reason that says nothing about its answer. */
+static bool was_cut_short(const struct fast_check *check,
+			  const struct fast_checking *checking, int result)
+{
+	if (!checking->has_run || checking->deadline == FAST_DEADLINE_REFUSED) {
+		return true;
 	}
-	if (check->ours == NULL) {
-		check->tally = request.tally;
+	if (result == LDB_SUCCESS) {
+		return false;
 	}
-	fast_request_end(&request);
-	ldb_reset_err_string(session->ldb);
+	/* A known failure is no wrong answer, but tests must see it. */
+	return result == LDB_ERR_TIME_LIMIT_EXCEEDED ||
+	       fast_deadline_has_passed(checking->deadline) ||
+	       (checking->outcome != FAST_ANSWERED &&
+		check->session->mode != FAST_MODE_VERIFY);
 }
 
 struct fast_replies *fast_check_ask(struct fast_check *check,
@@ -162,11 +181,18 @@ struct fast_replies *fast_check_ask(struct fast_check *check,
 				    enum fast_manner manner)
 {
 	struct fast_replies *replies = talloc_zero(check, struct fast_replies);
+	struct asking a = {
+		.checking.is_copy = true,
+		.checking.on_stock = side == FAST_ON_STOCK,
+		.checking.page_size = check->page_size,
+		.checking.deadline = check->deadline,
+		.replies = replies,
+	};
 	struct ldb_request *req = NULL;
 
 	if (replies != NULL) {
 		req = fast_copy_search(replies, check->session->ldb, check->req,
-				       NULL, replies, on_reply);
+				       NULL, &a, on_reply);
 	}
 	if (req == NULL) {
 		return NULL;
@@ -175,15 +201,22 @@ struct fast_replies *fast_check_ask(struct fast_check *check,
 	req->op.search.scope = search->scope;
 	req->op.search.tree = search->tree;
 	req->op.search.attrs = search->attrs;
-	if (!fast_copy_filter(req) || !copy_controls(check, req, manner)) {
+	if (!fast_copy_filter(req) || !copy_controls(check, req, manner) ||
+	    !fast_check_attach(req, &a.checking)) {
 		return NULL;
 	}
 	if (manner == FAST_AS_HOP) {
 		ldb_req_mark_untrusted(req);
 	}
-	run(check, replies, req, side);
-	/* With any timer of a search that was cut short. */
+	fast_replies_wait(replies, check->session->stack.check, req);
+	/* If it was cut short, this ends its request and its timers. */
 	talloc_free(req);
+	ldb_reset_err_string(check->session->ldb);
+	replies->incomplete |=
+		was_cut_short(check, &a.checking, replies->error);
+	if (check->ours == NULL) {
+		check->tally = a.checking.tally;
+	}
 	return replies;
 }
 
@@ -193,13 +226,12 @@ enum fast_answer fast_check_ask_entry(struct fast_check *check,
 				      enum fast_manner manner,
 				      const struct ldb_message **msg)
 {
-	const struct fast_request limit = {.deadline = check->deadline};
 	const struct fast_replies *replies = NULL;
 	struct ldb_search one = *search;
 
 	one.scope = LDB_SCOPE_BASE;
 	if (one.base != NULL && one.tree != NULL &&
-	    !fast_request_is_late(&limit)) {
+	    !fast_deadline_has_passed(check->deadline)) {
 		replies = fast_check_ask(check, &one, side, manner);
 	}
 	if (replies == NULL || replies->incomplete) {
@@ -230,16 +262,4 @@ struct ldb_dn *fast_check_resolve(struct fast_check *check, struct ldb_dn *dn)
 	fast_check_ask_entry(check, &search, FAST_ON_STOCK, FAST_ONE_ENTRY,
 			     &msg);
 	return msg == NULL ? NULL : msg->dn;
-}
-
-/* Stock reads each hop of a nested-group term with an untrusted search. */
-int fast_check_pass(struct fast_session *session, struct ldb_request *req)
-{
-	struct fast_request *request = fast_request_of(session);
-
-	if (ldb_req_is_untrusted(req) && fast_request_is_late(request)) {
-		request->deadline = FAST_DEADLINE_REFUSED;
-		return LDB_ERR_TIME_LIMIT_EXCEEDED;
-	}
-	return ldb_next_request(session->stack.gate, req);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Picks entries in a search's scope, whatever its filter. */
-#ifndef LDB_FAST_CHECK_PICK_H
-#define LDB_FAST_CHECK_PICK_H
+#ifndef LDB_FAST_MODULES_CHECK_PICK_H
+#define LDB_FAST_MODULES_CHECK_PICK_H
 
 #include "ldb-fast/session/session.h"
 

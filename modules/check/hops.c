@@ -4,7 +4,7 @@
  * see, even if another path is open. An entry that we return then is either
  * reached by an open path, or a leak. This walk, on stock, tells which.
  */
-#include "modules/gate/check.h"
+#include "modules/check/check.h"
 
 #include "ldb-fast/util/table.h"
 

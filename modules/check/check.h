@@ -1,26 +1,21 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
- * Verify mode, shadow mode and the sampled check.
+ * What the files of the check module share.
  *
- * A check comes before the caller's search, under the same read lock, and works
- * on copies of the request. It sends the caller nothing and moves no cursor, so
- * the search is then served like any other: by stock, if the check switched
- * ldb-fast off.
- *
- *   check.c   which searches are checked, and the steps of a check
- *   ask.c     runs one search of a check, our way or on stock
- *   spot.c    tests single hits and misses, by base searches on stock
- *   saving.c  what ldb-fast would have saved, in shadow mode
- *   hops.c    decides a nested-group term that stock gives up on
+ *   check.c    the module: which searches are checked, and what comes of it
+ *   steps.c    the steps of one check
+ *   ask.c      runs one search of a check, our way or on stock
+ *   compare.c  compares two answers
+ *   spot.c     tests single hits and misses, by base searches on stock
+ *   pick.c     chooses the entries for that
+ *   hops.c     decides a nested-group term that stock gives up on
+ *   saving.c   what ldb-fast would have saved, in shadow mode
  */
-#ifndef LDB_FAST_MODULES_GATE_CHECK_H
-#define LDB_FAST_MODULES_GATE_CHECK_H
+#ifndef LDB_FAST_MODULES_CHECK_CHECK_H
+#define LDB_FAST_MODULES_CHECK_CHECK_H
 
 #include "ldb-fast/request/replies.h"
 #include "ldb-fast/request/forward.h"
-
-/* Whether this search is to be checked. Counts it towards the sample. */
-bool fast_check_is_due(struct fast_session *session, struct ldb_request *req);
 
 /* How our run of a search went, in a check in shadow mode. */
 struct fast_trial {
@@ -31,37 +26,28 @@ struct fast_trial {
 	bool cut_short;
 };
 
-/* Counts and logs the outcome, and leaves req alone. The real lock is held. */
-struct fast_trial fast_check(struct fast_session *session,
-			     struct ldb_request *req);
-
 /* Call it when stock has given the caller's search this many entries. */
 void fast_note_saving(struct fast_session *session,
 		      const struct ldb_request *req,
-		      const struct fast_trial *trial, uint64_t entries);
-
-/* Takes a search that enters the gate while a check is running. */
-int fast_check_pass(struct fast_session *session, struct ldb_request *req);
-
-/* The rest is for the files above. */
-
-/* One search in this many is checked, or with 0 none. */
-uint64_t fast_check_sample_rate(const struct fast_session *session);
+		      const struct fast_trial *trial, uint64_t entries,
+		      uint64_t one_in);
 
 enum fast_paging {
 	FAST_UNPAGED, /* or not by our module */
 	FAST_FIRST_PAGE,
-	FAST_LATER_PAGE
+	FAST_LATER_PAGE,
+	FAST_WINDOW /* of a VLV, which is checked as a new view */
 };
 
 /* One check. It is the talloc parent of all that the check allocates. */
 struct fast_check {
 	struct fast_session *session;
-	struct ldb_request *req;  /* the caller's */
-	struct ldb_search search; /* req's, with any sort key asked for */
+	struct ldb_request *req;       /* the caller's */
+	struct fast_controls controls; /* req's */
+	struct ldb_search search;      /* req's, with any sort key asked for */
 	enum fast_paging paging;
 	size_t page_size;  /* that the caller asked for, or 0 */
-	uint64_t deadline; /* of the present step: see struct fast_request */
+	uint64_t deadline; /* of the present step: see struct fast_checking */
 
 	/* What our run gave, and what the backends did for it. */
 	struct fast_replies *ours;
@@ -71,21 +57,30 @@ struct fast_check {
 	uint64_t tested; /* entries on which stock gave a verdict alone */
 };
 
+/* False if nothing can be compared. Otherwise sets check->paging. */
+bool fast_check_read_paging(struct fast_check *check);
+
+/* Returns what differs, or NULL. The real lock is held. */
+const char *fast_check_run(struct fast_check *check);
+
 enum fast_side {
 	FAST_OUR_WAY,
 	FAST_ON_STOCK
 };
 
 enum fast_manner {
-	FAST_AS_ASKED, /* all pages at once; or the start of a later page */
+	FAST_AS_ASKED, /* all pages, the start of a later page, or a window */
 	FAST_NO_PAGING,
-	FAST_ONE_ENTRY, /* with neither paging nor ASQ */
+	FAST_ONE_ENTRY, /* with no paging, VLV or ASQ */
 	FAST_AS_HOP	/* with no controls, and untrusted */
 };
 
+/* Has req carry this to the gate. False when out of memory. */
+bool fast_check_attach(struct ldb_request *req, struct fast_checking *checking);
+
 /*
- * Runs a search below the gate as the caller, and returns its replies, or NULL
- * when out of memory. They are marked incomplete if it was cut short.
+ * Runs a search through the gate as the caller, and returns its replies, or
+ * NULL when out of memory. They are marked incomplete if it was cut short.
  */
 struct fast_replies *fast_check_ask(struct fast_check *check,
 				    const struct ldb_search *search,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/check/pick.h"
+#include "modules/check/pick.h"
 
 #include "ldb-fast/session/file.h"
 #include "ldb-fast/store/keys.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/check/compare.h"
+#include "modules/check/compare.h"
 
 #include <stdlib.h>
 
@@ -169,6 +169,27 @@ static bool same_controls(const struct ldb_reply *a, const struct ldb_reply *b)
 	return true;
 }
 
+static const struct ldb_vlv_resp_control *window_of(struct ldb_reply *last)
+{
+	const struct ldb_control *control =
+		last == NULL
+			? NULL
+			: ldb_reply_get_control(last, LDB_CONTROL_VLV_RESP_OID);
+
+	return control == NULL ? NULL : control->data;
+}
+
+/* Both have the same controls. */
+static bool same_window(struct ldb_reply *a, struct ldb_reply *b)
+{
+	const struct ldb_vlv_resp_control *x = window_of(a);
+	const struct ldb_vlv_resp_control *y = window_of(b);
+
+	return x == NULL || y == NULL ||
+	       (x->targetPosition == y->targetPosition &&
+		x->contentCount == y->contentCount);
+}
+
 const char *fast_replies_difference(TALLOC_CTX *mem_ctx,
 				    const struct fast_replies *stock,
 				    const struct fast_replies *ours,
@@ -184,6 +205,9 @@ const char *fast_replies_difference(TALLOC_CTX *mem_ctx,
 	}
 	if (!same_controls(stock->last, ours->last)) {
 		return "the response controls differ";
+	}
+	if (!same_window(stock->last, ours->last)) {
+		return "the view's size or position differs";
 	}
 	return entries_difference(mem_ctx, stock, ours, judge, data);
 }

@@ -3,10 +3,10 @@
  * Tests single entries on stock, by base searches with the caller's filter,
  * attributes and controls. Each costs the same however large the directory is.
  */
-#include "modules/gate/check.h"
+#include "modules/check/check.h"
 
-#include "ldb-fast/check/compare.h"
-#include "ldb-fast/check/pick.h"
+#include "modules/check/compare.h"
+#include "modules/check/pick.h"
 
 /* Of the hits, and as many of the entries in scope. */
 #define PICKS 16
@@ -15,7 +15,7 @@
 static bool has_scope(const struct fast_check *check)
 {
 	return check->paging != FAST_LATER_PAGE &&
-	       ldb_request_get_control(check->req, LDB_CONTROL_ASQ_OID) == NULL;
+	       check->controls.of[FAST_CONTROL_ASQ] == NULL;
 }
 
 static bool is_out_of_scope(const struct fast_check *check, struct ldb_dn *dn)
@@ -123,7 +123,7 @@ static size_t pick_in_scope(struct fast_check *check, uint64_t seed,
 	struct ldb_search scope = check->search;
 
 	scope.base = fast_check_resolve(check, scope.base);
-	if (!has_scope(check) ||
+	if (!has_scope(check) || check->paging == FAST_WINDOW ||
 	    (scope.base == NULL && check->search.base != NULL)) {
 		return 0;
 	}
