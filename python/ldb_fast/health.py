@@ -223,6 +223,8 @@ def _level_findings(report: Status, settings: dict[str, str]) -> Iterator[tuple[
 
 
 def _setting_findings(report: Status) -> Iterator[tuple[Health, str]]:
+    if report["memory"] and (note := report["memory"]["note"]):
+        yield Health.OK, note
     for error in report["setting_errors"]:
         yield Health.WARNING, error if "; run: " in error else f"{error}; correct smb.conf"
     for refused in report["refused_indexes"]:

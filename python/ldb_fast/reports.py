@@ -96,6 +96,8 @@ class Memory(TypedDict):
     tmpfs_size: int
     tmpfs_free: int
     problem: str | None
+    note: str | None
+    """How to make room for the whole entry cache, if that is lacking."""
 
 
 class RefusedIndex(TypedDict):

@@ -9,7 +9,7 @@
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/session/lock.h"
 #include "ldb-fast/maintain/repair.h"
-#include "ldb-fast/session/sizes.h"
+#include "ldb-fast/session/stores.h"
 
 /* Builds that a process without ldb-fast may make stale before we give up. */
 #define TRIES 3
@@ -78,18 +78,36 @@ static int build(struct fast_admin *admin, struct fast_file *file,
 	return ret;
 }
 
-/* The indexes may be larger than expected, and they come before the cache. */
+static bool may_have_cache(struct fast_file *file)
+{
+	return !file->left_to_stock &&
+	       fast_store_open(file) == FAST_STATE_CURRENT &&
+	       fast_env_cache_sizes(file->store.env).most > 0;
+}
+
+/*
+ * The indexes may be larger than expected, and they come before the caches. A
+ * cache lasts as long as its store, so to free one is to build that again.
+ */
 static int build_in_room(struct fast_admin *admin, struct fast_file *file,
 			 uint64_t *entries)
 {
 	int ret = build(admin, file, entries);
 
-	if (ret == ENOSPC && fast_sizes_for_cache(file).most > 0) {
-		file->without_cache = true;
-		ret = build(admin, file, entries);
-		file->without_cache = false;
+	if (ret != ENOSPC) {
+		return ret;
 	}
-	return ret;
+	for (struct fast_file *other = fast_files_with_stores(admin->session);
+	     other != NULL; other = other->next) {
+		other->without_cache = true;
+		if (other != file && may_have_cache(other)) {
+			ret = build(admin, other, entries);
+			if (ret != 0) {
+				return ret;
+			}
+		}
+	}
+	return build(admin, file, entries);
 }
 
 static void reindex_file(struct fast_admin *admin, struct fast_file *file)

@@ -117,6 +117,7 @@ static void add_memory(struct fast_admin *admin)
 	struct fast_json *json = &admin->json;
 	struct fast_room room = {0};
 	const char *problem = NULL;
+	const char *note = NULL;
 
 	if (folder->map == NULL) {
 		problem = fast_folder_problem(admin->mem_ctx, session);
@@ -126,6 +127,11 @@ static void add_memory(struct fast_admin *admin)
 			problem = fast_sizes_advice(admin->mem_ctx, session);
 		}
 	}
+	for (struct fast_file *file = fast_files_with_stores(admin->session);
+	     file != NULL && problem == NULL && note == NULL;
+	     file = file->next) {
+		note = fast_sizes_cache_advice(admin->mem_ctx, file);
+	}
 	fast_json_open(json, "memory", '{');
 	fast_json_string(json, "directory", folder->memory);
 	fast_json_number(
@@ -134,6 +140,7 @@ static void add_memory(struct fast_admin *admin)
 	fast_json_number(json, "tmpfs_size", room.size);
 	fast_json_number(json, "tmpfs_free", room.free);
 	fast_json_string(json, "problem", problem);
+	fast_json_string(json, "note", note);
 	fast_json_close(json, '}');
 }
 
@@ -249,7 +256,6 @@ void fast_admin_status(struct fast_admin *admin)
 	fast_json_string(json, "kind", session->stack.is_dc ? "dc" : "plain");
 	fast_json_string(json, "mode", modes[session->mode]);
 	fast_json_string(json, "switched_off", switched_off(session));
-	add_memory(admin);
 	fast_admin_latency(admin);
 	add_modules(admin);
 	add_left_out(admin);
@@ -266,6 +272,8 @@ void fast_admin_status(struct fast_admin *admin)
 		add_partition(admin, file, &sum);
 	}
 	fast_json_close(json, ']');
+	/* This needs the stores open. */
+	add_memory(admin);
 	fast_json_open(json, "cache_counters", '{');
 	add_cache_counts(json, &sum);
 	fast_json_close(json, '}');

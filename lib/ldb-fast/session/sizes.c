@@ -9,8 +9,9 @@
 /* Added to each size that follows the database, so that a new one can grow. */
 #define MARGIN (32 * MEGABYTE)
 
-/* A DC's indexes take about this share of its database files. */
-#define INDEX_SHARE 3
+/* A DC's indexes, and its cached entries, each take up to about this share. */
+#define INDEX_SHARE 4
+#define CACHE_SHARE 4
 
 /* The counters, and LMDB's lock files. */
 #define FIXED_BYTES (4 * MEGABYTE)
@@ -41,9 +42,21 @@ static uint64_t database_bytes(const struct fast_session *session)
 	return bytes;
 }
 
+/* Of the indexes. More infix indexes than usual show in those that are open. */
 static uint64_t expected_bytes(const struct fast_session *session)
 {
-	return FIXED_BYTES + database_bytes(session) / INDEX_SHARE;
+	uint64_t bytes = FIXED_BYTES;
+
+	for (const struct fast_file *file = session->files; file != NULL;
+	     file = file->next) {
+		const struct fast_env *env = file->store.env;
+
+		if (fast_file_has_store(file) && !file->left_to_stock) {
+			bytes += FAST_MAX(fast_file_size(file) / INDEX_SHARE,
+					  env == NULL ? 0 : fast_env_size(env));
+		}
+	}
+	return bytes;
 }
 
 /* The tmpfs as it would be if the folder were empty. */
@@ -134,22 +147,76 @@ bool fast_sizes_lack_room(const struct fast_session *session)
 		       map->control->too_little + MEGABYTE;
 }
 
+/* Says how to make the tmpfs hold indexes of this size, and the caches. */
+static char *how_to_enlarge(TALLOC_CTX *mem_ctx,
+			    const struct fast_session *session,
+			    uint64_t indexes)
+{
+	const struct fast_room room = room_of(session);
+	const uint64_t all = less(room.size, room.free) + indexes +
+			     database_bytes(session) / CACHE_SHARE;
+	const uint64_t steps = fast_room_size_for(all) / ADVICE_STEP + 1;
+	const uint64_t wanted = steps * ADVICE_STEP / MEGABYTE;
+
+	return talloc_asprintf(mem_ctx,
+			       "run: mount -o remount,size=%" PRIu64
+			       "M %s, or start the container with "
+			       "--shm-size=%" PRIu64 "m",
+			       wanted, session->folder.tmpfs, wanted);
+}
+
 char *fast_sizes_advice(TALLOC_CTX *mem_ctx, const struct fast_session *session)
 {
 	const struct fast_room room = room_of(session);
-	const uint64_t others = less(room.size, room.free);
+	const uint64_t too_little = usable(room, FAST_CLAIM_NEEDED);
+	const uint64_t expected = expected_bytes(session);
 	/* They have not fitted in what there is, whatever was expected. */
-	const uint64_t ours = FAST_MAX(expected_bytes(session),
-				       2 * usable(room, FAST_CLAIM_NEEDED));
-	const uint64_t steps = fast_room_size_for(others + ours) / ADVICE_STEP;
-	const uint64_t wanted = (steps + 1) * ADVICE_STEP / MEGABYTE;
+	const uint64_t indexes =
+		expected > too_little ? expected : 2 * too_little;
+	const char *how = how_to_enlarge(mem_ctx, session, indexes);
 
+	if (how == NULL) {
+		return NULL;
+	}
 	return talloc_asprintf(
 		mem_ctx,
 		"%s: has no room for the indexes, which need about %" PRIu64
 		" MB (it holds %" PRIu64 " MB, and other files take %" PRIu64
-		"); run: mount -o remount,size=%" PRIu64 "M %s, or start the "
-		"container with --shm-size=%" PRIu64 "m",
-		session->folder.tmpfs, ours / MEGABYTE, room.size / MEGABYTE,
-		others / MEGABYTE, wanted, session->folder.tmpfs, wanted);
+		"); %s",
+		session->folder.tmpfs, indexes / MEGABYTE, room.size / MEGABYTE,
+		less(room.size, room.free) / MEGABYTE, how);
+}
+
+/* Whether a cache of this size holds the file, or all that smb.conf allows. */
+static bool is_enough(const struct fast_file *file, uint64_t size)
+{
+	return size >= FAST_MIN(fast_file_size(file) / CACHE_SHARE,
+				file->session->settings->cache_size);
+}
+
+char *fast_sizes_cache_advice(TALLOC_CTX *mem_ctx, const struct fast_file *file)
+{
+	const struct fast_session *session = file->session;
+	const char *how = NULL;
+
+	if (file->store.env == NULL ||
+	    (session->settings->skipped & FAST_ENTRY_CACHE) != 0 ||
+	    is_enough(file, fast_cache_size(file))) {
+		return NULL;
+	}
+	if (is_enough(file, fast_sizes_for_cache(file).most)) {
+		return talloc_asprintf(mem_ctx,
+				       "the entry cache is smaller than it "
+				       "could be; run: ldb-fast reindex -H %s",
+				       session->path);
+	}
+	how = how_to_enlarge(mem_ctx, session, expected_bytes(session));
+	if (how == NULL) {
+		return NULL;
+	}
+	return talloc_asprintf(mem_ctx,
+			       "%s: has too little room to cache every entry, "
+			       "which slows large searches; %s, and then run: "
+			       "ldb-fast reindex -H %s",
+			       session->folder.tmpfs, how, session->path);
 }

@@ -31,4 +31,9 @@ bool fast_sizes_lack_room(const struct fast_session *session);
 char *fast_sizes_advice(TALLOC_CTX *mem_ctx,
 			const struct fast_session *session);
 
+/* The same if the open store's cache is too small for its file, or else NULL.
+ */
+char *fast_sizes_cache_advice(TALLOC_CTX *mem_ctx,
+			      const struct fast_file *file);
+
 #endif

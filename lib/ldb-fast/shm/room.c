@@ -39,7 +39,9 @@ uint64_t fast_room_reserve(uint64_t size)
 
 uint64_t fast_room_size_for(uint64_t bytes)
 {
-	return bytes + FAST_MIN(bytes / (RESERVE_SHARE - 1), RESERVE_MAX);
+	const uint64_t reserve = bytes / (RESERVE_SHARE - FAST_CLAIM_OPTIONAL);
+
+	return bytes + FAST_CLAIM_OPTIONAL * FAST_MIN(reserve, RESERVE_MAX);
 }
 
 bool fast_room_has(int fd, uint64_t bytes, enum fast_claim claim)

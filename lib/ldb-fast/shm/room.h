@@ -29,7 +29,7 @@ struct fast_room fast_room_at(const char *path);
 /* An eighth of the size, up to 256 MB. */
 uint64_t fast_room_reserve(uint64_t size);
 
-/* The least size that holds this many bytes and its reserve. */
+/* The least size that holds this many bytes and both reserves. */
 uint64_t fast_room_size_for(uint64_t bytes);
 
 /* Whether the open file may take this many more bytes. */
