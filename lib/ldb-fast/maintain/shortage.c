@@ -5,14 +5,9 @@
 
 static struct fast_shortage *shortage_of(const struct fast_file *file)
 {
-	const struct fast_slot *slot = fast_file_slot(file);
-	struct fast_control *control = NULL;
+	struct fast_slot *slot = fast_file_slot(file);
 
-	if (slot == NULL) {
-		return NULL;
-	}
-	control = file->session->folder.map->control;
-	return &control->shortages[slot - control->slots];
+	return slot == NULL ? NULL : &slot->shortage;
 }
 
 static bool is_recent(const struct fast_shortage *shortage)

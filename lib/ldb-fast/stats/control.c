@@ -16,10 +16,6 @@
  */
 #define CONTROL_FORMAT 2
 #define TOP_FORMAT 3
-#define CONTROL_SIZE 40960
-
-_Static_assert(sizeof(struct fast_control) <= CONTROL_SIZE, "it must fit");
-_Static_assert(FAST_COUNTERS <= 32 && FAST_FALLBACKS <= 32, "so must they");
 
 struct location {
 	const char *directory;
@@ -139,7 +135,7 @@ static int map_control(const char *path, const struct fast_owner *owner,
 		       struct fast_control_map *map)
 {
 	uint64_t format = 0;
-	int ret = fast_segment_open(path, CONTROL_SIZE, owner, true,
+	int ret = fast_segment_open(path, sizeof(*map->control), owner, true,
 				    &map->segment);
 
 	if (ret != 0) {

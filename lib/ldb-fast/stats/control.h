@@ -83,6 +83,13 @@ enum fast_fallback {
 	FAST_NOT_OURS = FAST_FALLBACKS
 };
 
+/* The last time that a process lacked something to use a slot's store with. */
+struct fast_shortage {
+	_Atomic uint64_t epoch; /* of a store that missed a write for it */
+	_Atomic uint32_t time;
+	_Atomic int32_t error;
+};
+
 /* One database file. Times are in seconds of CLOCK_REALTIME unless noted. */
 struct fast_slot {
 	_Atomic uint64_t name;	  /* a hash of the file's name; 0 if free */
@@ -94,13 +101,7 @@ struct fast_slot {
 	_Atomic uint64_t since;
 	_Atomic uint64_t committing;  /* the writer's process, or 0 */
 	_Atomic uint64_t commit_time; /* CLOCK_MONOTONIC_COARSE, nanoseconds */
-};
-
-/* The last time that a process lacked something to use a slot's store with. */
-struct fast_shortage {
-	_Atomic uint64_t epoch; /* of a store that missed a write for it */
-	_Atomic uint32_t time;
-	_Atomic int32_t error;
+	struct fast_shortage shortage;
 };
 
 /* Shadow mode's sample. Each time counts for all the searches it stands for. */
@@ -120,12 +121,12 @@ struct fast_control {
 	_Atomic uint64_t repair_pause;
 	_Atomic uint64_t sampled;
 	_Atomic uint64_t rollout;
-	_Atomic uint64_t reset_time; /* of the counters, or 0 */
-	_Alignas(64) _Atomic uint64_t counters[32];
-	_Atomic uint64_t fallbacks[32];
 	struct fast_slot slots[FAST_FILES_MAX];
-	struct fast_shortage shortages[FAST_FILES_MAX];
+	/* Each search writes these, so they are far from what each reads. */
 	struct fast_saving saving;
+	_Atomic uint64_t reset_time; /* of the counters, or 0 */
+	_Atomic uint64_t counters[FAST_COUNTERS];
+	_Atomic uint64_t fallbacks[FAST_FALLBACKS];
 	struct fast_watch_table processes;
 };
 
