@@ -17,6 +17,8 @@ out = "build"
 
 LIBRARIES = ["ldb", "talloc", "tdb", "tevent", "lmdb", "nettle"]
 PRODUCT_SOURCES = ["lib/ldb-fast/**/*.c", "pblock/**/*.c", "modules/**/*.c"]
+# The command reads the marker, and names the settings, with the plug-in's own code.
+NATIVE_SOURCES = ["python/native/*.c", "lib/*/session/marker.c", "lib/*/session/settings.c"]
 PARTS = {
     "plugin": "modules-release/ldb_fast.so",
     "python": "the Python extension and the command",
@@ -171,7 +173,7 @@ def build(bld):
         programs(bld, "release", "bench", "bench_", "micro")
 
 
-def c_target(bld, flavour, kind, name, use=(), install_path=None, **details):
+def c_target(bld, flavour, kind, name, use=(), install_path=None, idx=None, **details):
     """Declares some C, unless an earlier part already has. Returns its name."""
     if any(generator.name == name for generator in bld.get_all_task_gen()):
         return name
@@ -187,7 +189,7 @@ def c_target(bld, flavour, kind, name, use=(), install_path=None, **details):
         name=name,
         env=env,
         # An object file is named after this, so it must not depend on the parts chosen.
-        idx=list(FLAVOURS).index(flavour),
+        idx=list(FLAVOURS).index(flavour) if idx is None else idx,
         includes=["lib", "."],
         use=[*use, "DEPS"],
         install_path=install_path,
@@ -261,7 +263,8 @@ def python_package(bld):
         "release",
         "cshlib",
         "_native",
-        source=bld.path.ant_glob("python/native/*.c"),
+        source=bld.path.ant_glob(NATIVE_SOURCES),
+        idx=len(FLAVOURS),
         target=bld.path.find_or_declare(f"python/ldb_fast/_native{bld.env.EXTENSION_SUFFIX}"),
         use=["PYTHON"],
         install_path=package,

@@ -34,6 +34,14 @@ def call(
 def hash(data: bytes, /) -> int:
     """The hash that the plug-in names its files by."""
 
+def marker(
+    database: bytes, /
+) -> tuple[bytes, bytes | None, bytes | None, bytes | None, bool] | None:
+    """The directory, configfile, tmpfs, accepted and shadow of the marker that enables it."""
+
+def settings() -> list[str]:
+    """The names of the plug-in's settings, without their prefix."""
+
 def search(
     db: ldb.Ldb,
     base: ldb.Dn | str | None = None,

@@ -3,34 +3,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 
 import samba.param
 
+from . import _native
 from ._native import Error
 
 PREFIX = "ldb_fast:"
 
-SETTINGS = (
-    "accepted code",
-    "auto repair",
-    "cache size",
-    "check sample",
-    "index",
-    "infix index",
-    "no index",
-    "shadow",
-    "shm directory",
-    "skip modules",
-    "slow log",
-    "slow log values",
-    "slow search",
-    "store limit",
-    "top",
-)
+SETTINGS = _native.settings()
 
 
 def default_path() -> str:
@@ -66,26 +53,57 @@ class Config:
 
     def ignored_lines(self) -> Iterator[str]:
         """Describes the lines that were meant for ldb-fast, but that it will never see."""
-        known = [PREFIX + name for name in SETTINGS]
         section = ""
         for line in self._as_samba_read_it():
-            name = line.partition("=")[0].strip()
+            name, _, value = (part.strip(" \t\n") for part in line.partition("="))
             if name.startswith("["):
                 section = name
-            elif not re.match(r"ldb.?fast", name, re.IGNORECASE):
-                continue
-            elif _folded(name) not in map(_folded, known):
-                (nearest,) = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0)
-                yield f"{name}: no such setting (did you mean {nearest}?)"
-            elif section != "[global]":
-                yield f"{name}: is in {section}, and works only in [global]"
+            elif re.match(r"\W*ldb.?fast", name, re.IGNORECASE) and (
+                fault := _fault(name, value, section)
+            ):
+                *_, place = (self.path, *_places(self.path, name, {self.path}))
+                legible = re.sub(r"[^!-~]+", " ", name).strip()
+                yield f"{place}: {legible}: {fault}"
 
     def _as_samba_read_it(self) -> list[str]:
-        with open(os.memfd_create("smb.conf"), errors="replace") as dump:
+        with open(os.memfd_create("smb.conf"), encoding="utf-8", errors="replace") as dump:
             self.loadparm.dump(False, f"/proc/self/fd/{dump.fileno()}")
             return dump.readlines()
 
 
+def _fault(name: str, value: str, section: str) -> str | None:
+    known = [PREFIX + name for name in SETTINGS]
+    if odd := next((char for char in name if not char.isascii()), None):
+        return f"is ignored, since its name holds {_describe(odd)}"
+    if _folded(name) not in map(_folded, known):
+        (nearest,) = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0)
+        return f"no such setting (did you mean {nearest}?)"
+    if section != "[global]":
+        return f"is in {section}, and works only in [global]"
+    # Inside a path, any character may be meant.
+    for char in value[-1:] if value.startswith("/") else value:
+        if not char.isascii() and (char.isspace() or not char.isprintable() or "/" not in value):
+            return f"its value holds {_describe(char)}"
+    return None
+
+
+def _describe(char: str) -> str:
+    if char == "\N{REPLACEMENT CHARACTER}":
+        return "a byte that is not UTF-8"
+    return f"U+{ord(char):04X} ({unicodedata.name(char, 'unprintable').lower()})"
+
+
+def _places(path: str, name: str, seen: set[str]) -> Iterator[str]:
+    """Yields FILE:LINE for each line that sets `name`, in included files too."""
+    with contextlib.suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            key, _, value = line.partition("=")
+            if _folded(key) == _folded(name):
+                yield f"{path}:{number}"
+            elif _folded(key) == "include" and (included := value.strip()) not in seen:
+                yield from _places(included, name, seen | {included})
+
+
 def _folded(name: str) -> str:
-    """Samba ignores case and spaces in a name."""
-    return "".join(name.lower().split())
+    """Samba ignores case and ASCII's spaces in a name."""
+    return re.sub(r"\s", "", name.lower(), flags=re.ASCII)

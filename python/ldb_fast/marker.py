@@ -5,13 +5,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
-import stat
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-_LONGEST = 20480
+from . import _native
 
 
 @dataclass(frozen=True)
@@ -31,33 +29,18 @@ def path_of(database: Path) -> Path:
 
 
 def read(database: Path) -> Marker | None:
-    """Returns the marker that enables `database`, by the same rules as the plug-in.
+    """Returns the marker that enables `database`, as the plug-in reads it.
 
     One that was copied along with the database names another path, and enables nothing.
     """
-    path = path_of(database)
     try:
-        found = path.lstat()
-    except FileNotFoundError:
+        fields = _native.marker(os.fsencode(database))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path_of(database))) from None
+    if fields is None:
         return None
-    if not stat.S_ISREG(found.st_mode) or found.st_uid not in (0, database.stat().st_uid):
-        return None
-    if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        return None
-    with path.open("rb") as file:
-        text = os.fsdecode(file.read(_LONGEST))
-    fields = dict(re.findall(r"^(\w+)[ =]+(/[^\r\n]*)", text, re.MULTILINE))
-    if fields.get("database") != str(database) or "directory" not in fields:
-        return None
-    words = dict(re.findall(r"^(accepted|shadow)[ =]+([^\r\n]*)", text, re.MULTILINE))
-    return Marker(
-        fields["database"],
-        fields["directory"],
-        fields.get("configfile"),
-        fields.get("tmpfs"),
-        words.get("accepted"),
-        words.get("shadow") == "yes",
-    )
+    configfile, tmpfs, accepted = (os.fsdecode(text) if text else None for text in fields[1:4])
+    return Marker(str(database), os.fsdecode(fields[0]), configfile, tmpfs, accepted, fields[4])
 
 
 def write(marker: Marker) -> None:

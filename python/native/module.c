@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "native.h"
 
-#include "ldb-fast/util/bytes.h"
+#include "ldb-fast/session/marker.h"
+#include "ldb-fast/session/settings.h"
 
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
@@ -18,7 +19,52 @@ static PyObject *native_hash(PyObject *module, PyObject *bytes)
 	return PyLong_FromUnsignedLongLong(fast_hash(data, (size_t)length, 0));
 }
 
+static PyObject *native_marker(PyObject *module, PyObject *bytes)
+{
+	const char *database = PyBytes_AsString(bytes);
+	struct fast_marker *marker = NULL;
+	PyObject *fields = NULL;
+
+	if (database == NULL) {
+		return NULL;
+	}
+	errno = 0;
+	marker = fast_marker_read(NULL, database);
+	if (marker == NULL) {
+		/* A link or a socket is no marker. */
+		if (errno != 0 && errno != ENOENT && errno != ELOOP &&
+		    errno != ENXIO) {
+			return PyErr_SetFromErrno(PyExc_OSError);
+		}
+		Py_RETURN_NONE;
+	}
+	fields = Py_BuildValue("yyyyN", marker->directory, marker->configfile,
+			       marker->tmpfs, marker->accepted,
+			       PyBool_FromLong(marker->shadow));
+	talloc_free(marker);
+	return fields;
+}
+
+static PyObject *native_settings(PyObject *module, PyObject *unused)
+{
+	PyObject *names = PyList_New(0);
+
+	for (size_t i = 0; names != NULL && fast_setting_name(i) != NULL; i++) {
+		PyObject *name = PyUnicode_FromString(fast_setting_name(i));
+
+		if (name == NULL || PyList_Append(names, name) != 0) {
+			Py_CLEAR(names);
+		}
+		Py_XDECREF(name);
+	}
+	return names;
+}
+
 static PyMethodDef methods[] = {
+	{"marker", native_marker, METH_O,
+	 "marker(database, /)\n--\n\nThe fields of a database's marker."},
+	{"settings", native_settings, METH_NOARGS,
+	 "settings()\n--\n\nThe names of the plug-in's settings."},
 	{"hash", native_hash, METH_O,
 	 "hash(data, /)\n--\n\nThe hash that the plug-in names its files by."},
 	{"call", AS_METHOD(native_call), METH_VARARGS | METH_KEYWORDS,

@@ -35,11 +35,7 @@ def test_every_option_is_in_the_manual(verb):
     assert [option for option in options if option not in own + common] == []
 
 
-def test_every_setting_is_known_and_documented():
-    source = (TOP / "lib/ldb-fast/session/settings.c").read_text()
-    read = set(re.findall(r'read_\w+\(\s*&reader,\s*"([a-z ]+)"', source))
-    hashed = set(re.findall(r'"([a-z ]+)"', source.partition("fast_settings_text_hash")[2]))
-    assert hashed == read >= set(SETTINGS)
+def test_every_setting_is_documented():
     manual = re.findall(r'^\.B[IR] "?([a-z ]+?)"? " = ', page("ldb-fast.conf.5"), re.M)
     docs = re.findall(r"^\| `ldb_fast:([a-z ]+)`", (TOP / "docs/settings.md").read_text(), re.M)
     assert set(manual) == set(docs) == set(SETTINGS)

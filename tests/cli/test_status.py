@@ -125,6 +125,30 @@ def test_a_plain_file_takes_settings_as_people_type_them(cli, plain_file, tmp_pa
     assert {"roomnumber", "carlicense"} <= {name.lower() for name in partition["indexed"]}
 
 
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("\xa0\xa0ldb_fast:shadow = yes", "shadow: is ignored, since its name holds U+00A0 (no-b"),
+        ("ldb_fast:no\xa0index = mail", "no index: is ignored, since its name holds U+00A0"),
+        ("ldb_fast:shadow\u202f= yes", "shadow: is ignored, since its name holds U+202F"),
+        ("\u200bldb_fast:shadow = yes", "shadow: is ignored, since its name holds U+200B"),
+        ("\udca0ldb_fast:shadow = yes", "shadow: is ignored, since its name holds a byte that"),
+        ("ldb_fast:no index = sn,\xa0mail", "no index: its value holds U+00A0"),
+        ("ldb_fast:slow log = /tmp/slow.log\xa0", "slow log: its value holds U+00A0"),
+        ("ldb_fast:slow log = /tmp/caf\xe9\xa0log", None),
+    ],
+)
+def test_a_setting_pasted_from_a_web_page(enabled_file, tmp_path, line, complaint):
+    config, included = tmp_path / "smb.conf", tmp_path / "fast.conf"
+    config.write_text(f"[global]\ninclude = {included}\n")
+    included.write_bytes(f"# from the wiki\n{line}\n".encode(errors="surrogateescape"))
+    problems = ldb_fast.status(enabled_file, config)["problems"]
+    if complaint is None:
+        assert not problems
+    else:
+        assert any(text.startswith(f"{included}:2: ldb_fast:{complaint}") for text in problems)
+
+
 def test_a_name_cannot_forge_a_metric_or_an_escape(cli, tmp_path):
     path = Path(tmp_path, 'a"} 9\x1b[31m\\.ldb')
     write_plain(path, entries=50)

@@ -37,7 +37,7 @@ struct fast_marker *fast_marker_parse(TALLOC_CTX *mem_ctx, struct ldb_val text);
 
 /*
  * NULL unless the database at this real path has a marker that only its owner
- * or root can have written.
+ * or root can have written. errno is changed only by a call that fails.
  */
 struct fast_marker *fast_marker_read(TALLOC_CTX *mem_ctx, const char *database);
 

@@ -8,13 +8,7 @@
 #define PREFIX "ldb_fast:"
 #define SEPARATORS " \t\r\n,;\""
 #define MEGABYTE (UINT64_C(1) << 20)
-
-struct reader {
-	struct fast_settings *settings;
-	fast_setting_fn get;
-	void *source;
-	bool failed;
-};
+#define NOT_GIVEN UINT64_MAX
 
 const char *fast_option(const char *const *options, const char *name)
 {
@@ -49,60 +43,61 @@ struct ldb_val fast_next_word(const char **list)
 	return fast_val(start, len);
 }
 
-static void refuse(struct reader *reader, const char *name, struct ldb_val text,
+/* One setting that is being read. */
+struct reader {
+	struct fast_settings *settings;
+	const char *name;
+	const char *text; /* not empty */
+	void *field;
+	bool failed;
+};
+
+static void refuse(struct reader *reader, struct ldb_val text,
 		   const char *expected)
 {
 	struct fast_settings *s = reader->settings;
-	char *line = talloc_asprintf(s, "%s" PREFIX "%s: '%.*s' is not %s\n",
-				     s->errors == NULL ? "" : s->errors, name,
-				     (int)FAST_MIN(text.length, 60),
-				     (const char *)text.data, expected);
+	char *line =
+		talloc_asprintf(s, "%s" PREFIX "%s: '%.*s' is not %s\n",
+				s->errors == NULL ? "" : s->errors,
+				reader->name, (int)FAST_MIN(text.length, 60),
+				(const char *)text.data, expected);
 
 	talloc_free(s->errors);
 	s->errors = line;
 	reader->failed |= line == NULL;
 }
 
-static const char *read_text(struct reader *reader, const char *name)
+static void read_text(struct reader *reader)
 {
-	const char *text = reader->get(reader->source, name);
-	const char *copy = NULL;
+	const char **field = reader->field;
 
-	if (text == NULL || text[0] == '\0') {
-		return NULL;
-	}
-	copy = talloc_strdup(reader->settings, text);
-	reader->failed |= copy == NULL;
-	return copy;
+	*field = talloc_strdup(reader->settings, reader->text);
+	reader->failed |= *field == NULL;
 }
 
-static const char *read_path(struct reader *reader, const char *name)
+static void read_path(struct reader *reader)
 {
-	const char *path = read_text(reader, name);
-
-	if (path != NULL && path[0] != '/') {
-		refuse(reader, name, fast_text(path), "an absolute path");
-		return NULL;
+	if (reader->text[0] == '/') {
+		read_text(reader);
+	} else {
+		refuse(reader, fast_text(reader->text), "an absolute path");
 	}
-	return path;
 }
 
-static bool read_flag(struct reader *reader, const char *name, bool otherwise)
+/* Samba's own parsers are in a library that other ldb programs do not load. */
+static void read_flag(struct reader *reader)
 {
 	static const char *const words[] = {"no",  "yes", "false", "true",
 					    "off", "on",  "0",	   "1"};
-	const char *text = read_text(reader, name);
+	bool *field = reader->field;
 
-	if (text == NULL) {
-		return otherwise;
-	}
 	for (size_t i = 0; i < FAST_ARRAY_SIZE(words); i++) {
-		if (strcasecmp(text, words[i]) == 0) {
-			return i % 2 == 1;
+		if (strcasecmp(reader->text, words[i]) == 0) {
+			*field = i % 2 == 1;
+			return;
 		}
 	}
-	refuse(reader, name, fast_text(text), "yes or no");
-	return otherwise;
+	refuse(reader, fast_text(reader->text), "yes or no");
 }
 
 static bool parse_number(const char *text, uint64_t *number, const char **unit)
@@ -115,36 +110,39 @@ static bool parse_number(const char *text, uint64_t *number, const char **unit)
 	return text[0] >= '0' && text[0] <= '9' && errno == 0;
 }
 
-static uint64_t read_count(struct reader *reader, const char *name,
-			   const char *own_unit, uint64_t otherwise)
+static void read_number(struct reader *reader, const char *own_unit)
 {
-	const char *text = read_text(reader, name);
+	uint64_t *field = reader->field;
 	const char *unit = NULL;
 	uint64_t number = 0;
 
-	if (text == NULL) {
-		return otherwise;
-	}
-	if (parse_number(text, &number, &unit) && number <= UINT32_MAX &&
+	if (parse_number(reader->text, &number, &unit) &&
+	    number <= UINT32_MAX &&
 	    (unit[0] == '\0' || strcasecmp(unit, own_unit) == 0)) {
-		return number;
+		*field = number;
+	} else {
+		refuse(reader, fast_text(reader->text), "a whole number");
 	}
-	refuse(reader, name, fast_text(text), "a whole number");
-	return otherwise;
 }
 
-static uint64_t read_size(struct reader *reader, const char *name,
-			  uint64_t otherwise)
+static void read_count(struct reader *reader)
+{
+	read_number(reader, "");
+}
+
+static void read_milliseconds(struct reader *reader)
+{
+	read_number(reader, "ms");
+}
+
+static void read_size(struct reader *reader)
 {
 	static const char units[] = "KMG";
-	const char *text = read_text(reader, name);
+	uint64_t *field = reader->field;
 	const char *unit = NULL;
 	uint64_t number = 0;
 
-	if (text == NULL) {
-		return otherwise;
-	}
-	if (parse_number(text, &number, &unit)) {
+	if (parse_number(reader->text, &number, &unit)) {
 		const char *letter =
 			*unit == '\0'
 				? NULL
@@ -157,11 +155,12 @@ static uint64_t read_size(struct reader *reader, const char *name,
 		if (number <= FAST_CACHE_SIZE_MAX >> shift &&
 		    (unit[0] == '\0' || strcasecmp(unit, "B") == 0 ||
 		     (letter != NULL && strcasecmp(unit, "iB") == 0))) {
-			return FAST_MIN(number << shift, FAST_MAPPABLE);
+			*field = FAST_MIN(number << shift, FAST_MAPPABLE);
+			return;
 		}
 	}
-	refuse(reader, name, fast_text(text), "a size such as 256M, up to 64G");
-	return otherwise;
+	refuse(reader, fast_text(reader->text),
+	       "a size such as 256M, up to 64G");
 }
 
 /* In the order of enum fast_part. */
@@ -174,10 +173,10 @@ const char *fast_part_name(enum fast_part part)
 	return parts[__builtin_ctz(part)];
 }
 
-static unsigned read_parts(struct reader *reader, const char *name)
+static void read_parts(struct reader *reader)
 {
-	const char *list = read_text(reader, name);
-	unsigned found = 0;
+	const char *list = reader->text;
+	unsigned *field = reader->field;
 
 	for (struct ldb_val word = fast_next_word(&list); word.length > 0;
 	     word = fast_next_word(&list)) {
@@ -188,41 +187,69 @@ static unsigned read_parts(struct reader *reader, const char *name)
 			i++;
 		}
 		if (i < FAST_ARRAY_SIZE(parts)) {
-			found |= 1U << i;
+			*field |= 1U << i;
 		} else {
-			refuse(reader, name, word,
-			       "a module that can be skipped");
+			refuse(reader, word, "a module that can be skipped");
 		}
 	}
-	return found;
+}
+
+#define FIELD(name) offsetof(struct fast_settings, name)
+
+static const struct {
+	const char *name;
+	void (*read)(struct reader *reader);
+	size_t offset;
+} table[] = {
+	{"accepted code", read_text, FIELD(accepted_code)},
+	{"auto repair", read_flag, FIELD(auto_repair)},
+	{"cache size", read_size, FIELD(cache_size)},
+	{"check sample", read_count, FIELD(check_sample)},
+	{"index", read_text, FIELD(index)},
+	{"infix index", read_text, FIELD(infix_index)},
+	{"no index", read_text, FIELD(no_index)},
+	{"shadow", read_flag, FIELD(shadow)},
+	{"shm directory", read_path, FIELD(shm_directory)},
+	{"skip modules", read_parts, FIELD(skipped)},
+	{"slow log", read_path, FIELD(slow_log)},
+	{"slow log values", read_flag, FIELD(slow_values)},
+	{"slow search", read_milliseconds, FIELD(slow_ms)},
+	{"store limit", read_size, FIELD(store_limit)},
+	{"top", read_flag, FIELD(top)},
+};
+
+const char *fast_setting_name(size_t number)
+{
+	return number < FAST_ARRAY_SIZE(table) ? table[number].name : NULL;
 }
 
 struct fast_settings *fast_settings_read(TALLOC_CTX *mem_ctx,
 					 fast_setting_fn get, void *source)
 {
-	struct fast_settings *s = talloc_zero(mem_ctx, struct fast_settings);
-	struct reader reader = {.settings = s, .get = get, .source = source};
+	struct fast_settings *s = talloc(mem_ctx, struct fast_settings);
+	struct reader reader = {.settings = s};
 
 	if (s == NULL) {
 		return NULL;
 	}
-	s->cache_size = read_size(&reader, "cache size", FAST_CACHE_SIZE_AUTO);
-	s->store_limit = read_size(&reader, "store limit",
-				   FAST_MIN(16384 * MEGABYTE, FAST_MAPPABLE));
-	s->skipped = read_parts(&reader, "skip modules");
-	s->auto_repair = read_flag(&reader, "auto repair", true);
-	s->shadow = read_flag(&reader, "shadow", false);
-	s->check_sample =
-		read_count(&reader, "check sample", "", s->shadow ? 10 : 0);
-	s->top = read_flag(&reader, "top", true);
-	s->slow_ms = read_count(&reader, "slow search", "ms", 0);
-	s->slow_values = read_flag(&reader, "slow log values", false);
-	s->slow_log = read_path(&reader, "slow log");
-	s->shm_directory = read_path(&reader, "shm directory");
-	s->index = read_text(&reader, "index");
-	s->infix_index = read_text(&reader, "infix index");
-	s->no_index = read_text(&reader, "no index");
-	s->accepted_code = read_text(&reader, "accepted code");
+	*s = (struct fast_settings){
+		.auto_repair = true,
+		.cache_size = FAST_CACHE_SIZE_AUTO,
+		.check_sample = NOT_GIVEN,
+		.store_limit = FAST_MIN(16384 * MEGABYTE, FAST_MAPPABLE),
+		.top = true,
+	};
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(table); i++) {
+		reader.name = table[i].name;
+		reader.text = get(source, table[i].name);
+		reader.field = (char *)s + table[i].offset;
+		if (reader.text != NULL && reader.text[0] != '\0') {
+			table[i].read(&reader);
+		}
+	}
+	if (s->check_sample == NOT_GIVEN) {
+		s->check_sample = s->shadow ? 10 : 0;
+	}
 	if (reader.failed) {
 		TALLOC_FREE(s);
 	}
@@ -246,17 +273,10 @@ uint64_t fast_settings_fingerprint(const struct fast_settings *settings)
 
 uint64_t fast_settings_text_hash(fast_setting_fn get, void *source)
 {
-	static const char *const names[] = {
-		"cache size",  "store limit",	"skip modules",
-		"auto repair", "shadow",	"check sample",
-		"top",	       "slow search",	"slow log values",
-		"slow log",    "shm directory", "index",
-		"infix index", "no index",	"accepted code",
-	};
 	uint64_t hash = 0;
 
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(names); i++) {
-		const char *text = get(source, names[i]);
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(table); i++) {
+		const char *text = get(source, table[i].name);
 
 		if (text != NULL) {
 			hash = fast_hash(text, strlen(text), hash + i);

@@ -45,6 +45,9 @@ struct fast_settings {
 	char *errors; /* a line for each value that was ignored, or NULL */
 };
 
+/* Without the prefix. NULL past the last. */
+const char *fast_setting_name(size_t number);
+
 /* Returns a setting's text, or NULL when it is not set. */
 typedef const char *(*fast_setting_fn)(void *source, const char *name);
 

@@ -6,7 +6,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "ldb-fast/util/bytes.h"
 
@@ -57,13 +56,6 @@ static void close_at(struct fast_handle **at)
 	*at = handle->next;
 	free(handle->path);
 	handle->close(handle);
-}
-
-bool fast_path_is_gone(const char *path)
-{
-	struct stat st;
-
-	return lstat(path, &st) != 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
 /* Closes idle handles past the limit, and those that pin a removed file. */

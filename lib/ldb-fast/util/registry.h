@@ -10,7 +10,9 @@
 #ifndef LDB_FAST_UTIL_REGISTRY_H
 #define LDB_FAST_UTIL_REGISTRY_H
 
+#include <errno.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
 /* The first member of whatever is registered. */
 struct fast_handle {
@@ -47,7 +49,12 @@ void fast_registry_sweep(void);
 void fast_registry_check(void);
 
 /* False if it can't be told, as by a process that has changed its user. */
-bool fast_path_is_gone(const char *path);
+static inline bool fast_path_is_gone(const char *path)
+{
+	struct stat st;
+
+	return lstat(path, &st) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
 
 /* A number that differs between a process and the children it forks. */
 unsigned fast_fork_generation(void);
