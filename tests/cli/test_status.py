@@ -132,7 +132,7 @@ def test_a_plain_file_takes_settings_as_people_type_them(cli, plain_file, tmp_pa
         ("ldb_fast:no\xa0index = mail", "no index: is ignored, since its name holds U+00A0"),
         ("ldb_fast:shadow\u202f= yes", "shadow: is ignored, since its name holds U+202F"),
         ("\u200bldb_fast:shadow = yes", "shadow: is ignored, since its name holds U+200B"),
-        ("\udca0ldb_fast:shadow = yes", "shadow: is ignored, since its name holds a byte that"),
+        ("ldb_fast:shadow =\udca0yes", "shadow: its value holds a byte that is not UTF-8"),
         ("ldb_fast:no index = sn,\xa0mail", "no index: its value holds U+00A0"),
         ("ldb_fast:slow log = /tmp/slow.log\xa0", "slow log: its value holds U+00A0"),
         ("ldb_fast:slow log = /tmp/caf\xe9\xa0log", None),

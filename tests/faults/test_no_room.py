@@ -1,29 +1,34 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Full and read-only file systems, and a store at its limit. No write fails on our account."""
 
-import contextlib
+import os
+import re
 
 import pytest
 
-from faults.rig import damage, workload
-from faults.rig.fixtures import PLAIN
+from faults.rig import damage, disks, workload
+from faults.rig.fixtures import PLAIN, REPAIR
 from faults.rig.site import assert_fast, assert_stock_answers, wait_until_fast
+from faults.rig.waiting import wait_until
 from ldb_fast.lab.dc import BASE_DN
 
 KINDS = ["plain-tdb", "dc-tdb"]
-
-
 SHM = "/dev/shm"
-MIB = 1 << 20
 
 
 def fill(site, folder):
-    """Takes all the room, and returns the file whose removal gives it back."""
-    ballast = site.namespace.outside(folder) / "ballast"
-    with ballast.open("wb", buffering=0) as file, contextlib.suppress(OSError):
-        while file.write(bytes(1 << 16)):
-            pass
-    return ballast
+    return disks.fill(site.namespace.outside(folder))
+
+
+def free_share(site):
+    room = os.statvfs(site.namespace.outside(SHM))
+    return room.f_bavail / room.f_blocks
+
+
+def follow(site, advice):
+    """Runs the mount command in a piece of advice."""
+    command = re.search(r"run: (mount -o remount,size=(\d+)M \S+), .*--shm-size=\2m", advice)
+    site.namespace.run(*command[1].split())
 
 
 def grow(client, size):
@@ -54,6 +59,62 @@ def test_a_tmpfs_that_another_program_fills(new_site, kind):
     site.admin("reindex", if_needed=True)
     wait_until_fast(client)
     site.assert_sound()
+
+
+def test_enable_says_how_much_room_it_needs(new_site):
+    site = new_site("dc-tdb", enable=False)
+    site.reboot("7m")
+    with pytest.raises(RuntimeError, match=r"indexes, which need about \d+ MB") as refusal:
+        site.admin("enable")
+    assert not site.marker.exists()
+    assert free_share(site) == 1
+
+    follow(site, str(refusal.value))
+    site.admin("enable")
+    report = site.admin("status")
+    assert report["problems"] == report["notes"] == []
+    assert_fast(site.client())
+
+
+def test_a_reboot_into_too_little_room(new_site):
+    site = new_site("dc-tdb", REPAIR)
+    site.reboot("3m")
+    client = site.client()
+    assert_stock_answers(client)
+    problem = wait_until(lambda: site.admin("status")["memory"]["problem"], "a failed repair")
+    assert site.admin("status")["problems"] == [problem]
+    assert client.write() == 1
+    assert_stock_answers(client)
+    assert free_share(site) >= 1 / 8
+
+    follow(site, problem)
+    wait_until_fast(client)
+    site.wait_for_repair()
+    assert site.admin("status")["problems"] == []
+
+
+def test_the_indexes_come_before_the_cache(new_site):
+    """These settings make them far larger than is expected of a database of this size."""
+    infixes = {"ldb_fast:infix index": "adminDescription adminDisplayName lDAPDisplayName"}
+    site = new_site("dc-tdb", infixes | {"ldb_fast:cache size": "0"})
+    needed = site.admin("status")["memory"]["used"]
+    site.admin("disable")
+    site.configure({"ldb_fast:cache size": ""})
+    site.reboot(int(needed * 1.25))
+    site.admin("enable")
+    assert_fast(site.client())
+    assert free_share(site) >= 1 / 8
+    report = site.admin("status")
+    assert report["problems"] == []
+    (note,) = report["notes"]
+    assert "too little room to cache every entry" in note
+
+    follow(site, note)
+    assert "smaller than it could be" in site.admin("status")["notes"][0]
+    site.admin("reindex")
+    report = site.admin("status")
+    assert report["notes"] == []
+    assert all(partition["cache"]["used"] for partition in report["partitions"])
 
 
 @pytest.mark.parametrize("kind", PLAIN)

@@ -120,7 +120,7 @@ enable_and_use() {
 	expect_all_modules
 
 	step "dbcheck --reindex builds the indexes"
-	rm /var/cache/samba/ldb-fast/*/*.store
+	rm /dev/shm/ldb-fast-*/*.store
 	samba-tool dbcheck --reindex --option="ldb_fast:auto repair=no"
 	ldb-fast verify
 	expect_fast cat

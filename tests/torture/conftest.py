@@ -42,12 +42,12 @@ def new_host(scratch, templates, directory):
         finally:
             host.close()
 
-    def make(backend=None, number=1, **details):
+    def make(backend=None, number=1, kind=Host, **details):
         folder = Path(tempfile.mkdtemp(dir=scratch))
         if backend is not None:
             template = templates.get(f"host-{backend}", lambda new: build_template(new, backend))
             subprocess.run(["cp", "-aT", template.directory, folder], check=True)
-        hosts.append(Host(folder, number, **details))
+        hosts.append(kind(folder, number, **details))
         return hosts[-1]
 
     yield make

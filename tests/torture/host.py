@@ -43,7 +43,7 @@ def address_of(number):
 class Host(Site):
     """Host 1 is dc1, and so on. `build` and `env` apply to each command and server."""
 
-    def __init__(self, folder, number, build="release", env=None):
+    def __init__(self, folder, number, build="release", env=None, launcher=()):
         super().__init__(folder, "/var/lib/samba/private/sam.ldb", "/etc/samba/smb.conf")
         self.name, self.address = f"dc{number}", address_of(number)
         self.marker = self.folder / "lib/private/sam.ldb.fast"
@@ -52,7 +52,8 @@ class Host(Site):
         self.env |= {"KRB5_CONFIG": f"{folder}/krb5.conf", "KRB5CCNAME": f"FILE:{folder}/tickets"}
         self.transcript = []
         """The standard error of each command."""
-        self.namespace = self._stack.enter_context(contextlib.closing(Namespace(network=True)))
+        self.namespace = Namespace(network=True, launcher=launcher)
+        self._stack.callback(self.namespace.close)
         self._mount()
         self.namespace.run("hostname", self.name)
         self.namespace.run("ip", "link", "set", "lo", "up")

@@ -90,6 +90,18 @@ def test_backup_and_restore_on_a_machine_without_the_plugin(host, new_host, way)
     assert "not enabled" in host.run("ldb-fast", "status", "-H", sam, config, check=False).stdout
 
 
+def test_an_offline_backup_where_the_cache_directory_is_the_state_directory(host):
+    host.configure({"cache directory": "/var/lib/samba"})
+    host.run("ldb-fast", "enable")
+    assert host.admin("status")["directory"].startswith("/var/lib/samba/")
+    assert_fast(host.client())
+    host.tool("domain", "backup", "offline", f"--targetdir={host.folder}/backups")
+    (archive,) = (host.folder / "backups").glob("*.tar.bz2")
+    with tarfile.open(archive) as tar:
+        ours = [file.name for file in tar if file.size and re.search(r"ldb-fast|\.fast", file.name)]
+    assert ours == ["private/sam.ldb.fast"]
+
+
 def test_schema_changes(host):
     options = {"dsdb:schema update allowed": "yes", "ldb_fast:index": "roomNumber"}
     host.configure(options)

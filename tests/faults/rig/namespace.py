@@ -10,12 +10,15 @@ _KINDS = {"mnt": "--mount", "net": "--net", "uts": "--uts"}
 
 
 class Namespace:
-    """A `cat` holds the namespaces, until the pipe to it closes."""
+    """A `cat` holds the namespaces, until the pipe to it closes. `launcher` may run it."""
 
-    def __init__(self, network=False):
+    def __init__(self, network=False, launcher=()):
         kinds = list(_KINDS.values()) if network else ["--mount"]
         self._holder = subprocess.Popen(
-            ["unshare", *kinds, "cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+            ["unshare", *kinds, *launcher, "cat"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
         )
         self._holder.stdin.write(b".")
         assert self._holder.stdout.read(1) == b".", "unshare failed; run this as root"
