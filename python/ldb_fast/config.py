@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import functools
 import os
 import re
 import unicodedata
@@ -48,27 +49,32 @@ class Config:
 
     def settings(self) -> dict[str, str]:
         """Returns those of SETTINGS that are given."""
-        values = {name: self.loadparm.get(PREFIX + name) for name in SETTINGS}
-        return {name: value for name, value in values.items() if value}
+        given = {
+            _folded(name): value for section, name, value in self._lines if section == "[global]"
+        }
+        return {name: value for name in SETTINGS if (value := given.get(_folded(PREFIX + name)))}
 
     def ignored_lines(self) -> Iterator[str]:
         """Describes the lines that were meant for ldb-fast, but that it will never see."""
-        section = ""
-        for line in self._as_samba_read_it():
-            name, _, value = (part.strip(" \t\n") for part in line.partition("="))
-            if name.startswith("["):
-                section = name
-            elif re.match(r"\W*ldb.?fast", name, re.IGNORECASE) and (
-                fault := _fault(name, value, section)
-            ):
+        for section, name, value in self._lines:
+            if fault := _fault(name, value, section):
                 *_, place = (self.path, *_places(self.path, name, {self.path}))
                 legible = re.sub(r"[^!-~]+", " ", name).strip()
                 yield f"{place}: {legible}: {fault}"
 
-    def _as_samba_read_it(self) -> list[str]:
+    @functools.cached_property
+    def _lines(self) -> list[tuple[str, str, str]]:
+        """The section, name and value of each that was meant for us, as Samba read it."""
+        section, found = "", []
         with open(os.memfd_create("smb.conf"), encoding="utf-8", errors="replace") as dump:
             self.loadparm.dump(False, f"/proc/self/fd/{dump.fileno()}")
-            return dump.readlines()
+            for line in dump:
+                name, _, value = (part.strip(" \t\n") for part in line.partition("="))
+                if name.startswith("["):
+                    section = name
+                elif re.match(r"\W*ldb.?fast", name, re.IGNORECASE):
+                    found.append((section, name, value))
+        return found
 
 
 def _fault(name: str, value: str, section: str) -> str | None:

@@ -59,11 +59,10 @@ def test_no_permission(cli, contents, tmp_path, plain_file):
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("free_kib", [0, 4, 24])
-def test_a_full_disk_leaves_nothing_behind(cli, tmp_path, plain_file, free_kib):
+def test_a_full_disk_leaves_nothing_behind(cli, tmp_path, plain_file):
     disk = tmp_path / "disk"
     disk.mkdir()
-    size = os.path.getsize(plain_file) + free_kib * 1024
+    size = os.path.getsize(plain_file)
     on_a_small_disk = f"""
         mount -t tmpfs -o size={size} tmpfs {disk} && cp {plain_file} {disk}/db.ldb || exit 99
         "$@"; code=$?

@@ -2,6 +2,7 @@
 #include "ldb-fast/session/settings.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <strings.h>
 
