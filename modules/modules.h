@@ -18,6 +18,7 @@ extern const struct ldb_module_ops fast_acl_tap_ops;
 extern const struct ldb_module_ops fast_operational_ops;
 extern const struct ldb_module_ops fast_route_ops;
 extern const struct ldb_module_ops fast_lazy_lock_ops;
+extern const struct ldb_module_ops fast_schema_text_ops;
 
 extern const struct ldb_module_ops fast_attr_prune_ops;
 extern const struct ldb_module_ops fast_scope_filter_ops;

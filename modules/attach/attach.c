@@ -4,8 +4,11 @@
  * connect, and stacks our modules on the result if the database is enabled.
  */
 #include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/samba/events.h"
 #include "ldb-fast/samba/release.h"
 #include "ldb-fast/session/connect.h"
+#include "ldb-fast/session/request.h"
+#include "modules/attach/front.h"
 #include "modules/attach/stack.h"
 
 static const char *path_of(const char *url)
@@ -15,9 +18,18 @@ static const char *path_of(const char *url)
 	return rest == NULL ? url : rest + 3;
 }
 
-static int connect_with(ldb_connect_fn stock, struct ldb_context *ldb,
-			const char *url, unsigned flags, const char *options[],
-			struct ldb_module **module)
+static void start(struct fast_session *session)
+{
+	fast_upkeep_start(session);
+	if (fast_session_serves(session) &&
+	    (session->settings->skipped & FAST_CHEAP_EVENTS) == 0) {
+		fast_events_make_cheap();
+	}
+}
+
+static int open_file(ldb_connect_fn stock, struct ldb_context *ldb,
+		     const char *url, unsigned flags, const char *options[],
+		     struct ldb_module **module)
 {
 	bool is_head = fast_stock_is_head(ldb, module);
 	const char *path = path_of(url);
@@ -38,7 +50,7 @@ static int connect_with(ldb_connect_fn stock, struct ldb_context *ldb,
 	if (ours != NULL) {
 		*module = ours;
 		if (is_head) {
-			fast_upkeep_start(session);
+			start(session);
 		}
 	} else if (is_head) {
 		fast_session_drop(session);
@@ -47,6 +59,20 @@ static int connect_with(ldb_connect_fn stock, struct ldb_context *ldb,
 		session->stack.incomplete = true;
 	}
 	return ret;
+}
+
+static int connect_with(ldb_connect_fn stock, struct ldb_context *ldb,
+			const char *url, unsigned flags, const char *options[],
+			struct ldb_module **module)
+{
+	int ret = LDB_ERR_UNAVAILABLE;
+
+	if (fast_stock_is_head(ldb, module)) {
+		ret = fast_front_connect(ldb, path_of(url), options, module);
+	}
+	return ret != LDB_ERR_UNAVAILABLE
+		       ? ret
+		       : open_file(stock, ldb, url, flags, options, module);
 }
 
 static int connect_tdb(struct ldb_context *ldb, const char *url, unsigned flags,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/attach/stack.h"
 
+#include "ldb-fast/samba/partition.h"
 #include "ldb-fast/samba/stack.h"
 #include "ldb-fast/session/connect.h"
 #include "ldb-fast/session/label.h"
@@ -284,6 +285,26 @@ static void note_opened_state(struct fast_session *session)
 	}
 }
 
+/* It only remembers what Samba's code made, so it goes into any build. */
+static void add_schema_text(struct fast_session *session)
+{
+	struct fast_stock_partition *const *at =
+		fast_stock_partitions(session->stack.partition);
+	struct ldb_module *module = NULL;
+
+	while (at != NULL && *at != NULL &&
+	       strcmp(ldb_module_get_name(ldb_module_next((*at)->above)),
+		      "schema_data") != 0) {
+		at++;
+	}
+	if (at != NULL && *at != NULL) {
+		module = make(*at, session, &fast_schema_text_ops);
+	}
+	if (module != NULL) {
+		insert((*at)->above, module);
+	}
+}
+
 /* Decides what the connection may do, and adds the modules that do it. */
 static void grant(struct fast_session *session)
 {
@@ -295,6 +316,9 @@ static void grant(struct fast_session *session)
 				 &stack->out_for_code);
 	if (add_upper_modules(session, granted)) {
 		stack->capabilities = granted;
+	}
+	if ((session->settings->skipped & FAST_SCHEMA_TEXT) == 0) {
+		add_schema_text(session);
 	}
 }
 

@@ -4,6 +4,8 @@
 #include <arpa/inet.h>
 #include <sys/prctl.h>
 
+#include "ldb-fast/samba/context.h"
+
 /* The start of struct auth_user_info. */
 struct user_head {
 	const char *account;
@@ -84,7 +86,8 @@ static enum fast_service service_of(struct ldb_context *ldb, bool on_behalf)
 {
 	const void *owner = talloc_parent(ldb);
 
-	if (talloc_check_name(owner, "struct ldapsrv_connection") != NULL) {
+	if (fast_context_is_ldap_connection(ldb) ||
+	    ldb_get_opaque(ldb, FAST_FRONT_OPAQUE) != NULL) {
 		return FAST_SERVICE_LDAP;
 	}
 	if (on_behalf &&

@@ -166,8 +166,9 @@ static void read_size(struct reader *reader)
 
 /* In the order of enum fast_part. */
 static const char *const parts[] = {
-	"attr_prune", "scope_filter", "entry_cache", "operational", "acl_memo",
-	"paged",      "lazy_lock",    "direct",	     "sorted"};
+	"attr_prune", "scope_filter", "entry_cache", "operational",
+	"acl_memo",   "paged",	      "lazy_lock",   "direct",
+	"sorted",     "cheap_events", "pool",	     "schema_text"};
 
 const char *fast_part_name(enum fast_part part)
 {

@@ -15,7 +15,10 @@ enum fast_part {
 	FAST_PAGED = 1 << 5,
 	FAST_LAZY_LOCK = 1 << 6,
 	FAST_DIRECT = 1 << 7,
-	FAST_SORTED = 1 << 8
+	FAST_SORTED = 1 << 8,
+	FAST_CHEAP_EVENTS = 1 << 9,
+	FAST_POOL = 1 << 10,
+	FAST_SCHEMA_TEXT = 1 << 11
 };
 
 const char *fast_part_name(enum fast_part part);

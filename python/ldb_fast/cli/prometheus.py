@@ -31,6 +31,8 @@ _COUNTER_HELP = {
     "direct_searches": "Searches that skipped those of Samba's modules with nothing to do.",
     "routed_searches": "Searches sent straight to their partition's file.",
     "remembered_searches": "Searches for a new connection's records, answered from memory.",
+    "reused_contexts": "LDAP connections and binds that did not have to open the database.",
+    "schema_texts": "Reads of CN=Aggregate that got the remembered text.",
     "sorted_searches": "Searches that ldb-fast sorted in the backend.",
     "narrowed_searches": "Searches whose candidates ldb-fast proposed, and Samba's backend judged.",
     "shadow_searches": "Backend searches that stock answered because of shadow mode.",
