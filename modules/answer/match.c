@@ -8,8 +8,9 @@
 #include "ldb-fast/snapshot/message.h"
 #include "ldb-fast/plan/chain.h"
 #include "ldb-fast/samba/indexing.h"
-#include "ldb-fast/store/postings.h"
 #include "modules/answer/order.h"
+
+#define VALUES_PER_CANDIDATE 8U
 
 struct matcher {
 	struct fast_plan *plan;
@@ -83,8 +84,25 @@ static bool odd_term_holds(struct matcher *m, const struct fast_node *node)
 	return matched;
 }
 
+/* A large group's values are as much to test as many candidates. */
+static bool ask_index(struct matcher *m, const struct fast_node *node,
+		      bool *listed)
+{
+	struct ldb_message_element el;
+
+	if (fast_lookup_test(m->search, node->lookup, m->row.id, 0, listed)) {
+		return true;
+	}
+	fast_entry_select(m->entry, &m->row);
+	return fast_entry_find(m->entry, node->name, &el) &&
+	       fast_lookup_test(m->search, node->lookup, m->row.id,
+				el.num_values / VALUES_PER_CANDIDATE, listed);
+}
+
 static bool term_holds(struct matcher *m, const struct fast_node *node)
 {
+	bool listed = false;
+
 	if (is_suppressed(m, node)) {
 		return false;
 	}
@@ -96,9 +114,9 @@ static bool term_holds(struct matcher *m, const struct fast_node *node)
 	}
 	if (node->exact && node->lookup != NULL &&
 	    (node->bits & m->hidden) == 0 &&
-	    fast_lookup_is_one_key(node->lookup)) {
-		return fast_postings_has(m->search->snapshot->txn,
-					 node->lookup->from, m->row.id);
+	    fast_lookup_is_one_key(node->lookup) &&
+	    ask_index(m, node, &listed)) {
+		return listed;
 	}
 	if (node->tree->operation == LDB_OP_PRESENT &&
 	    m->row.class_name.length > 0 &&

@@ -57,11 +57,8 @@ static bool is_barred(const struct fast_plan *plan,
 	if (node->op != FAST_OP_TERM || node->bits == 0 || plan->all == NULL) {
 		return false;
 	}
-	/* The whole lookup is incomplete if the unhidden entries were taken. */
 	if (node->lookup != NULL) {
-		return is_withheld(node->lookup) ||
-		       (node->lookup->is_masked && !node->lookup->complete &&
-			!plan->all->complete);
+		return is_withheld(node->lookup);
 	}
 	attr = fast_catalogue_find(plan->search->snapshot->catalogue,
 				   node->name);
@@ -211,7 +208,6 @@ void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
 	fast_json_number(json, "entries_read",
 			 entry == NULL ? 0 : entry->reads);
 	fast_json_number(json, "cache_hits", entry == NULL ? 0 : entry->hits);
-	fast_json_number(json, "padded", search->padded);
 	fast_json_number(json, "returned", search->returned);
 	fast_json_number(json, "microseconds", elapsed / 1000);
 	if (plan != NULL && !plan->scope->is_missing) {

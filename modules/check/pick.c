@@ -23,15 +23,18 @@ static struct fast_file *file_of(struct fast_session *session,
 	return NULL;
 }
 
-static enum fast_tag tag_of(enum ldb_scope scope, struct ldb_val fold)
+static struct ldb_val key_of(struct fast_key *key, const struct fast_meta *meta,
+			     enum ldb_scope scope, struct ldb_val fold)
 {
 	if (scope == LDB_SCOPE_BASE) {
-		return FAST_TAG_DN;
+		return fast_key_dn(key, meta, FAST_TAG_NAME, fold);
 	}
 	if (scope == LDB_SCOPE_ONELEVEL) {
-		return FAST_TAG_CHILDREN;
+		return fast_key_dn(key, meta, FAST_TAG_PARENT, fold);
 	}
-	return fold.length == 0 ? FAST_TAG_ALL : FAST_TAG_BELOW;
+	return fold.length == 0
+		       ? fast_key(key, FAST_TAG_ALL, fold)
+		       : fast_key_dn(key, meta, FAST_TAG_ANCESTOR, fold);
 }
 
 size_t fast_pick_in_scope(TALLOC_CTX *mem_ctx, struct fast_session *session,
@@ -50,9 +53,10 @@ size_t fast_pick_in_scope(TALLOC_CTX *mem_ctx, struct fast_session *session,
 	if (file == NULL) {
 		return 0;
 	}
-	fast_postings_get(file->snapshot.txn,
-			  fast_key(&key, tag_of(search->scope, fold), fold),
-			  &arena, &ids);
+	fast_postings_get(
+		file->snapshot.txn,
+		key_of(&key, &file->snapshot.meta, search->scope, fold), &arena,
+		&ids);
 	for (size_t n = 0; n < FAST_MIN(most, ids.count); n++) {
 		uint32_t id =
 			ids.ids[fast_pick_place(n, most, ids.count, seed)];

@@ -13,13 +13,9 @@
 /* The store keeps no more of an attribute's name than this. */
 #define NAME_MAX_LEN (FAST_KEY_TEXT_MAX - 1)
 
-/* Further ranges and substrings of a checked attribute get no index. */
-#define MASKED_RANGES_MAX 8
-
 struct compiler {
 	struct fast_plan *plan;
 	struct dsdb_schema *schema; /* aclread's; NULL if it checks nothing */
-	uint8_t ranges[FAST_FILTER_ATTRS_MAX];
 };
 
 static bool refuse(const struct compiler *c, enum fast_fallback reason,
@@ -156,13 +152,18 @@ static bool prepare_access(struct compiler *c)
 	return true;
 }
 
-static void set_mask(struct fast_lookup *lookup, const struct fast_mask *mask)
+static bool set_mask(struct fast_search *search, struct fast_lookup *lookup,
+		     const struct fast_hiding *hiding)
 {
-	lookup->mask = *mask;
 	lookup->is_masked = true;
-	for (uint32_t i = 0; i < lookup->count; i++) {
-		set_mask(lookup->parts[i], mask);
+	if (lookup->kind == FAST_LOOKUP_KEYS) {
+		lookup->mask = fast_mask_of(search, search->snapshot, hiding,
+					    lookup->from);
 	}
+	for (uint32_t i = 0; i < lookup->count; i++) {
+		set_mask(search, lookup->parts[i], hiding);
+	}
+	return fast_search_is_ours(search);
 }
 
 /* A term that is repeated shares one lookup, and so is read once. */
@@ -192,6 +193,22 @@ static bool merge_repeats(struct fast_search *search, struct fast_node *node,
 	return true;
 }
 
+/* Only mdb can look up a range. */
+static bool stock_looks_up(const struct fast_plan *plan,
+			   const struct fast_node *node)
+{
+	const struct fast_search *search = plan->search;
+	const struct fast_lookup *lookup = node->lookup;
+
+	if (lookup->kind != FAST_LOOKUP_KEYS || node->lists_every_value ||
+	    !fast_stock_indexes_term(search->session->ldb, node->tree)) {
+		return false;
+	}
+	return node->tree->operation == LDB_OP_EQUALITY
+		       ? fast_key_index(lookup->from.data) == FAST_INDEX_HASH
+		       : search->snapshot->backend->tdb == NULL;
+}
+
 /* For a term on a checked attribute: see mask.h. It may take the lookup away.
  */
 static bool mask_term(struct compiler *c, struct fast_node *node)
@@ -199,13 +216,12 @@ static bool mask_term(struct compiler *c, struct fast_node *node)
 	struct fast_plan *plan = c->plan;
 	const enum ldb_parse_op op = node->tree->operation;
 	const unsigned index = (unsigned)__builtin_ctzll(node->bits);
-	const struct fast_mask mask = {
+	const struct fast_hiding hiding = {
 		.access = plan->access,
 		.question = plan->question,
 		.index = fast_stock_suppresses(op) ? index
 						   : FAST_VISIBILITY_ALONE,
 	};
-	bool one_key = false;
 
 	/* A walk masks each of its steps itself. */
 	if (node->op == FAST_OP_CHAIN) {
@@ -214,21 +230,18 @@ static bool mask_term(struct compiler *c, struct fast_node *node)
 				     fast_chain_target(node->chain));
 	}
 	if (node->lookup == NULL || fast_lookup_is_nothing(node->lookup) ||
-	    (op == LDB_OP_EQUALITY && !node->lists_every_value &&
-	     fast_stock_indexes_term(plan->search->session->ldb, node->tree))) {
+	    stock_looks_up(plan, node)) {
 		return true;
 	}
-	one_key = op == LDB_OP_EQUALITY && fast_lookup_is_one_key(node->lookup);
-	if (plan->access == NULL ||
-	    (!one_key && c->ranges[index] == MASKED_RANGES_MAX)) {
+	if (plan->access == NULL) {
 		node->lookup = NULL;
 		node->exact = false;
 		return true;
 	}
-	c->ranges[index] += !one_key;
-	set_mask(node->lookup, &mask);
-	return !one_key ||
-	       merge_repeats(plan->search, node, node->lookup->from);
+	return set_mask(plan->search, node->lookup, &hiding) &&
+	       (op != LDB_OP_EQUALITY ||
+		!fast_lookup_is_one_key(node->lookup) ||
+		merge_repeats(plan->search, node, node->lookup->from));
 }
 
 static bool plan_leaf(struct compiler *c, struct fast_node *node)

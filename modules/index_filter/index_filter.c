@@ -47,68 +47,6 @@ static bool take_page(struct fast_plan *plan)
 	return true;
 }
 
-static bool has_small_unmasked_part(struct fast_search *search,
-				    struct fast_lookup *lookup, uint64_t limit)
-{
-	if (!lookup->is_masked) {
-		return fast_lookup_collect(search, lookup, limit);
-	}
-	for (uint32_t i = 0;
-	     lookup->kind == FAST_LOOKUP_ALL_OF && i < lookup->count; i++) {
-		if (has_small_unmasked_part(search, lookup->parts[i], limit)) {
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Of a masked term that the whole lookup needs, or NULL. */
-static const struct fast_mask *first_mask(const struct fast_lookup *lookup)
-{
-	const struct fast_mask *mask = NULL;
-
-	if (lookup->kind == FAST_LOOKUP_KEYS && lookup->is_masked) {
-		return &lookup->mask;
-	}
-	for (uint32_t i = 0; lookup->kind == FAST_LOOKUP_ALL_OF &&
-			     i < lookup->count && mask == NULL;
-	     i++) {
-		mask = first_mask(lookup->parts[i]);
-	}
-	return mask;
-}
-
-/*
- * A masked term is false on its hidden entries. If they are most of the scope,
- * the rest are the candidates, and the term's index need not be read.
- */
-static bool take_unhidden(struct fast_plan *plan, uint64_t limit)
-{
-	struct fast_search *search = plan->search;
-	struct fast_lookup *scope = plan->scope->lookup;
-	const struct fast_mask *mask = first_mask(plan->all);
-	const struct fast_hidden *hidden = NULL;
-	struct fast_ids shown = {0};
-	uint64_t skipped = 0;
-
-	if (mask == NULL || has_small_unmasked_part(search, plan->all, limit)) {
-		return false;
-	}
-	hidden = fast_mask_entries(search, search->snapshot, mask);
-	if (hidden == NULL || hidden->count <= limit ||
-	    !fast_lookup_collect(search, scope, limit + hidden->count) ||
-	    !fast_mask_append(search, hidden,
-			      &(struct fast_id_run){
-				      .ids = (const uint8_t *)scope->ids.ids,
-				      .count = scope->ids.count},
-			      &shown, &skipped) ||
-	    shown.count > limit) {
-		return false;
-	}
-	plan->candidates = shown;
-	return true;
-}
-
 /* Raises the limit until the smallest set fits. The scope's always will. */
 static bool take_smallest(struct fast_plan *plan)
 {
@@ -135,9 +73,6 @@ static bool take_smallest(struct fast_plan *plan)
 	     limit *= LIMIT_STEP) {
 		/* A masked part is tried only when the others exceed this. */
 		search->alternative = limit;
-		if (take_unhidden(plan, limit)) {
-			return true;
-		}
 		if (fast_lookup_collect(search, all, limit)) {
 			plan->candidates = all->ids;
 			return true;

@@ -118,6 +118,23 @@ bool fast_term_use_every_value(const struct fast_term *t)
 		false);
 }
 
+/* Its neighbours may be hidden, so no filter can have the lookup repeated. */
+static bool lists_any(struct fast_search *search, struct ldb_val key)
+{
+	bool *any = fast_table_find(&search->terms, key.data, key.length);
+
+	if (any != NULL) {
+		return *any;
+	}
+	any = fast_table_add(&search->terms, key.data, key.length,
+			     sizeof(*any));
+	if (any == NULL) {
+		return fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
+	}
+	*any = fast_postings_first(search->snapshot->txn, key) != 0;
+	return *any;
+}
+
 struct fast_lookup *fast_term_or_unlisted(const struct fast_term *t,
 					  struct fast_lookup *lookup,
 					  enum fast_index index)
@@ -128,7 +145,7 @@ struct fast_lookup *fast_term_or_unlisted(const struct fast_term *t,
 	if (lookup == NULL || rest == NULL) {
 		return NULL;
 	}
-	if (fast_postings_first(t->search->snapshot->txn, rest->from) == 0) {
+	if (!lists_any(t->search, rest->from)) {
 		return lookup;
 	}
 	both = fast_lookup_compound(t->search, FAST_LOOKUP_ANY_OF,

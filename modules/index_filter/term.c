@@ -69,6 +69,7 @@ static bool plan_equality(struct fast_term *t)
 	struct ldb_val value = t->node->tree->u.equality.value;
 	struct fast_lookup *lookup = NULL;
 	struct fast_canonical canonical = {0};
+	struct fast_key key;
 
 	if (!fast_term_canonicalise(t, value, &canonical) &&
 	    !canonicalise_as_compared(t, value, &canonical)) {
@@ -87,8 +88,10 @@ static bool plan_equality(struct fast_term *t)
 	if (!canonical.has_guid) {
 		return fast_term_use(
 			t,
-			fast_term_key(t, "equality", FAST_INDEX_VALUE,
-				      canonical.text),
+			fast_lookup_key(
+				t->search, "equality",
+				fast_key_equal(&key, &t->search->snapshot->meta,
+					       t->indexed, canonical.text)),
 			t->kind != FAST_KIND_TEXT || fast_is_plain_text(value));
 	}
 	lookup =
@@ -202,8 +205,9 @@ static bool plan_dn(struct fast_term *t)
 	return !t->plan->scope->narrows ||
 	       fast_term_use(t,
 			     fast_lookup_key(t->search, "equality",
-					     fast_key(&key, FAST_TAG_DN,
-						      canonical.text)),
+					     fast_key_dn(&key, &snapshot->meta,
+							 FAST_TAG_NAME,
+							 canonical.text)),
 			     true);
 }
 

@@ -52,7 +52,8 @@ static bool may_have_settings_objects(const struct fast_partition *domain)
 	return (size_t)len >= sizeof(fold) ||
 	       fast_postings_first(
 		       domain->file->snapshot.txn,
-		       fast_key(&key, FAST_TAG_CHILDREN, fast_text(fold))) != 0;
+		       fast_key_dn(&key, &domain->file->snapshot.meta,
+				   FAST_TAG_PARENT, fast_text(fold))) != 0;
 }
 
 static bool read_max_age(const struct fast_partition *domain, int64_t *age)

@@ -132,6 +132,7 @@ static bool find_base(struct fast_search *search, struct fast_scope *scope,
 
 static bool list_scope(struct fast_search *search, struct fast_scope *scope)
 {
+	const struct fast_meta *meta = &search->snapshot->meta;
 	struct fast_key key;
 
 	if (!scope->narrows || scope->fold.length == 0) {
@@ -141,11 +142,12 @@ static bool list_scope(struct fast_search *search, struct fast_scope *scope)
 	} else if (scope->kind == LDB_SCOPE_ONELEVEL) {
 		scope->lookup = fast_lookup_key(
 			search, "children",
-			fast_key(&key, FAST_TAG_CHILDREN, scope->fold));
+			fast_key_dn(&key, meta, FAST_TAG_PARENT, scope->fold));
 	} else {
-		scope->lookup = fast_lookup_key(
-			search, "subtree",
-			fast_key(&key, FAST_TAG_BELOW, scope->fold));
+		scope->lookup = fast_lookup_key(search, "subtree",
+						fast_key_dn(&key, meta,
+							    FAST_TAG_ANCESTOR,
+							    scope->fold));
 		if (scope->lookup != NULL && scope->has_row) {
 			scope->lookup->extra = scope->row.id;
 		}

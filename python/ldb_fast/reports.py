@@ -237,8 +237,6 @@ class BackendSearch(TypedDict):
     candidates: int
     entries_read: int
     cache_hits: int
-    padded: int
-    """Postings that its lookups skip, so that their time tells nothing of hidden values."""
     returned: int
     microseconds: int
     plan: PlanNode | None

@@ -11,7 +11,7 @@ C_TEST_PACKAGES=(libcmocka-dev clang libclang-rt-dev)
 BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4 krb5-user
 	libsasl2-modules-gssapi-mit smbclient winbind)
 TEST_PACKAGES=(python3-pytest tdb-tools lmdb-utils prometheus python3-dnspython jq
-	btrfs-progs e2fsprogs)
+	btrfs-progs e2fsprogs valgrind faketime)
 TORTURE_PACKAGES=(samba-testsuite iproute2 bind9 bind9-dnsutils)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)
 

@@ -68,10 +68,7 @@ def work(pair, search):
     traced = json.loads(_native.call(pair.fast.db, "explain-end"))["searches"]
     scoped = [row for row in traced if row["scope"] == "sub"]
     assert scoped
-    return [
-        (row["candidates"], row["padded"], (row["entries_read"], counts(row["plan"])))
-        for row in scoped
-    ]
+    return [(row["candidates"], row["entries_read"], counts(row["plan"])) for row in scoped]
 
 
 def test_one_value_of_each_is_hidden(guarded_dc):
@@ -125,47 +122,38 @@ def test_an_attribute_that_is_hidden_on_many_entries(guarded_dc):
     assert len(restricted.check(right.but(filter="(displayName=*S1*)")).entries) == 11
 
 
-def test_a_scope_that_is_mostly_hidden_reads_no_index(own_dc):
+def test_what_can_be_read_follows_each_write(own_dc):
     pair = dc_pair(dc := own_dc(), RESTRICTED)
     db, unit = dc_pair(dc).fast.db, nested("crowd").replace("CN=", "OU=", 1)
     denial = f"(OD;;RP;{awkward.schema_guid(db, 'mail')};;{awkward.sid_of(db, RESTRICTED_DN)})"
     awkward.add_ou(db, unit)
-    for number in range(45):
-        db.add({"dn": f"CN=c{number},{unit}", "objectClass": "contact", "mail": f"m{number}@x"})
-        if number > 0:
-            awkward.add_aces(db, f"CN=c{number},{unit}", denial)
-    right, wrong = (Search(unit, SUB, f"(mail={start}*)", ()) for start in ("m4", "q"))
-    # Each search brings the caller's verdicts nearer to the whole set.
-    work(pair, right.but(base=BASE_DN))
-    assert pair.check(right.but(filter="(mail=m*)")).dns == [f"CN=c0,{unit}"]
-    plan = work(pair, right)
-    assert plan == work(pair, wrong)
-    assert plan[0][0] == 2
+    one, two = (f"CN={name},{unit}" for name in ("one", "two"))
 
+    def found():
+        """Each search brings the caller's verdicts nearer to the whole set."""
+        searches = [Search(BASE_DN, SUB, term, ()) for term in ("(mail=zq*)", "(mail=*zq@*)")]
+        for search in searches:
+            candidates = [work(pair, search)[0][0] for _ in range(2)][-1]
+            dns = pair.check(search).dns
+            assert candidates == len(dns)
+        return set(dns)
 
-def test_tombstones_are_padded_for_only_if_one_has_the_attribute(own_dc):
-    pair = dc_pair(dc := own_dc(), RESTRICTED)
-    db = dc_pair(dc).fast.db
-
-    def padding():
-        searches = [Search(BASE_DN, SUB, f"({name}=zq*)", ()) for name in ("mail", "name")]
-        return [[work(pair, search)[0][1] for _ in range(3)][-1] for search in searches]
-
-    mail, name = padding()
-    for number in range(5):
-        db.add({"dn": nested(f"zq{number}"), "objectClass": "contact", "mail": f"zq{number}@x"})
-        db.delete(nested(f"zq{number}"))
-    assert padding() == [mail, name + 5]
-
-    deleted = ["show_deleted:1"]
-    (tombstone,) = db.search(BASE_DN, SUB, "(name=zq0*)", [], deleted)
-    awkward.change(db, str(tombstone.dn), "mail", "zq@x", controls=deleted)
-    assert padding()[0] >= mail + 5
+    assert found() == set()
+    for dn in (one, two):
+        db.add({"dn": dn, "objectClass": "contact", "mail": "zq@x"})
+    assert found() == {one, two}
+    awkward.add_aces(db, one, denial)
+    assert found() == {two}
+    awkward.change(db, two, "mail", "other@x")
+    assert found() == set()
+    awkward.change(db, two, "mail", "zq@y")
+    assert found() == {two}
+    db.rename(two, f"CN=two,{HIDDEN_OU}")
+    assert found() == set()
     assert_sound(dc.sam_path, dc.configfile)
 
 
 def test_many_patterns_on_one_attribute(guarded_dc):
-    """Only the first few are given an index."""
     pair = dc_pair(guarded_dc, RESTRICTED)
     patterns = [f"(mail=*.{number}@*)" for number in range(12)] + ["(mail=zq*)"] * 2
     assert len(pair.check(Search(BASE_DN, SUB, any_of(*patterns))).entries) == 12

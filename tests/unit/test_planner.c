@@ -2,8 +2,6 @@
 /* The plans that searches of a real file get. Every answer must be stock's. */
 #include "tests/lib/directory_support.h"
 
-#include <sys/mman.h>
-
 #include "ldb-fast/plan/plan.h"
 #include "ldb-fast/session/pin.h"
 #include "ldb-fast/value/canonical.h"
@@ -336,85 +334,6 @@ static void test_too_many_odd_entries_go_to_stock(void **state)
 	assert_fallback(FAST_FALLBACK_ODD_VALUES);
 }
 
-static void test_hidden_postings_are_skipped_and_counted(void **state)
-{
-	static const uint32_t posted[] = {1, 2, 63, 64, 127, 128, 5000};
-	static const uint32_t shown[] = {1, 63, 128, 5000};
-	const struct fast_id_run run = {.ids = (const uint8_t *)posted,
-					.count = FAST_ARRAY_SIZE(posted)};
-	struct fast_hidden *hidden = talloc_zero_size(
-		directory, sizeof(*hidden) + 2 * sizeof(uint64_t));
-	struct fast_search search = {0};
-	struct fast_ids ids = {0};
-	uint64_t skipped = 0;
-
-	require(hidden != NULL);
-	assert_true(fast_mask_append(&search, NULL, &run, &ids, &skipped));
-	assert_true(fast_mask_append(&search, hidden, &run, &ids, &skipped));
-	assert_int_equal(ids.count, 2 * run.count);
-	assert_int_equal(skipped, 0);
-
-	hidden->count = 4;
-	hidden->last_id = 127;
-	hidden->bits[0] = 1 << 2 | 1 << 3;
-	hidden->bits[1] = 1 | UINT64_C(1) << 63;
-	skipped = 10;
-	assert_true(fast_mask_append(&search, hidden, &run, &ids, &skipped));
-	assert_int_equal(skipped, 13);
-	assert_int_equal(ids.count, 2 * run.count + 4);
-	assert_memory_equal(ids.ids, posted, sizeof(posted));
-	assert_memory_equal(ids.ids + 2 * run.count, shown, sizeof(shown));
-	fast_arena_free(&search.arena);
-}
-
-/*
- * Padding has no result, so it is seen by the memory that it reads: the bits
- * of a hidden set, from id 64 on, lie in a page whose first use is trapped.
- */
-static uint8_t *trap;
-static size_t page_size;
-static volatile sig_atomic_t trapped;
-
-static void on_trap(int number)
-{
-	trapped = true;
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c) */
-	mprotect(trap, page_size, PROT_READ);
-}
-
-/* range is NULL for whole keys. */
-static bool pads_to_id_64(uint64_t hidden_count, uint64_t skipped,
-			  const struct ldb_val *range)
-{
-	const struct fast_snapshot *snapshot =
-		&directory->session->files->snapshot;
-	const struct sigaction action = {.sa_handler = on_trap,
-					 .sa_flags = SA_RESETHAND};
-	struct fast_hidden *hidden = NULL;
-	struct sigaction old;
-
-	page_size = (size_t)getpagesize();
-	trap = mmap(NULL, 2 * page_size, PROT_READ | PROT_WRITE,
-		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	require(trap != MAP_FAILED);
-	trap += page_size;
-	hidden = (void *)(trap - sizeof(*hidden) - sizeof(uint64_t));
-	hidden->count = hidden_count;
-	hidden->last_id = PERSONS;
-	trapped = false;
-	require(mprotect(trap, page_size, PROT_NONE) == 0);
-	require(sigaction(SIGSEGV, &action, &old) == 0);
-	if (range == NULL) {
-		fast_mask_pad_keys(snapshot, hidden, skipped);
-	} else {
-		fast_mask_pad_range(snapshot, hidden, skipped, range[0],
-				    range[1]);
-	}
-	require(sigaction(SIGSEGV, &old, NULL) == 0);
-	munmap(trap - page_size, 2 * page_size);
-	return trapped;
-}
-
 static int pin(void **state)
 {
 	struct ldb_module *gate = directory->session->stack.gate;
@@ -431,45 +350,125 @@ static int unpin(void **state)
 	return ldb_module_get_ops(gate)->read_unlock(gate);
 }
 
-static void test_keys_are_padded_to_the_number_hidden(void **state)
+static struct fast_hidden *hide_at_random(TALLOC_CTX *mem_ctx, uint32_t last_id,
+					  unsigned seed)
 {
-	assert_false(pads_to_id_64(0, 0, NULL));
-	assert_false(pads_to_id_64(63, 0, NULL));
-	assert_true(pads_to_id_64(64, 0, NULL));
-	assert_false(pads_to_id_64(100, 37, NULL));
-	assert_true(pads_to_id_64(100, 36, NULL));
-	assert_false(pads_to_id_64(100, 101, NULL));
+	const size_t words = last_id / 64 + 1;
+	struct fast_hidden *hidden = talloc_zero_size(
+		mem_ctx, sizeof(*hidden) + words * sizeof(uint64_t));
+
+	require(hidden != NULL);
+	hidden->last_id = last_id;
+	memcpy(hidden->digest, &seed, sizeof(seed));
+	/* From nothing at all, to everything. */
+	for (uint32_t id = 1; id <= last_id; id++) {
+		const uint64_t bit =
+			fast_hash(&id, sizeof(id), seed) % 4 < seed % 5;
+
+		hidden->bits[id / 64] |= bit << id % 64;
+	}
+	return hidden;
 }
 
-static struct ldb_val uid_number_key(struct fast_key *key, const char *number)
+static struct ldb_val value_key(struct fast_key *key, const char *name,
+				const char *text)
 {
-	struct fast_snapshot *snapshot = &directory->session->files->snapshot;
 	const struct fast_attr *attr = fast_catalogue_find(
-		snapshot->catalogue, fast_name("uidNumber"));
-	struct fast_canonical canonical = {0};
+		directory->session->files->snapshot.catalogue, fast_name(name));
 
 	require(attr != NULL);
-	require(fast_canonicalise(directory, snapshot->syntaxes,
-				  ldb_schema_attribute_by_name(directory->fast,
-							       "uidNumber"),
-				  fast_text(number), false,
-				  &canonical) == FAST_VALUE_GOOD);
 	return fast_key_attribute(key, attr->slot, FAST_INDEX_VALUE,
-				  canonical.text);
+				  fast_text(text));
 }
 
-static void test_a_range_is_padded_with_the_keys_around_it(void **state)
+static uint64_t sum_postings(struct fast_scan *scan,
+			     const struct fast_hidden *except)
 {
-	/* 4 to 9 come before the range, and 21 to 63 after it. */
-	const uint64_t below_64 = 6 + 43;
-	struct fast_key keys[2];
-	const struct ldb_val range[] = {uid_number_key(&keys[0], "10"),
-					uid_number_key(&keys[1], "20")};
+	struct fast_id_run run;
+	uint64_t sum = 0;
 
-	assert_false(pads_to_id_64(below_64, 0, range));
-	assert_true(pads_to_id_64(below_64 + 1, 0, range));
-	assert_false(pads_to_id_64(below_64 + 5, 5, range));
-	assert_true(pads_to_id_64(below_64 + 5, 4, range));
+	while (fast_scan_next(scan, &run)) {
+		for (size_t i = 0; i < run.count; i++) {
+			const uint32_t id = fast_run_id(&run, i);
+
+			if (except == NULL || !fast_is_hidden(except, id)) {
+				sum = fast_hash(run.key.data, run.key.length,
+						sum + id);
+			}
+		}
+	}
+	return sum;
+}
+
+static void test_a_copy_has_just_the_readable_postings(void **state)
+{
+	static const char *const names[] = {"objectClass", "uidNumber", "cn"};
+	const struct fast_snapshot *snapshot =
+		&directory->session->files->snapshot;
+	struct fast_schema_tag *tag = talloc_zero(NULL, struct fast_schema_tag);
+
+	for (unsigned seed = 0; seed < 30; seed++) {
+		struct fast_hidden *hidden =
+			hide_at_random(tag, snapshot->meta.last_id, seed);
+		struct fast_key buffer;
+		const struct ldb_val first =
+			value_key(&buffer, names[seed % 3], "");
+		struct fast_key end = buffer;
+		const struct ldb_val last = fast_key_last(&end);
+		const struct fast_readable *readable = fast_readable_get(
+			hidden, tag, snapshot, hidden, first.data, PERSONS);
+		struct fast_scan keys;
+		struct fast_id_run run;
+
+		require(readable != NULL);
+		fast_scan_start(&keys, snapshot->txn, first, last);
+		keys.shares_cursor = true;
+		assert_true(fast_scan_next(&keys, &run));
+		do {
+			const uint32_t id = fast_run_id(&run, run.count - 1);
+			struct fast_scan scan;
+			uint64_t expected = 0;
+
+			fast_scan_start(&scan, snapshot->txn, run.key, last);
+			expected = sum_postings(&scan, hidden);
+			fast_readable_scan(readable, &scan, snapshot->txn,
+					   run.key, last);
+			assert_int_equal(sum_postings(&scan, NULL), expected);
+			assert_int_equal(fast_readable_has(readable,
+							   snapshot->txn,
+							   run.key, id),
+					 !fast_is_hidden(hidden, id));
+		} while (fast_scan_next(&keys, &run));
+	}
+	talloc_free(tag);
+}
+
+static void test_copies_are_kept_within_a_bound(void **state)
+{
+	const struct fast_snapshot *snapshot =
+		&directory->session->files->snapshot;
+	struct fast_schema_tag *tag = talloc_zero(NULL, struct fast_schema_tag);
+	struct fast_key buffer;
+	const uint8_t *head = value_key(&buffer, "uidNumber", "").data;
+	size_t blocks = 0;
+
+	for (unsigned n = 1; n <= FAST_READABLE_MAX + 10; n++) {
+		struct fast_hidden *hidden =
+			hide_at_random(NULL, snapshot->meta.last_id, n * 5 + 2);
+
+		assert_null(fast_readable_get(hidden, tag, snapshot, hidden,
+					      head, 0));
+		assert_non_null(fast_readable_get(hidden, tag, snapshot, hidden,
+						  head, PERSONS));
+		assert_non_null(fast_readable_get(hidden, tag, snapshot, hidden,
+						  head, 0));
+		talloc_free(hidden);
+		if (n == FAST_READABLE_MAX) {
+			blocks = talloc_total_blocks(tag);
+		}
+	}
+	assert_int_equal(talloc_total_blocks(tag), blocks);
+	talloc_free(tag);
 }
 
 #define pinned_test(test) cmocka_unit_test_setup_teardown(test, pin, unpin)
@@ -489,9 +488,8 @@ int main(void)
 			test_terms_that_depend_on_stocks_plan_go_to_stock),
 		cmocka_unit_test(
 			test_odd_entries_are_candidates_whatever_the_index),
-		cmocka_unit_test(test_hidden_postings_are_skipped_and_counted),
-		pinned_test(test_keys_are_padded_to_the_number_hidden),
-		pinned_test(test_a_range_is_padded_with_the_keys_around_it),
+		pinned_test(test_a_copy_has_just_the_readable_postings),
+		pinned_test(test_copies_are_kept_within_a_bound),
 		cmocka_unit_test(
 			test_a_base_that_is_not_its_text_goes_to_stock),
 		cmocka_unit_test(

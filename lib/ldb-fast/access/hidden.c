@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/access/hidden.h"
 
+#include <nettle/sha2.h>
+
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/store/keys.h"
@@ -44,11 +46,6 @@ static bool spend(const struct listing *l, unsigned steps)
 	       access->probes <= l->probes_max && !access->failed;
 }
 
-static uint32_t id_at(const struct fast_id_run *run, size_t i)
-{
-	return fast_load32(run->ids + i * sizeof(uint32_t));
-}
-
 static bool read_row(const struct listing *l, uint32_t id, struct fast_row *row)
 {
 	return spend(l, STEPS_PER_ROW) &&
@@ -71,7 +68,7 @@ static void mark(const struct listing *l, uint32_t id, bool hidden)
 static void hide_all(const struct listing *l, const struct fast_id_run *run)
 {
 	for (size_t i = 0; i < run->count; i++) {
-		mark(l, id_at(run, i), true);
+		mark(l, fast_run_id(run, i), true);
 	}
 }
 
@@ -83,7 +80,7 @@ static bool list_children(const struct listing *l,
 	struct fast_row row;
 
 	for (size_t i = 0; i < run->count; i++) {
-		if (!read_row(l, id_at(run, i), &row)) {
+		if (!read_row(l, fast_run_id(run, i), &row)) {
 			return false;
 		}
 		if ((row.flags & FAST_ROW_NC_HEAD) != 0) {
@@ -106,7 +103,7 @@ static bool list_heads(const struct listing *l, const struct fast_id_run *run)
 	struct fast_row row;
 
 	for (size_t i = 0; i < run->count; i++) {
-		if (!read_row(l, id_at(run, i), &row)) {
+		if (!read_row(l, fast_run_id(run, i), &row)) {
 			return false;
 		}
 		mark(l, row.id, !fast_access_visible(l->access, &row));
@@ -145,7 +142,7 @@ static bool list_profile(const struct listing *l, const struct fast_id_run *run)
 	struct fast_row row;
 
 	for (size_t i = 0; i < run->count && verdict == FAST_NO_VERDICT; i++) {
-		if (!read_row(l, id_at(run, i), &row)) {
+		if (!read_row(l, fast_run_id(run, i), &row)) {
 			return false;
 		}
 		if (!fast_access_is_self(l->access, &row)) {
@@ -203,25 +200,19 @@ static bool list_selves(const struct listing *l)
 	return ok;
 }
 
-static void discount_deleted(const struct listing *l)
+/* A new entry that is not hidden leaves it the same. */
+static void make_digest(struct fast_hidden *set)
 {
-	struct fast_txn *txn = l->snapshot->txn;
-	struct fast_id_run run;
-	struct fast_scan scan;
-	struct fast_key buffer;
-	struct ldb_val key = fast_key_named(&buffer, FAST_TAG_DELETED,
-					    l->question->names[l->index]);
+	size_t words = words_for(set->last_id);
+	struct sha256_ctx sha;
 
-	if (fast_postings_first(txn, key) != 0) {
-		return;
+	while (words > 0 && set->bits[words - 1] == 0) {
+		words--;
 	}
-	key = fast_key(&buffer, FAST_TAG_DELETED, fast_text(""));
-	fast_scan_start(&scan, txn, key, key);
-	while (fast_scan_next(&scan, &run)) {
-		for (size_t i = 0; i < run.count; i++) {
-			l->set->count -= fast_is_hidden(l->set, id_at(&run, i));
-		}
-	}
+	sha256_init(&sha);
+	sha256_update(&sha, words * sizeof(uint64_t),
+		      (const uint8_t *)set->bits);
+	sha256_digest(&sha, sizeof(set->digest), set->digest);
 }
 
 static bool fill(const struct listing *l)
@@ -230,7 +221,7 @@ static bool fill(const struct listing *l)
 	bool ok = false;
 
 	if (l->invisible == NULL) {
-		ok = list_each(l, FAST_TAG_CHILDREN, list_children) &&
+		ok = list_each(l, FAST_TAG_PARENT, list_children) &&
 		     list_each(l, FAST_TAG_HEAD, list_heads);
 	} else {
 		ok = list_each(l, FAST_TAG_PROFILE, list_profile) &&
@@ -239,10 +230,9 @@ static bool fill(const struct listing *l)
 	for (size_t i = 0; ok && i < words_for(set->last_id); i++) {
 		set->bits[i] |=
 			l->invisible == NULL ? 0 : l->invisible->bits[i];
-		set->count += (unsigned)__builtin_popcountll(set->bits[i]);
 	}
-	if (ok && l->invisible != NULL) {
-		discount_deleted(l);
+	if (ok) {
+		make_digest(set);
 	}
 	return ok && fast_access_is_sound(l->access) &&
 	       l->snapshot->txn->error == 0;

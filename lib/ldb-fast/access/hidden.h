@@ -5,8 +5,7 @@
  *
  * The store lists entries by descriptor and class, and by parent, so making the
  * set takes one verdict for each such list. It is kept with the caller's
- * verdicts, until an entry is added, removed, moved or given another ACL, or a
- * deleted one is changed.
+ * verdicts, until an entry is added, removed, moved or given another ACL.
  */
 #ifndef LDB_FAST_ACCESS_HIDDEN_H
 #define LDB_FAST_ACCESS_HIDDEN_H
@@ -16,12 +15,11 @@
 /* In place of an attribute: only the entries that can't be seen. */
 #define FAST_VISIBILITY_ALONE FAST_QUESTION_MAX
 
+#define FAST_HIDDEN_DIGEST_SIZE 32
+
 struct fast_hidden {
-	/*
-	 * Leaves out deleted entries, if the attribute's index lists none. They
-	 * are often most of the set, and have lost most of their attributes.
-	 */
-	uint64_t count;
+	/* Equal sets have the same, whoever they are hidden from. */
+	uint8_t digest[FAST_HIDDEN_DIGEST_SIZE];
 
 	/* Private. */
 	uint64_t state;

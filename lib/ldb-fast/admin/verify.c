@@ -22,6 +22,7 @@
 #include "ldb-fast/store/entry_record.h"
 #include "ldb-fast/stock/walk.h"
 #include "ldb-fast/store/keys.h"
+#include "ldb-fast/store/versions.h"
 
 #define PROBLEMS_SHOWN 20
 
@@ -139,6 +140,7 @@ static uint64_t postings_due(struct audit *a, struct ldb_message *msg,
 {
 	const struct fast_terms terms = {
 		.catalogue = a->file->store.catalogue,
+		.meta = &a->file->snapshot.meta,
 		.syntaxes = &a->file->session->syntaxes,
 		.batch = &a->batch,
 		.scratch = talloc_new(msg),
@@ -194,7 +196,8 @@ static bool check_entry(void *data, struct ldb_message *msg)
 		fast_admin_fail(a->admin, "%s: could not be read", dn);
 		return true;
 	}
-	id = fast_store_find(a->file->snapshot.txn, fast_text(fold));
+	id = fast_store_find(a->file->snapshot.txn, &a->file->snapshot.meta,
+			     fast_text(fold));
 	if (id == 0 || !fast_snapshot_row(&a->file->snapshot, id, &row)) {
 		problem(a, dn, "is not in the index");
 		return true;
@@ -295,6 +298,8 @@ static bool count_entries(struct audit *a)
 		count += run.count;
 	}
 	a->miscounted |= count != a->file->snapshot.meta.entries;
+	/* No other pass tests this record's checksum. */
+	fast_versions_get(a->file->snapshot.txn, 0);
 	return true;
 }
 

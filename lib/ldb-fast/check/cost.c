@@ -70,9 +70,8 @@ static uint64_t equals(const struct estimate *e, const char *name,
 	if (state != FAST_VALUE_GOOD) {
 		return e->all;
 	}
-	return count_postings(e, fast_key_attribute(&key, attr->slot,
-						    FAST_INDEX_VALUE,
-						    canonical.text));
+	return count_postings(e, fast_key_equal(&key, &e->snapshot->meta, attr,
+						canonical.text));
 }
 
 /* On mdb stock has ordered indexes too, which count as scans here. */
@@ -105,8 +104,9 @@ static uint64_t children(const struct estimate *e,
 	uint64_t count = e->all;
 
 	if (fold != NULL) {
-		count = count_postings(
-			e, fast_key(&key, FAST_TAG_CHILDREN, fast_text(fold)));
+		count = count_postings(e, fast_key_dn(&key, &e->snapshot->meta,
+						      FAST_TAG_PARENT,
+						      fast_text(fold)));
 	}
 	if (ldb_msg_find_element(e->indexes, "@IDXGUID") != NULL) {
 		uint64_t narrowed = candidates(e, search->tree);

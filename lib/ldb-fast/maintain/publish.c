@@ -182,12 +182,17 @@ static int write_empty(struct fast_file *file, struct ldb_val catalogue,
 		return EIO;
 	}
 	meta.check_base = checks_base;
+	if (getrandom(meta.secret, sizeof(meta.secret), 0) !=
+	    sizeof(meta.secret)) {
+		return EAGAIN;
+	}
 	ret = fast_txn_begin(file->store.env, true, &txn);
 	if (ret != 0) {
 		return ret;
 	}
 	fast_meta_put(txn, &meta);
 	fast_record_put(txn, FAST_RECORD_CATALOGUE, catalogue);
+	fast_record_put(txn, FAST_RECORD_VERSIONS, fast_text(""));
 	fast_postings_create(txn);
 	return fast_txn_commit(txn);
 }

@@ -179,8 +179,7 @@ struct walk {
 	struct fast_ids sources;
 	struct fast_ids *matches;
 	uint64_t left;
-	const struct fast_hidden *hidden[FAST_FILES_MAX];
-	uint64_t skipped[FAST_FILES_MAX];
+	const struct fast_readable *readable[FAST_FILES_MAX]; /* if masked */
 };
 
 static bool list_sources(const struct fast_chain *chain, struct walk *walk,
@@ -191,13 +190,20 @@ static bool list_sources(const struct fast_chain *chain, struct walk *walk,
 	struct fast_key buffer;
 	struct ldb_val key = fast_key_attribute(&buffer, chain->slots[i],
 						FAST_INDEX_VALUE, fold);
+	struct fast_txn *txn = chain->files[i]->snapshot.txn;
 
 	walk->sources.count = 0;
-	fast_scan_start(&scan, chain->files[i]->snapshot.txn, key, key);
+	if (chain->access != NULL) {
+		fast_readable_scan(walk->readable[i], &scan, txn, key, key);
+	} else {
+		fast_scan_start(&scan, txn, key, key);
+	}
 	while (fast_scan_next(&scan, &run)) {
-		if (!fast_mask_append(chain->search, walk->hidden[i], &run,
-				      &walk->sources, &walk->skipped[i]) ||
-		    walk->sources.count > walk->left) {
+		if (!fast_ids_append(&chain->search->arena, &walk->sources,
+				     run.ids, run.count)) {
+			return fail(chain, FAST_FALLBACK_MEMORY);
+		}
+		if (walk->sources.count > walk->left) {
 			return false;
 		}
 	}
@@ -239,14 +245,23 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 	return true;
 }
 
-static bool find_hidden(const struct fast_chain *chain, struct walk *walk)
+static bool open_masks(const struct fast_chain *chain, struct walk *walk)
 {
-	const struct fast_mask mask = {chain->access, &chain->question, 0};
+	const struct fast_hiding hiding = {chain->access, &chain->question, 0};
+	struct fast_search *search = chain->search;
 
 	for (size_t i = 0; i < chain->with_links; i++) {
-		walk->hidden[i] = fast_mask_entries(
-			chain->search, &chain->files[i]->snapshot, &mask);
-		if (walk->hidden[i] == NULL) {
+		struct fast_key key;
+		struct fast_mask *mask = fast_mask_of(
+			search, &chain->files[i]->snapshot, &hiding,
+			fast_key_attribute(&key, chain->slots[i],
+					   FAST_INDEX_VALUE, fast_text("")));
+
+		if (mask != NULL) {
+			walk->readable[i] = fast_mask_open(search, mask,
+							   search->alternative);
+		}
+		if (walk->readable[i] == NULL) {
 			return false;
 		}
 	}
@@ -261,7 +276,7 @@ bool fast_chain_walk_back(struct fast_chain *chain, uint64_t limit,
 	struct walk walk = {.matches = ids, .left = allowed};
 	bool ok = false;
 
-	if (chain->access != NULL && !find_hidden(chain, &walk)) {
+	if (chain->access != NULL && !open_masks(chain, &walk)) {
 		is_sound(chain);
 		return false;
 	}
@@ -272,11 +287,6 @@ bool fast_chain_walk_back(struct fast_chain *chain, uint64_t limit,
 			ok = step_back(chain, &walk, i,
 				       fast_val(at->key, at->key_len));
 		}
-	}
-	for (size_t i = 0; chain->access != NULL && i < chain->with_links;
-	     i++) {
-		fast_mask_pad_keys(&chain->files[i]->snapshot, walk.hidden[i],
-				   walk.skipped[i]);
 	}
 	search->budget -= allowed - walk.left;
 	fast_table_free(&walk.seen);
@@ -408,9 +418,12 @@ static void note_dead_ends(struct fast_chain *chain, const struct tour *tour)
 		return;
 	}
 	talloc_set_destructor(chain->dead_ends, free_table);
-	for (const struct fast_item *at = tour->seen.first->next; at != NULL;
+	for (const struct fast_item *at = tour->seen.first; at != NULL;
 	     at = at->next) {
-		reach(chain, chain->dead_ends, fast_val(at->key, at->key_len));
+		if (at != tour->seen.first) {
+			reach(chain, chain->dead_ends,
+			      fast_val(at->key, at->key_len));
+		}
 	}
 }
 

@@ -104,95 +104,52 @@ static bool spend(struct fast_search *search, uint64_t amount)
 	return search->budget > 0;
 }
 
-/* One reading of a range of keys. */
-struct reading {
-	struct fast_skipping
-		skipped; /* hidden is NULL if every posting counts */
-	struct ldb_val last_key;
-};
-
-static bool next_run(const struct fast_lookup *lookup, struct fast_scan *scan,
-		     struct fast_id_run *run, struct reading *reading)
+static bool start_scan(struct fast_search *search, struct fast_lookup *lookup,
+		       struct fast_scan *scan)
 {
-	return lookup->is_masked && lookup->test == FAST_KEY_ANY
-		       ? fast_mask_skip(scan, run, &reading->skipped)
-		       : fast_scan_next(scan, run);
+	struct fast_txn *txn = search->snapshot->txn;
+	const struct fast_readable *readable = NULL;
+
+	if (!lookup->is_masked) {
+		fast_scan_start(scan, txn, lookup->from, lookup->to);
+		return true;
+	}
+	readable = fast_mask_open(search, lookup->mask, search->alternative);
+	lookup->withheld = readable == NULL;
+	if (readable != NULL) {
+		fast_readable_scan(readable, scan, txn, lookup->from,
+				   lookup->to);
+	}
+	return readable != NULL;
 }
 
-static bool read_keys(struct fast_search *search, struct fast_lookup *lookup,
-		      uint64_t limit, struct reading *reading)
+static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
+			 uint64_t limit)
 {
 	struct fast_ids *ids = &lookup->ids;
 	struct fast_id_run run;
 	struct fast_scan scan;
 	uint64_t tested = 0;
 
-	fast_scan_start(&scan, search->snapshot->txn, lookup->from, lookup->to);
-	while (next_run(lookup, &scan, &run, reading)) {
-		const uint32_t before = ids->count;
-
-		reading->last_key = run.key;
-		/* These read every key, so their number tells nothing. */
+	if (!start_scan(search, lookup, &scan)) {
+		return false;
+	}
+	while (fast_scan_next(&scan, &run)) {
 		if (lookup->test != FAST_KEY_ANY &&
 		    (++tested > (limit + 1) * KEYS_PER_ID ||
 		     !spend(search, 1))) {
 			return false;
 		}
-		if (!passes(lookup, run.key)) {
-			continue;
-		}
-		if (reading->skipped.hidden == NULL &&
-		    before + run.count > limit) {
-			return false;
-		}
-		if (!fast_mask_append(search, reading->skipped.hidden, &run,
-				      ids, &reading->skipped.count) ||
-		    ids->count > limit ||
-		    !(lookup->free || spend(search, ids->count - before))) {
+		if (passes(lookup, run.key) &&
+		    (ids->count + run.count > limit ||
+		     !append(search, ids, run.ids, run.count) ||
+		     !(lookup->free || spend(search, run.count)))) {
 			return false;
 		}
 	}
-	reading->last_key = lookup->to;
-	return true;
-}
-
-static void pad(struct fast_search *search, const struct fast_lookup *lookup,
-		const struct reading *reading)
-{
-	spend(search, reading->skipped.hidden->count);
-	search->padded += reading->skipped.hidden->count;
-	if (fast_lookup_is_one_key(lookup) || lookup->test != FAST_KEY_ANY) {
-		fast_mask_pad_keys(search->snapshot, reading->skipped.hidden,
-				   reading->skipped.count);
-	} else {
-		fast_mask_pad_range(search->snapshot, reading->skipped.hidden,
-				    reading->skipped.count, lookup->from,
-				    reading->last_key);
-	}
-}
-
-static bool collect_keys(struct fast_search *search, struct fast_lookup *lookup,
-			 uint64_t limit)
-{
-	struct reading reading = {.skipped.limit = UINT64_MAX};
-	bool whole = false;
-
-	if (lookup->is_masked) {
-		reading.skipped.hidden = fast_mask_entries(
-			search, search->snapshot, &lookup->mask);
-		lookup->withheld = reading.skipped.hidden == NULL;
-		if (lookup->withheld) {
-			return false;
-		}
-	}
-	whole = read_keys(search, lookup, limit, &reading);
-	if (reading.skipped.hidden != NULL) {
-		pad(search, lookup, &reading);
-	}
-	return whole && search->snapshot->txn->error == 0 &&
-	       append(search, &lookup->ids, &lookup->extra,
-		      lookup->extra != 0) &&
-	       sort(search, &lookup->ids);
+	return search->snapshot->txn->error == 0 &&
+	       append(search, ids, &lookup->extra, lookup->extra != 0) &&
+	       sort(search, ids);
 }
 
 static bool collect_any(struct fast_search *search, struct fast_lookup *lookup,
@@ -284,6 +241,23 @@ bool fast_lookup_collect(struct fast_search *search, struct fast_lookup *lookup,
 		lookup->exceeds = limit;
 	}
 	return lookup->complete;
+}
+
+bool fast_lookup_test(struct fast_search *search, struct fast_lookup *lookup,
+		      uint32_t id, uint64_t candidates, bool *listed)
+{
+	const struct fast_readable *readable = NULL;
+
+	if (!lookup->is_masked) {
+		*listed = fast_postings_has(search->snapshot->txn, lookup->from,
+					    id);
+		return true;
+	}
+	readable = fast_mask_open(search, lookup->mask, candidates);
+	*listed = readable != NULL &&
+		  fast_readable_has(readable, search->snapshot->txn,
+				    lookup->from, id);
+	return readable != NULL;
 }
 
 bool fast_lookup_chain_holds(struct fast_search *search,

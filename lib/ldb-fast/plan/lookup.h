@@ -39,8 +39,8 @@ struct fast_lookup {
 	bool free;	/* of the search's budget */
 
 	bool is_masked; /* it, or a part of it: see mask.h */
-	bool withheld;	/* its last try had no mask; for explain */
-	struct fast_mask mask;
+	bool withheld;	/* its last try could not open the mask; for explain */
+	struct fast_mask *mask; /* for keys */
 
 	struct fast_lookup **parts;
 	uint32_t count;
@@ -83,6 +83,13 @@ bool fast_lookup_narrows(struct fast_search *search, struct fast_lookup *lookup,
  */
 bool fast_lookup_collect(struct fast_search *search, struct fast_lookup *lookup,
 			 uint64_t limit);
+
+/*
+ * Tests one entry against a lookup of one key. False if its mask would cost
+ * more than testing that many candidates.
+ */
+bool fast_lookup_test(struct fast_search *search, struct fast_lookup *lookup,
+		      uint32_t id, uint64_t candidates, bool *listed);
 
 /*
  * Tests one entry against a chain's lookup. It walks forwards from the entry

@@ -2,68 +2,45 @@
 /*
  * Keeps what a caller can't read out of the planner's counts, and its time.
  *
- * An index lists hidden values too. The planner acts on the sizes of sets, so
- * one hidden match could tip it into as much extra work as a filter's author
- * had arranged, and the time taken would confirm a guess. So a restricted
- * caller's lookup is masked with the set of entries that are hidden from them,
- * and a hidden posting counts for nothing. Skipping one still takes a moment,
- * so each lookup is then padded with other postings, until it has skipped as
- * many as there are hidden entries. Where that set is not known yet, or is so
- * large that testing the candidates is cheaper, the index is not read.
+ * An index lists hidden values too. The cost of a lookup tells where a guess
+ * falls among the keys, and the planner acts on the sizes of sets. An OR of
+ * thousands of guesses multiplies either. So a restricted caller's lookups are
+ * masked: they see only the postings that the caller can read. Until those are
+ * known, the index is not read, and the candidates are tested one by one.
  *
- * Equality on an attribute that stock indexes is left alone: stock's own plan
- * depends on those lists in the same way.
+ * What stock looks up in an index of its own is not masked, since stock's time
+ * tells as much. For equality the key is then a hash, and has no order to tell.
  */
 #ifndef LDB_FAST_PLAN_MASK_H
 #define LDB_FAST_PLAN_MASK_H
 
-#include "ldb-fast/access/hidden.h"
+#include "ldb-fast/access/readable.h"
 #include "ldb-fast/request/search.h"
-#include "ldb-fast/store/postings.h"
 
-/* Which hidden entries a lookup is masked with. */
-struct fast_mask {
+/* Which entries are hidden. */
+struct fast_hiding {
 	struct fast_access *access;
 	const struct fast_question *question;
 	unsigned index; /* in the question, or FAST_VISIBILITY_ALONE */
 };
 
-/* NULL if the index is not to be read. It may search. */
-const struct fast_hidden *
-fast_mask_entries(struct fast_search *search,
-		  const struct fast_snapshot *snapshot,
-		  const struct fast_mask *mask);
+struct fast_mask;
 
 /*
- * Appends the run's ids that are not hidden, and counts those that are. hidden
- * may be NULL. False, with the search refused, when out of memory.
+ * The mask for the index that has this key. A search's lookups share it. NULL,
+ * with the search refused, when out of memory.
  */
-bool fast_mask_append(struct fast_search *search,
-		      const struct fast_hidden *hidden,
-		      const struct fast_id_run *run, struct fast_ids *ids,
-		      uint64_t *skipped);
-
-struct fast_skipping {
-	const struct fast_hidden *hidden;
-	uint64_t count;	       /* of postings skipped so far */
-	uint64_t limit;	       /* at which to stop */
-	uint64_t shown_max;    /* a run with more that aren't hidden ends it */
-	struct ldb_val except; /* a key that does not count */
-};
-
-/* Reads on to the next run that is not to be skipped. False if none is left. */
-bool fast_mask_skip(struct fast_scan *scan, struct fast_id_run *run,
-		    struct fast_skipping *skipping);
+struct fast_mask *fast_mask_of(struct fast_search *search,
+			       const struct fast_snapshot *snapshot,
+			       const struct fast_hiding *hiding,
+			       struct ldb_val key);
 
 /*
- * Call one of these after skipping postings, however the lookup ended. The
- * first is for whole keys, and the second for a range of an attribute's keys,
- * from its start to where the reading ended.
+ * What may be read of the index, or NULL if finding that would cost more than
+ * testing this many candidates. It may search.
  */
-void fast_mask_pad_keys(const struct fast_snapshot *snapshot,
-			const struct fast_hidden *hidden, uint64_t skipped);
-void fast_mask_pad_range(const struct fast_snapshot *snapshot,
-			 const struct fast_hidden *hidden, uint64_t skipped,
-			 struct ldb_val from, struct ldb_val to);
+const struct fast_readable *fast_mask_open(struct fast_search *search,
+					   struct fast_mask *mask,
+					   uint64_t candidates);
 
 #endif

@@ -192,6 +192,7 @@ void fast_search_free(struct fast_search *search)
 	if (search != NULL) {
 		fast_entry_free(fast_pblock_get_entry(search->pb));
 		fast_table_free(&search->terms);
+		fast_table_free(&search->masks);
 		fast_arena_free(&search->arena);
 		fast_pblock_free(search->pb);
 		fast_magazine_put(search, sizeof(*search));

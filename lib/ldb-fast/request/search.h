@@ -27,10 +27,10 @@ struct fast_search {
 	uint64_t budget;	 /* of postings that planning may still read */
 	uint64_t alternative;	 /* to a lookup: testing this many candidates */
 	struct fast_table terms; /* lookups that are shared, by their keys */
+	struct fast_table masks; /* see plan/mask.h */
 
 	uint64_t started; /* only while it is being explained */
 	uint64_t returned;
-	uint64_t padded; /* postings that its lookups had to skip: see mask.h */
 
 	/* Private. */
 	struct fast_file *file;

@@ -32,6 +32,7 @@ void *fast_dsdb_symbol(const char *name);
 struct fast_schema_tag {
 	uint64_t serial; /* that no other schema of this process has had */
 	struct fast_verdicts *verdicts; /* the set used last */
+	struct fast_readable *readable; /* the same: see access/readable.h */
 	struct fast_schema_text *texts; /* see modules/schema_text */
 	struct dsdb_schema *schema;
 

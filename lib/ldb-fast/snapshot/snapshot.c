@@ -120,7 +120,7 @@ bool fast_snapshot_find(const struct fast_snapshot *snapshot,
 		row->snapshot = snapshot;
 		return true;
 	}
-	id = fast_store_find(snapshot->txn, fold);
+	id = fast_store_find(snapshot->txn, &snapshot->meta, fold);
 	if (id == 0) {
 		return false;
 	}
@@ -139,7 +139,7 @@ static struct ldb_val value_key(const struct fast_snapshot *snapshot,
 	if (attr == NULL || (attr->flags & FAST_ATTR_INDEXED) == 0) {
 		return fast_val(NULL, 0);
 	}
-	return fast_key_attribute(key, attr->slot, FAST_INDEX_VALUE, canonical);
+	return fast_key_equal(key, &snapshot->meta, attr, canonical);
 }
 
 bool fast_snapshot_ids(const struct fast_snapshot *snapshot,

@@ -41,6 +41,11 @@ struct fast_id_run {
 	uint32_t count;
 };
 
+static inline uint32_t fast_run_id(const struct fast_id_run *run, size_t i)
+{
+	return fast_load32(run->ids + i * sizeof(uint32_t));
+}
+
 struct fast_block {
 	struct fast_posting low;
 	struct fast_posting high;

@@ -5,6 +5,9 @@
 
 #define PROFILE_HEAD 14
 
+/* Of a hash. Without the secret, nobody can look for two that are equal. */
+#define HASH_BYTES 12
+
 _Static_assert(PROFILE_HEAD + FAST_KEY_TEXT_MAX + SHA256_DIGEST_SIZE <
 		       FAST_KEY_MAX,
 	       "the longest key must sort below fast_key_last()");
@@ -42,6 +45,42 @@ struct ldb_val fast_key_attribute(struct fast_key *key, uint16_t slot,
 	key->bytes[3] = (uint8_t)index;
 	key->len = FAST_KEY_ATTRIBUTE_HEAD;
 	return append(key, text);
+}
+
+static struct ldb_val append_hash(struct fast_key *key,
+				  const struct fast_meta *meta,
+				  struct ldb_val text)
+{
+	struct sha256_ctx sha;
+
+	sha256_init(&sha);
+	sha256_update(&sha, sizeof(meta->secret), meta->secret);
+	if (text.length > 0) {
+		sha256_update(&sha, text.length, text.data);
+	}
+	sha256_digest(&sha, HASH_BYTES, key->bytes + key->len);
+	key->len += HASH_BYTES;
+	return fast_val(key->bytes, key->len);
+}
+
+struct ldb_val fast_key_dn(struct fast_key *key, const struct fast_meta *meta,
+			   enum fast_tag tag, struct ldb_val fold)
+{
+	fast_key(key, tag, fast_text(""));
+	return append_hash(key, meta, fold);
+}
+
+struct ldb_val fast_key_equal(struct fast_key *key,
+			      const struct fast_meta *meta,
+			      const struct fast_attr *attr,
+			      struct ldb_val canonical)
+{
+	if ((attr->flags & FAST_ATTR_STOCK_INDEXED) == 0) {
+		return fast_key_attribute(key, attr->slot, FAST_INDEX_VALUE,
+					  canonical);
+	}
+	fast_key_attribute(key, attr->slot, FAST_INDEX_HASH, fast_text(""));
+	return append_hash(key, meta, canonical);
 }
 
 struct ldb_val fast_key_named(struct fast_key *key, enum fast_tag tag,

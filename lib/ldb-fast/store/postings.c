@@ -67,6 +67,16 @@ void fast_scan_start(struct fast_scan *scan, struct fast_txn *txn,
 	scan->done = !seek(txn, &first, &scan->block);
 }
 
+void fast_scan_start_in(struct fast_scan *scan, struct fast_txn *txn,
+			struct ldb_val runs, struct ldb_val from,
+			struct ldb_val to)
+{
+	*scan = (struct fast_scan){.txn = txn, .from = from, .to = to};
+	scan->block.high = highest;
+	scan->block.next = runs.data;
+	scan->block.end = runs.data + runs.length;
+}
+
 static bool step_on(struct fast_scan *scan)
 {
 	struct fast_posting high = scan->block.high;

@@ -33,6 +33,11 @@ struct fast_batch {
 void fast_scan_start(struct fast_scan *scan, struct fast_txn *txn,
 		     struct ldb_val from, struct ldb_val to);
 
+/* The same, over runs in a block's format that are kept in memory. */
+void fast_scan_start_in(struct fast_scan *scan, struct fast_txn *txn,
+			struct ldb_val runs, struct ldb_val from,
+			struct ldb_val to);
+
 /* A key with many ids comes as several runs. False at the end. */
 bool fast_scan_next(struct fast_scan *scan, struct fast_id_run *run);
 

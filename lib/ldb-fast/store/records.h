@@ -6,6 +6,7 @@
  *   1 .. 2^30 - 1        an entry's row, by the entry's id
  *   2^30 + n             security descriptor n: its bytes
  *   2^31                 the catalogue: see catalogue.h
+ *   2^31 + 1             the attributes' versions: see versions.h
  *
  * A row is
  *
@@ -32,12 +33,14 @@
 
 #define FAST_ID_LIMIT (UINT32_C(1) << 30)
 #define FAST_RECORD_CATALOGUE (UINT32_C(1) << 31)
+#define FAST_RECORD_VERSIONS (FAST_RECORD_CATALOGUE + 1)
 #define FAST_GUID_SIZE 16
 
 struct fast_meta {
 	uint32_t format;
-	uint32_t complete; /* 0 while it is being built */
-	uint64_t epoch;	   /* random; names this build of the store */
+	uint32_t complete;  /* 0 while it is being built */
+	uint64_t epoch;	    /* random; names this build of the store */
+	uint8_t secret[16]; /* random; for the hashes in keys */
 	uint64_t commits;
 	uint64_t version;	 /* random, and not 0; names the last commit */
 	uint64_t access_version; /* the last that changed who may see what */

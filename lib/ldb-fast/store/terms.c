@@ -35,6 +35,15 @@ static void post(const struct fast_terms *terms, enum fast_tag tag,
 		       change);
 }
 
+static void post_hashed(const struct fast_terms *terms, enum fast_tag tag,
+			struct ldb_val fold, int change)
+{
+	struct fast_key key;
+
+	fast_batch_add(terms->batch, fast_key_dn(&key, terms->meta, tag, fold),
+		       terms->id, change);
+}
+
 static void post_index(const struct element *el, enum fast_index index,
 		       struct ldb_val text, int change)
 {
@@ -72,8 +81,8 @@ static void post_dn(const struct fast_terms *terms, struct ldb_dn *dn,
 	}
 	at = fast_text(fold);
 	post(terms, FAST_TAG_ALL, fast_text(""), change);
-	post(terms, FAST_TAG_DN, at, change);
-	post(terms, FAST_TAG_CHILDREN, fast_dn_parent(at), change);
+	post_hashed(terms, FAST_TAG_NAME, at, change);
+	post_hashed(terms, FAST_TAG_PARENT, fast_dn_parent(at), change);
 	while (at.length > 0) {
 		struct ldb_val name = fast_dn_first_name(at);
 
@@ -82,7 +91,7 @@ static void post_dn(const struct fast_terms *terms, struct ldb_dn *dn,
 		}
 		at = fast_dn_parent(at);
 		if (at.length > 0) {
-			post(terms, FAST_TAG_BELOW, at, change);
+			post_hashed(terms, FAST_TAG_ANCESTOR, at, change);
 		}
 	}
 	for (const char *p = text; *p != '\0'; p++) {
@@ -124,7 +133,16 @@ static void post_grams(const struct element *el, struct ldb_val text,
 static void post_keys(const struct element *el,
 		      const struct fast_canonical *canonical, int change)
 {
+	const struct fast_terms *terms = el->terms;
+	struct fast_key key;
+
 	post_index(el, FAST_INDEX_VALUE, canonical->text, change);
+	if ((el->indexed->flags & FAST_ATTR_STOCK_INDEXED) != 0) {
+		fast_batch_add(terms->batch,
+			       fast_key_equal(&key, terms->meta, el->indexed,
+					      canonical->text),
+			       terms->id, change);
+	}
 	if ((el->indexed->flags & FAST_ATTR_GRAMS) != 0) {
 		post_grams(el, canonical->text, change);
 	}
@@ -363,25 +381,6 @@ bool fast_is_deleted(const struct ldb_message *msg)
 	return strcasecmp(flag, "TRUE") == 0;
 }
 
-static void post_if_deleted(const struct fast_terms *terms,
-			    const struct ldb_message *msg, int change)
-{
-	if (msg == NULL || !fast_is_deleted(msg)) {
-		return;
-	}
-	post(terms, FAST_TAG_DELETED, fast_text(""), change);
-	for (unsigned i = 0; i < msg->num_elements; i++) {
-		const struct element el = {.terms = terms,
-					   .name = msg->elements[i].name};
-		const struct fast_attr *attr = fast_catalogue_find(
-			terms->catalogue, fast_name(el.name));
-
-		if (attr != NULL && (attr->flags & FAST_ATTR_SECRET) == 0) {
-			post_named(&el, FAST_TAG_DELETED, change);
-		}
-	}
-}
-
 void fast_terms_change(const struct fast_terms *terms,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after)
@@ -395,8 +394,6 @@ void fast_terms_change(const struct fast_terms *terms,
 	if (moved && after != NULL) {
 		post_dn(terms, after->dn, 1);
 	}
-	post_if_deleted(terms, before, -1);
-	post_if_deleted(terms, after, 1);
 	change_elements(terms, before != NULL ? before : &none,
 			after != NULL ? after : &none);
 }

@@ -9,6 +9,7 @@
 
 struct fast_terms {
 	const struct fast_catalogue *catalogue;
+	const struct fast_meta *meta;
 	struct fast_syntaxes *syntaxes;
 	struct fast_batch *batch;
 	TALLOC_CTX *scratch; /* emptied after each value */

@@ -5,15 +5,18 @@
 #include <sys/random.h>
 
 #include "ldb-fast/store/keys.h"
+#include "ldb-fast/store/versions.h"
 
 #define BATCH_LIMIT 200000
 #define INSTANCE_TYPE_NC_HEAD 1U
 
-uint32_t fast_store_find(struct fast_txn *txn, struct ldb_val fold)
+uint32_t fast_store_find(struct fast_txn *txn, const struct fast_meta *meta,
+			 struct ldb_val fold)
 {
 	struct fast_key key;
 
-	return fast_postings_first(txn, fast_key(&key, FAST_TAG_DN, fold));
+	return fast_postings_first(
+		txn, fast_key_dn(&key, meta, FAST_TAG_NAME, fold));
 }
 
 const struct ldb_val *fast_descriptor_of(const struct ldb_message *msg)
@@ -137,12 +140,10 @@ static uint32_t intern_descriptor(struct fast_update *update,
 	return *added;
 }
 
-/* Any change to a deleted entry counts: see access/hidden.h. */
 static bool same_access(const struct fast_row *a, const struct fast_row *b)
 {
 	return a != NULL && b != NULL && a->descriptor == b->descriptor &&
-	       a->flags == b->flags && (a->flags & FAST_ROW_DELETED) == 0 &&
-	       fast_same(a->sid, b->sid) &&
+	       a->flags == b->flags && fast_same(a->sid, b->sid) &&
 	       fast_same(a->class_name, b->class_name) &&
 	       fast_same(a->fold, b->fold);
 }
@@ -229,6 +230,10 @@ static void delete_row(struct fast_update *update, const struct fast_row *row)
 
 static void apply_batch(struct fast_update *update)
 {
+	fast_batch_normalise(&update->batch);
+	fast_versions_raise(update->txn, &update->batch,
+			    update->store->catalogue->count,
+			    update->meta.version);
 	fast_postings_apply(update->txn, &update->batch);
 	fast_table_free(&update->new_descriptors);
 }
@@ -244,8 +249,8 @@ static void add(struct fast_update *update, const struct ldb_message *msg)
 	put_row(update, id, NULL, msg);
 	terms.id = id;
 	if (update->held != NULL && fold != NULL) {
-		struct ldb_val name =
-			fast_key(&key, FAST_TAG_DN, fast_text(fold));
+		struct ldb_val name = fast_key_dn(
+			&key, &update->meta, FAST_TAG_NAME, fast_text(fold));
 
 		fast_batch_add(&update->batch, name, id, 1);
 		fast_batch_add(update->held, name, id, -1);
@@ -275,8 +280,10 @@ static void replace(struct fast_update *update, uint32_t id,
 		fast_terms_change(&update->terms, before, after);
 		return;
 	}
-	fast_batch_add(&update->batch, fast_key(&key, FAST_TAG_DN, old.fold),
-		       id, -1);
+	fast_batch_add(
+		&update->batch,
+		fast_key_dn(&key, &update->meta, FAST_TAG_NAME, old.fold), id,
+		-1);
 	fast_batch_add(&update->batch,
 		       fast_key(&key, FAST_TAG_ORPHAN, fast_text("")), id, 1);
 	delete_row(update, &old);
@@ -300,7 +307,7 @@ void fast_update_entry(struct fast_update *update,
 	if (named == NULL || fold == NULL || txn->error != 0) {
 		return;
 	}
-	id = fast_store_find(txn, fast_text(fold));
+	id = fast_store_find(txn, &update->meta, fast_text(fold));
 	if (update->meta.complete && (id != 0) != (before != NULL)) {
 		fast_txn_fail(txn, MDB_CORRUPTED);
 	} else if (id != 0 && before != NULL) {
@@ -381,6 +388,7 @@ int fast_update_begin(struct fast_store *store,
 	u->backend = backend;
 	u->terms = (struct fast_terms){
 		.catalogue = store->catalogue,
+		.meta = &u->meta,
 		.syntaxes = syntaxes,
 		.batch = &u->batch,
 		.scratch = talloc_new(u),

@@ -81,6 +81,7 @@ static inline uint64_t fast_descriptor_hash(struct ldb_val descriptor)
 }
 
 /* The id of the entry with this casefolded DN, or 0. */
-uint32_t fast_store_find(struct fast_txn *txn, struct ldb_val fold);
+uint32_t fast_store_find(struct fast_txn *txn, const struct fast_meta *meta,
+			 struct ldb_val fold);
 
 #endif

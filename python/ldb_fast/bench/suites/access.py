@@ -34,8 +34,6 @@ _DENIED = {
     "displayName": "bf967953-0de6-11d0-a285-00aa003049e2",
 }
 
-_SKIPPED = "a prefix that only they have"
-
 Guesses = Callable[[], tuple[Query, Query]]
 """Returns a wrong guess and a right one."""
 
@@ -44,7 +42,6 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
     """A user guesses at what they may not read: one person's mail, and a department's details."""
     table = Table("timing", f"Guessing at a denied attribute, on {bed.title}", "wrong", "right")
     table.notes.append("The control guesses at values that the user may read, so it should differ.")
-    table.notes.append(f'"{_SKIPPED}" measures the exposure that padding leaves.')
     rng = random.Random(plan.seed)
     people = bed.directory.people
     department, base = department_dn(0), bed.dc.base_dn
@@ -73,7 +70,7 @@ def timing(bed: Testbed, plan: Plan, tries: int = TRIES) -> Table:
         "one value, repeated": lambda: one_person,
         "a new value each try": guess_name,
         f"a prefix that {len(hidden):,} share": lambda: everyone,
-        _SKIPPED: lambda: numbers,
+        "a prefix that only they have": lambda: numbers,
     }
     with bed.copy() as copy:
         plan.notify("denying access")
