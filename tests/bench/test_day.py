@@ -21,8 +21,12 @@ from ldb_fast.lab import logons
 from ldb_fast.lab.dc import ADMIN_PASSWORD, BASE_DN, Server
 from ldb_fast.lab.directory import principal
 
-# smbd, and Samba's making of a certificate, each take seconds.
-QUICK_ROWS = [row.name for row in day.ROWS if row.name not in ("ntlm", "tls-bind")]
+# smbd, a full replication, and Samba's making of a certificate each take seconds.
+QUICK_ROWS = [
+    row.name
+    for row in day.ROWS
+    if row.name not in ("ntlm", "replication-full") and row not in day.TLS_ROWS
+]
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,18 @@ def test_another_group_on_one_side_is_a_wrong_answer(sides, company, tmp_path):
         work = dataclasses.replace(row.work(company), jobs=itertools.repeat(person.name))
         assert measure(work, (stock, ours)).failure.startswith(f"wrong answer: {person.name}:")
     admin.connection.modify_s(group, [(ldap.MOD_DELETE, "member", person.dn.encode())])
+
+
+def test_logins_under_a_password_settings_object(sides, company):
+    """It stays, so this comes after the others."""
+    day.add_password_settings(*sides)
+    rows = [measure(row.work(company), sides) for row in day.POLICY_ROWS]
+    assert [row.failure for row in rows] == [None, None]
+    assert ["the first time: " in row.note for row in rows] == [False, True]
+    admin = LdapClient(sides[1].server.uri, principal("Administrator"), ADMIN_PASSWORD)
+    person, name = logons.people(company)[0], "msDS-ResultantPSO"
+    ((_, found),) = admin.connection.search_s(person.dn, ldap.SCOPE_BASE, attrlist=[name])
+    assert found[name] == [logons.password_settings()[0].encode()]
 
 
 def test_the_clock_counts_a_child_that_left_the_group_and_ended():

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""What a DC's clients do: log in, get tickets, resolve names and read an entry.
+"""What a DC's clients do: log in, get tickets, resolve names, read an entry and replicate.
 
 Each method takes a job, and returns the call to time. That call returns another, which
 is for after the clock stops and gives what the client learnt.
@@ -18,15 +18,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ldap
+from samba import NTSTATUSError, WERRORError
 from samba.dcerpc import dns
 from samba.ndr import ndr_pack, ndr_unpack
 
 from ldb_fast.lab.dc import BASE_DN, DOMAIN, LDAP_PORT, REALM, Server
 from ldb_fast.lab.directory import READER, USER_PASSWORD, principal
+from ldb_fast.lab.logons import BRANCH
 from ldb_fast.lab.process import last_line
 from ldb_fast.lab.services import DNS_PORT, HOST_NAME
 
-from . import ccache
+from . import ccache, rpc
 from .clients import LdapClient
 from .query import Query
 from .results import BenchError
@@ -34,6 +36,13 @@ from .rows import CONTACT
 from .testbed import bind
 
 _PATIENCE = 60
+_AGGREGATE = f"CN=Aggregate,CN=Schema,CN=Configuration,{BASE_DN}"
+# What Python's ldap3 asks for, unless it is told not to read the schema.
+_SCHEMA_ATTRS = [
+    *("objectClasses", "attributeTypes", "ldapSyntaxes", "matchingRules", "matchingRuleUse"),
+    *("dITContentRules", "dITStructureRules", "nameForms", "createTimestamp", "modifyTimestamp"),
+    "*",
+]
 _KRB5_CONF = f"""\
 [libdefaults]
 default_realm = {REALM}
@@ -47,6 +56,28 @@ kdc = {{address}}
 [domain_realm]
 .{REALM.lower()} = {REALM}
 """
+
+
+def _ber(tag: int, *parts: bytes) -> bytes:
+    return bytes([tag, sum(map(len, parts))]) + b"".join(parts)
+
+
+# A base search of the root entry for (&(DnsDomain=REALM)(NtVer=6)), and its attribute Netlogon.
+_PING = _ber(
+    0x30,
+    _ber(0x02, b"\1"),
+    _ber(
+        0x63,
+        _ber(0x04),
+        *(_ber(tag, b"\0") for tag in (0x0A, 0x0A, 0x02, 0x02, 0x01)),
+        _ber(
+            0xA0,
+            _ber(0xA3, _ber(0x04, b"DnsDomain"), _ber(0x04, REALM.lower().encode())),
+            _ber(0xA3, _ber(0x04, b"NtVer"), _ber(0x04, b"\6\0\0\0")),
+        ),
+        _ber(0x30, _ber(0x04, b"Netlogon")),
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +112,7 @@ class Clients:
 
     def web_login(self, user: str) -> Call:
         """Connects, binds, finds the user's entry and unbinds."""
-        query = Query(BASE_DN, f"(&(objectClass=user)(sAMAccountName={user}))", CONTACT)
+        query = Query(BASE_DN, account(user), CONTACT)
 
         def call() -> Callable[[], Outcome]:
             with contextlib.closing(bind(self._server, user)) as client:
@@ -96,20 +127,60 @@ class Clients:
 
         return call
 
+    def tls_login(self, user: str) -> Call:
+        """A web login over LDAPS."""
+        return self._login("tls", user, lambda: self._bind_over_tls(user))
+
+    def gssapi_login(self, user: str) -> Call:
+        """A web login with a ticket for LDAP, which the client holds already."""
+        cache = self._with_ldap_ticket(user)
+        return self._login("gssapi", user, lambda: self._bind_by_ticket(cache))
+
+    def schema_login(self, user: str) -> Call:
+        """A web login that first reads the root entry and the schema, as ldap3 does."""
+
+        def connect() -> ldap.ldapobject.LDAPObject:
+            connection = bind(self._server, user).connection
+            connection.search_s("", ldap.SCOPE_BASE, attrlist=["*", "+"])
+            _read_schema(connection)
+            return connection
+
+        return self._login("simple", user, connect)
+
+    def schema(self, _: None) -> Call:
+        connection = self._reader.connection
+        return _learning(lambda: _read_schema(connection))
+
     def read(self, query: Query) -> Call:
         """Searches on a connection that stays open."""
-        search = self._reader.prepare(query)
+        return _search(self._reader, query)
 
-        def call() -> Callable[[], Outcome]:
-            reply = search()
+    def read_catalog(self, query: Query) -> Call:
+        return _search(self._catalog_reader, query)
 
-            def outcome() -> Outcome:
-                answer = self._reader.answer(query, reply)
-                return Outcome(_found(answer.code, len(answer.entries)), answer)
+    def ping(self, _: None) -> Call:
+        """Asks over CLDAP which site the client is in, as a member does to choose its DC."""
 
-            return outcome
+        def outcome(reply: bytes) -> Outcome:
+            return Outcome(OK if BRANCH.encode() in reply else "a reply with no site", reply)
 
-        return call
+        return lambda: functools.partial(outcome, self._over_udp(LDAP_PORT, _PING))
+
+    def sam_logon(self, user: str) -> Call:
+        with _rpc_errors():
+            return _learning(self._member.sam_logon(user))
+
+    def lsa_lookup(self, user: str) -> Call:
+        with _rpc_errors():
+            return _learning(self._member.look_up(user))
+
+    def replication_poll(self, _: None) -> Call:
+        with _rpc_errors():
+            return _learning(self._partner.poll())
+
+    def replication_start(self, _: None) -> Call:
+        with _rpc_errors():
+            return _learning(self._partner.first_objects())
 
     def kinit(self, user: str) -> Call:
         """The PAC is encrypted, so its groups are read from a session that the ticket opens."""
@@ -152,14 +223,7 @@ class Clients:
             status = NO_SUCH_NAME if code == dns.DNS_RCODE_NXDOMAIN else f"response code {code}"
             return Outcome(OK if reply.ancount else status, packet)
 
-        def call() -> Callable[[], Outcome]:
-            with socket.socket(type=socket.SOCK_DGRAM) as udp:
-                udp.settimeout(_PATIENCE)
-                udp.connect((self._server.address, DNS_PORT))
-                udp.send(request)
-                return functools.partial(outcome, udp.recv(4096))
-
-        return call
+        return lambda: functools.partial(outcome, self._over_udp(DNS_PORT, request))
 
     def ntlm_logon(self, user: str) -> Call:
         """Opens a session with smbd, connects to IPC$ and leaves.
@@ -186,9 +250,28 @@ class Clients:
 
     def gssapi_bind(self, user: str) -> Call:
         """The client holds its ticket for LDAP already."""
-        cache = self._logged_on(user)
-        self._run("kvno", f"ldap/{HOST_NAME}", cache=cache)
+        cache = self._with_ldap_ticket(user)
         return self._bind_and_unbind("gssapi", user, lambda: self._bind_by_ticket(cache))
+
+    def _login(
+        self, method: str, user: str, connect: Callable[[], ldap.ldapobject.LDAPObject]
+    ) -> Call:
+        def call() -> Callable[[], Outcome]:
+            connection = connect()
+            connection.set_option(ldap.OPT_REFERRALS, 0)
+            found = connection.search_s(BASE_DN, ldap.SCOPE_SUBTREE, account(user), list(CONTACT))
+            connection.unbind_s()
+            status = _found(0, sum(dn is not None for dn, _ in found))
+            return lambda: Outcome(status, (found, self._token(method, user, connect)))
+
+        return call
+
+    def _over_udp(self, port: int, request: bytes) -> bytes:
+        with socket.socket(type=socket.SOCK_DGRAM) as udp:
+            udp.settimeout(_PATIENCE)
+            udp.connect((self._server.address, port))
+            udp.send(request)
+            return udp.recv(4096)
 
     def _bind_and_unbind(
         self, method: str, user: str, connect: Callable[[], ldap.ldapobject.LDAPObject]
@@ -202,6 +285,18 @@ class Clients:
     @functools.cached_property
     def _reader(self) -> LdapClient:
         return bind(self._server, READER)
+
+    @functools.cached_property
+    def _catalog_reader(self) -> LdapClient:
+        return bind(self._server, READER, catalog=True)
+
+    @functools.cached_property
+    def _member(self) -> rpc.Member:
+        return rpc.Member(self._server, self._folder)
+
+    @functools.cached_property
+    def _partner(self) -> rpc.Partner:
+        return rpc.Partner(self._server)
 
     def _token(
         self, method: str, user: str, connect: Callable[[], ldap.ldapobject.LDAPObject]
@@ -239,6 +334,11 @@ class Clients:
             self._tickets[user] = cache
         return self._tickets[user]
 
+    def _with_ldap_ticket(self, user: str) -> Path:
+        cache = self._logged_on(user)
+        self._run("kvno", f"ldap/{HOST_NAME}", cache=cache)
+        return cache
+
     def _new_cache(self) -> Path:
         return self._folder / f"tickets{next(self._numbers)}"
 
@@ -260,6 +360,51 @@ class Clients:
         if done.returncode != 0:
             raise JobError(last_line(done.stdout + done.stderr))
         return done.stdout
+
+
+def account(user: str) -> str:
+    """Returns the filter that an application finds a user by."""
+    return f"(&(objectClass=user)(sAMAccountName={user}))"
+
+
+def _search(client: LdapClient, query: Query) -> Call:
+    search = client.prepare(query)
+
+    def call() -> Callable[[], Outcome]:
+        reply = search()
+
+        def outcome() -> Outcome:
+            answer = client.answer(query, reply)
+            return Outcome(_found(answer.code, len(answer.entries)), answer)
+
+        return outcome
+
+    return call
+
+
+def _read_schema(connection: ldap.ldapobject.LDAPObject) -> object:
+    return connection.search_s(
+        _AGGREGATE, ldap.SCOPE_BASE, "(objectClass=subschema)", _SCHEMA_ATTRS
+    )
+
+
+def _learning(ask: Callable[[], object]) -> Call:
+    """For a client that raises an error unless it succeeds."""
+
+    def call() -> Callable[[], Outcome]:
+        with _rpc_errors():
+            learnt = ask()
+        return lambda: Outcome(OK, learnt)
+
+    return call
+
+
+@contextlib.contextmanager
+def _rpc_errors() -> Iterator[None]:
+    try:
+        yield
+    except (NTSTATUSError, WERRORError) as error:
+        raise JobError(error.args[1]) from error
 
 
 def _found(code: int, entries: int) -> str:

@@ -31,7 +31,7 @@ _METHOD = (
 )
 
 HEADLINE = (
-    *("dns-known", "web-login", "kinit", "ticket", "web-login-busy", "kinit-busy"),
+    *("dns-known", "tls-login", "kinit", "ticket", "tls-login-busy", "kinit-busy"),
     *("group-members", "sorted-by-mail", "vlv-window", "foreign-memberOf", "hidden-prefix"),
 )
 """The jobs that an administrator feels most. All are timed by the DC's CPU."""

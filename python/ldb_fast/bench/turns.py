@@ -39,6 +39,8 @@ class Work:
     """Is endless."""
     status: str
     """How every job must end."""
+    repeats: bool = False
+    """Every job is the same, so the first is reported too: nothing has been remembered for it."""
 
 
 @dataclass
@@ -65,24 +67,30 @@ class _Turn:
 def compare_jobs(work: Work, baseline: Side, ours: Side, effort: Effort, batch: int) -> Comparison:
     """Judges by the servers' CPU time. A sample is the mean of `batch` jobs."""
 
-    def sample(number: int) -> tuple[_Turn, _Turn]:
-        jobs = list(itertools.islice(work.jobs, batch))
+    def sample(number: int, size: int = batch) -> tuple[_Turn, _Turn]:
+        jobs = list(itertools.islice(work.jobs, size))
         turns = both(lambda: _alone(work, baseline, jobs), lambda: _alone(work, ours, jobs), number)
         _check(work, jobs, *turns)
         return turns
 
+    notes = []
     try:
+        if work.repeats:
+            times = " / ".join(f"{turn.cpu * 1000:,.1f}" for turn in sample(0, 1))
+            notes.append(f"the first time: {times} ms")
         for _ in range(max(1, min(_WARM_UP_JOBS // batch, effort.samples // 2))):
             sample(0)
         samples = list(within(effort, map(sample, itertools.count())))
         counted = _path([mine for _, mine in samples])
     except (WrongAnswerError, JobError) as error:
         return Comparison(work.name, work.way, None, failure=str(error))
+    if counted.fallbacks:
+        notes.append(f"{counted.fast_share:.0%} fast; {counted.note}")
     return Comparison(
         work.name,
         work.way,
         summarise((theirs.cpu / batch, mine.cpu / batch) for theirs, mine in samples),
-        note=f"{counted.fast_share:.0%} fast; {counted.note}" if counted.fallbacks else "",
+        note="; ".join(notes),
         wall=summarise((theirs.wall / batch, mine.wall / batch) for theirs, mine in samples),
         fast_path=not counted.fallbacks,
     )

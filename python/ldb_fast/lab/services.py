@@ -17,6 +17,7 @@ from .process import LabError, loopback_address, running
 HOST_NAME = f"dc.{REALM.lower()}"
 DNS_PORT, KDC_PORT, SMB_PORT, LDAPS_PORT = 53, 88, 445, 636
 
+_ENDPOINT_MAPPER_PORT = 135
 _CLONE_NEWNET = 0x4000_0000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 # smbd looks for winbindd in /run whatever smb.conf says, so they get a /run of their own.
@@ -55,6 +56,8 @@ def serve(
     *,
     tls: bool = False,
     smbd: bool = False,
+    rpc: bool = False,
+    cldap: bool = False,
 ) -> Iterator[Server]:
     """As `Dc.serve`, for a copy: it adds to smb.conf, since smbd takes no options from samba.
 
@@ -63,8 +66,13 @@ def serve(
     services, ports = ["ldap", "kdc", "dns"], [LDAP_PORT, KDC_PORT, DNS_PORT]
     if tls:
         ports.append(LDAPS_PORT)
+    if cldap:
+        services.append("cldap")
+    if rpc or smbd:
+        services.append("rpc")
+        ports.append(_ENDPOINT_MAPPER_PORT)
     if smbd:
-        services += ["rpc", "winbindd", "s3fs"]
+        services += ["winbindd", "s3fs"]
         ports.append(SMB_PORT)
     with loopback_address() as address:
         dc.configure(
