@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """The whole benchmark, tiny, against the real plug-in. Only answers and paths are asserted."""
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -64,6 +65,13 @@ def test_every_row_has_stocks_answer_from_the_fast_path(bed, suite, rows):
 def test_other_suites_pass_their_own_checks(bed, suite):
     (table,) = api.suites(bed, [suite], TINY)
     assert table.comparisons and failures(table) == []
+
+
+def test_costly_writes_keep_the_indexes_in_step(bed):
+    rows = ("many-mails", "rename-group", "acl-propagation")
+    (table,) = api.suites(bed, ["costly"], dataclasses.replace(TINY, rows=rows))
+    assert [row.name for row in table.comparisons if row.timing] == list(rows[:2])
+    assert [figure.unit for figure in table.figures] == ["s", "MB"]
 
 
 @pytest.fixture(scope="module")

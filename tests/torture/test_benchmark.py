@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from ldb_fast.bench import api
-from ldb_fast.bench.suites import day
+from ldb_fast.bench.suites import costly_writes, day
 
 
-@pytest.mark.parametrize("suite", ["day", "big"])
+@pytest.mark.parametrize("suite", ["day", "big", "costly"])
 def test_no_row_fails(scratch, suite):
     command = ["ldb-fast", "bench", f"--suite={suite}", "--users=300", "--samples=2", "--json"]
     done = subprocess.run([*command, f"--keep={scratch}/company"], capture_output=True, text=True)
@@ -19,8 +19,8 @@ def test_no_row_fails(scratch, suite):
     rows = table["comparisons"]
     assert [(row["name"], row["failure"]) for row in rows if row["failure"]] == []
     assert done.returncode == 0, done.stderr
-    # Many clients at once give figures, not comparisons.
-    timed = [name for name in api.SUITE_ROWS[suite] if name not in day.CROWDS]
+    # Many clients at once, and the inherited ACE, give figures, not comparisons.
+    timed = [name for name in api.SUITE_ROWS[suite] if name not in (*day.CROWDS, costly_writes.ACL)]
     assert [row["name"] for row in rows] == timed
     assert all(row["timing"]["ours"] > 0 and row["wall"]["ours"] > 0 for row in rows)
     assert [row["name"] for row in rows if row["hits"] == 0] == []

@@ -29,7 +29,17 @@ from .testbed import Testbed
 
 _DEFAULT_SUITES = ("targets", "clients", "company", "plain", "costs", "writes", "slapd")
 # Where --rows looks without --suite. The other suites repeat these suites' names.
-_SUITES_BY_ROW = ("targets", "clients", "company", "day", "big", "hard", "costs", "writes")
+_SUITES_BY_ROW = (
+    "targets",
+    "clients",
+    "company",
+    "day",
+    "big",
+    "hard",
+    "costs",
+    "writes",
+    "costly",
+)
 _FOR_GENERATED = (
     *("directory", "users", "groups", "backend", "keep", "larger"),
     *("suite", "against", "tries", "case"),

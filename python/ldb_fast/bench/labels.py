@@ -107,6 +107,16 @@ LABELS = {
     "rename-ou": "renaming an OU of that group's members",
     "samr-large-dc": "adding, listing and deleting accounts over SAMR",
     "schema-modify": "changing the schema",
+    # Writes that give ldb-fast the most to do
+    "small-modify": "changing a telephone number",
+    "many-mails": "changing a fifth of all mail addresses at once",
+    "describe-group": "changing the largest group's description",
+    "add-group": "adding a group of 30% of the users",
+    "rename-group": "renaming the largest group",
+    "schema-confidential": "making an attribute confidential",
+    "schema-laps": "adding an attribute with LAPS's flags",
+    "schema-link": "adding a linked attribute",
+    "acl-propagation": "an ACE that every entry inherits",
     # Requests that are hard to speed up
     "new-token-absent": "a new user tests an attribute that nobody has",
     "new-token-terms": "a new user searches by surname and mail",

@@ -1,0 +1,217 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""The writes that give ldb-fast the most to do, as system, on two copies.
+
+Each is one transaction, and is judged by this process's CPU time.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import gc
+import itertools
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import ldb
+from samba.dcerpc import security
+
+import ldb_fast
+from ldb_fast.lab import acls
+from ldb_fast.lab.dc import BASE_DN, Dc
+from ldb_fast.lab.directory import BIG_GROUP, Directory, Group
+from ldb_fast.lab.process import last_line
+
+from ..measure import Effort, both, summarise, within
+from ..memory import megabytes
+from ..plan import Plan
+from ..results import BenchError, Comparison, Figure, Table
+from ..rows import LOCAL
+from ..testbed import Testbed
+from .writes import change
+
+_SETTINGS = {"dsdb:schema update allowed": "yes", "ldb_fast:auto repair": "no"}
+_SCHEMA = f"CN=Schema,CN=Configuration,{BASE_DN}"
+_CONFIDENTIAL, _LAPS = 128, 904
+_NEXT_LINK_ID = "1.2.840.113556.1.2.50"
+_SLOW_SAMPLES = 6
+_SMALL_BATCH = 50
+
+Write = Callable[[ldb.Ldb, Directory, int], Callable[[], object]]
+"""Prepares the write with this number."""
+
+
+def _modify_one(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
+    person = directory.people[number % directory.users]
+    return change(db, person.dn, ldb.FLAG_MOD_REPLACE, "telephoneNumber", f"+44 20 {number}")
+
+
+def _change_mails(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
+    changes = [
+        change(db, person.dn, ldb.FLAG_MOD_REPLACE, "mail", f"{person.name}@branch{number}.example")
+        for person in directory.people[::5]
+    ]
+
+    def write() -> None:
+        db.transaction_start()
+        for each in changes:
+            each()
+        db.transaction_commit()
+
+    return write
+
+
+def _describe_group(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
+    return change(db, BIG_GROUP, ldb.FLAG_MOD_REPLACE, "description", f"Version {number}")
+
+
+def _add_group(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
+    members = tuple(person.dn for person in directory.people[-directory.users * 3 // 10 :])
+    return functools.partial(db.add, Group(f"crowd{number}", members).entry())
+
+
+def _rename_group(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
+    names = [BIG_GROUP, BIG_GROUP.replace("CN=", "CN=all ", 1)]
+    return functools.partial(db.rename, names[number % 2], names[1 - number % 2])
+
+
+def _make_confidential(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
+    flags = str(0 if number % 2 else _CONFIDENTIAL)
+    return change(db, f"CN=roomNumber,{_SCHEMA}", ldb.FLAG_MOD_REPLACE, "searchFlags", flags)
+
+
+def _new_attribute(name: str, arc: int, fields: dict[str, str]) -> Write:
+    def prepare(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
+        entry = {
+            "dn": f"CN={name}{number},{_SCHEMA}",
+            "objectClass": "attributeSchema",
+            "attributeID": f"1.3.6.1.4.1.7165.4.6.1.{arc}.{number}",
+            "lDAPDisplayName": f"{name}{number}",
+        }
+        return functools.partial(db.add, entry | fields)
+
+    return prepare
+
+
+_LAPS_FIELDS = {"attributeSyntax": "2.5.5.5", "oMSyntax": "19", "searchFlags": str(_LAPS)}
+_LINK_FIELDS = {"attributeSyntax": "2.5.5.1", "oMSyntax": "127", "linkID": _NEXT_LINK_ID}
+
+
+@dataclass(frozen=True)
+class Row:
+    write: Write
+    batch: int = 1
+    slow: bool = True
+    """It takes few samples."""
+    withdraws: bool = False
+    """It costs the indexes, which are built again off the clock."""
+
+
+ROWS = {
+    "small-modify": Row(_modify_one, _SMALL_BATCH, slow=False),
+    "many-mails": Row(_change_mails),
+    "describe-group": Row(_describe_group, slow=False),
+    "add-group": Row(_add_group),
+    "rename-group": Row(_rename_group),
+    "schema-confidential": Row(_make_confidential, withdraws=True),
+    "schema-laps": Row(_new_attribute("localPassword", 97, _LAPS_FIELDS), withdraws=True),
+    "schema-link": Row(_new_attribute("sponsor", 98, _LINK_FIELDS), withdraws=True),
+}
+ACL = "acl-propagation"
+NAMES = [*ROWS, ACL]
+
+
+def run(bed: Testbed, plan: Plan) -> Table:
+    table = Table("costly", f"Writes that give ldb-fast the most to do, on {bed.title}")
+    table.notes.append("System writes, in this process. Judged by its CPU time.")
+    with bed.copy() as theirs, bed.copy() as ours:
+        plan.notify("enabling a copy")
+        theirs.dc.configure(_SETTINGS)
+        ours.dc.configure({**plan.settings, **_SETTINGS})
+        ours.enable()
+        if plan.wants(ACL):
+            plan.notify(ACL)
+            table.figures += _propagation(theirs, ours)
+        sides = theirs.connect(fast=False), ours.connect(fast=True)
+        for name in filter(plan.wants, ROWS):
+            plan.notify(name)
+            found = _compare(name, sides, ours, plan)
+            if not _is_in_step(ours):
+                failure = "the indexes did not keep in step with these writes"
+                found = dataclasses.replace(found, timing=None, wall=None, failure=failure)
+            table.comparisons.append(found)
+    return table
+
+
+def _is_in_step(bed: Testbed) -> bool:
+    report = ldb_fast.verify(bed.url, bed.configfile)
+    return report["ok"] and all(part["state"] == "current" for part in report["partitions"])
+
+
+def _compare(name: str, sides: tuple[ldb.Ldb, ldb.Ldb], bed: Testbed, plan: Plan) -> Comparison:
+    row = ROWS[name]
+
+    def sample(db: ldb.Ldb, turn: int) -> tuple[float, float]:
+        numbers = range(turn * row.batch, (turn + 1) * row.batch)
+        seconds = _timed([row.write(db, bed.directory, number) for number in numbers])
+        if row.withdraws:
+            db.search(BASE_DN, ldb.SCOPE_BASE)  # Samba loads the new schema.
+        if row.withdraws and db is sides[1]:
+            ldb_fast.reindex(bed.url, bed.configfile, if_needed=True)
+        return seconds
+
+    def turn(number: int) -> tuple[tuple[float, float], tuple[float, float]]:
+        stock, ours = (functools.partial(sample, db, number) for db in sides)
+        return both(stock, ours, number)
+
+    effort = plan.effort()
+    if row.slow:
+        effort = Effort(min(plan.samples, _SLOW_SAMPLES), effort.budget)
+    turn(0)
+    samples = list(within(effort, map(turn, itertools.count(1))))
+    cpu, wall = (summarise((stock[i], ours[i]) for stock, ours in samples) for i in range(2))
+    return Comparison(name, LOCAL, cpu, "cost", wall=wall)
+
+
+def _timed(calls: list[Callable[[], object]]) -> tuple[float, float]:
+    """Returns the mean CPU time and wall time."""
+    gc.disable()
+    try:
+        cpu, wall = time.process_time(), time.perf_counter()
+        for call in calls:
+            call()
+        return (time.process_time() - cpu) / len(calls), (time.perf_counter() - wall) / len(calls)
+    finally:
+        gc.enable()
+
+
+def _propagation(theirs: Testbed, ours: Testbed) -> list[Figure]:
+    """Each side runs in a new process, whose peak is then that of the write."""
+    stock, fast = (_run_propagate(bed) for bed in (theirs, ours))
+    if not _is_in_step(ours):
+        raise BenchError(f"{ACL}: the indexes did not keep in step with the write")
+    name = "an ACE that every entry inherits"
+    return [
+        Figure(f"{name}: CPU time", fast[0], "s", stock[0]),
+        Figure(f"{name}: peak memory", fast[1], "MB", stock[1]),
+    ]
+
+
+def _run_propagate(bed: Testbed) -> list[float]:
+    program = f"import sys, {__name__} as suite; suite.propagate(sys.argv[1])"
+    command = [sys.executable, "-c", program, str(bed.dc.directory)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise BenchError(f"{ACL}: {last_line(done.stderr)}")
+    return [float(word) for word in last_line(done.stdout).split()]
+
+
+def propagate(folder: str) -> None:
+    """Prints the CPU seconds and the peak megabytes."""
+    db = Dc(folder).open(())
+    ace = f"(OA;CI;RP;{acls.guid_of(db, 'roomNumber')};;{security.SID_NT_AUTHENTICATED_USERS})"
+    seconds, _ = _timed([functools.partial(acls.prepend_aces, db, BASE_DN, ace)])
+    print(seconds, megabytes("VmHWM"))
