@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "ldb-fast/maintain/sync.h"
+#include "ldb-fast/request/forward.h"
 
 /* A caller may write from a reply, under a deferred lock. */
 static struct fast_file *acquire(struct ldb_module *module)
@@ -13,24 +14,6 @@ static struct fast_file *acquire(struct ldb_module *module)
 
 	fast_lock_acquire(file->session->lock);
 	return file;
-}
-
-static int on_write(struct ldb_module *module, struct ldb_request *req)
-{
-	struct fast_file *file = acquire(module);
-
-	if (req->operation == LDB_ADD) {
-		fast_sync_touch(file, req->op.add.message->dn, true);
-	} else if (req->operation == LDB_MODIFY) {
-		fast_sync_touch(file, req->op.mod.message->dn, false);
-	} else if (req->operation == LDB_DELETE) {
-		fast_sync_touch(file, req->op.del.dn, true);
-	} else {
-		fast_sync_touch(file, req->op.rename.olddn, true);
-		fast_sync_touch(file, req->op.rename.newdn, true);
-	}
-	file->has_written = true;
-	return ldb_next_request(module, req);
 }
 
 static int on_start(struct ldb_module *module)
@@ -67,6 +50,12 @@ static int prepare_store(struct ldb_module *module)
 	return LDB_SUCCESS;
 }
 
+static int catch_up(struct ldb_module *module)
+{
+	fast_sync_catch_up(ldb_module_get_private(module));
+	return LDB_SUCCESS;
+}
+
 static int commit_both(struct ldb_module *module)
 {
 	int ret = LDB_SUCCESS;
@@ -77,8 +66,8 @@ static int commit_both(struct ldb_module *module)
 }
 
 /*
- * A death in either step costs the store, so Ctrl-C waits until it is done.
- * Neither waits for a lock of stock's. SIGABRT is the watchdog's.
+ * A death in any of these steps costs the store, so Ctrl-C waits until it is
+ * done. None waits for a lock of stock's. SIGABRT is the watchdog's.
  */
 static int run_to_its_end(int (*step)(struct ldb_module *module),
 			  struct ldb_module *module)
@@ -99,6 +88,63 @@ static int run_to_its_end(int (*step)(struct ldb_module *module),
 	ret = step(module);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return ret;
+}
+
+/* A write that stock has been given. It carries it out later, from a timer. */
+struct flight {
+	struct fast_file *file; /* NULL once it has landed */
+	struct ldb_request *req;
+};
+
+static int on_written(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct flight *flight = down->context;
+
+	if (flight->file != NULL && fast_reply_is_last(ares)) {
+		flight->file->writes_in_flight--;
+		flight->file = NULL;
+	}
+	return fast_forward_reply(flight->req, ares);
+}
+
+/* A child of the same write, or NULL. */
+static struct ldb_request *copy_write(struct flight *flight)
+{
+	struct ldb_context *ldb = flight->file->session->ldb;
+	struct ldb_request *req = flight->req;
+	struct ldb_request *down = NULL;
+
+	/* All four kinds are built alike, but for these two fields. */
+	if (ldb_build_del_req(&down, ldb, flight, NULL, req->controls, flight,
+			      on_written, req) != LDB_SUCCESS) {
+		return NULL;
+	}
+	down->operation = req->operation;
+	down->op = req->op;
+	return down;
+}
+
+static int on_write(struct ldb_module *module, struct ldb_request *req)
+{
+	struct fast_file *file = acquire(module);
+	struct ldb_request *down = NULL;
+	struct flight *flight = NULL;
+
+	if (fast_sync_is_behind(file)) {
+		run_to_its_end(catch_up, module);
+	}
+	file->has_written = true;
+	if (!fast_sync_touch(file, req)) {
+		return ldb_next_request(module, req);
+	}
+	/* Without memory it never lands, which only stops the catching up. */
+	file->writes_in_flight++;
+	flight = talloc(req, struct flight);
+	if (flight != NULL) {
+		*flight = (struct flight){.file = file, .req = req};
+		down = copy_write(flight);
+	}
+	return ldb_next_request(module, down != NULL ? down : req);
 }
 
 /* Stock cancels its transaction when it fails to prepare. */

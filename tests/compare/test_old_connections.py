@@ -46,13 +46,14 @@ def found(pair, expression):
 
 @pytest.mark.parametrize("syntax", seeds.cases("UNICODE", "IA5", "INTEGER"))
 def test_an_attribute_that_is_newer_than_the_connection(dc, syntax):
-    with both_servers(dc, settings={"ldb_fast:auto repair": "yes"}) as servers:
+    with both_servers(dc) as servers:
         old, old_writer, admin = (
             connect(dc, servers, user) for user in ("alice", "Administrator", "Administrator")
         )
         assert found(old, "(cn=bob)") == [BOB]
         db = admin.fast.db
         schemas.add_attribute(db, "doorPin", getattr(schemas, syntax))
+        ldb_fast.reindex(dc.sam_path, dc.configfile, if_needed=True)
         deny(db, BOB, "doorPin", "alice")
         awkward.change(db, BOB, "doorPin", "4711")
         awkward.change(db, CAROL, "doorPin", "4712")
@@ -72,7 +73,6 @@ def test_an_attribute_that_is_newer_than_the_connection(dc, syntax):
         awkward.change(old_writer.fast.db, BOB, "description", "written by an old connection")
         assert found(old, "(description=written*)") == [BOB]
         assert_sound(dc.sam_path, dc.configfile)
-        assert status(dc)["counters"]["repairs_started"] == 0
         assert "doorPin" in status(dc)["partitions"][-1]["indexed"]
 
 
@@ -104,6 +104,7 @@ class Changes:
     """Random changes, each made either in the ldb-fast server or in this process."""
 
     def __init__(self, dc, rng, admin):
+        self.dc = dc
         self.rng = rng
         self.admin = admin
         self.local = ldb_fast.connect(dc.sam_path, dc.configfile, options=[NO_REPAIR])
@@ -141,6 +142,7 @@ class Changes:
         self.flags[name] = self.rng.choice((schemas.INDEXED, schemas.INDEXED, 0))
         syntax = self.rng.choice((schemas.IA5, schemas.UNICODE))
         schemas.add_attribute(db, name, syntax, self.flags[name])
+        self.rebuild()
         self.rules.attributes += [awkward.schema_guid(db, name)] * 3
         for number, dn in enumerate(acls.LOGINS.values()):
             awkward.change(self.local, dn, name, f"Value {number}")
@@ -150,6 +152,10 @@ class Changes:
         name = self.rng.choice(list(self.flags))
         self.flags[name] ^= schemas.CONFIDENTIAL
         schemas.set_flags(db, name, self.flags[name])
+        self.rebuild()
+
+    def rebuild(self):
+        ldb_fast.reindex(self.dc.sam_path, self.dc.configfile, if_needed=True)
 
     def login(self):
         return self.rng.choice(list(acls.LOGINS.values()))

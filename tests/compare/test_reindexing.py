@@ -9,14 +9,19 @@ import ldb
 import pytest
 
 import ldb_fast
+from faults.rig.waiting import wait_until
 from ldb_fast.lab.dc import BASE_DN
-from support import awkward, seeds
+from support import awkward, schemas, seeds
 from support.answers import SUB, Search
 from support.dc_searches import Searches
-from support.health import assert_sound, states, status
+from support.health import assert_sound, indexed, memory_of, states, status
 from support.pair import dc_pair
 
 UNSEEN = Search(BASE_DN, SUB, "(mail=unseen)", ("mail",))
+
+
+def stores(dc):
+    return set(memory_of(dc.sam_path).glob("*.store"))
 
 
 def search_a_while(dc, rng):
@@ -52,14 +57,38 @@ def test_dbcheck_reindex_builds_the_derived_data(backend, state, own_dc, rng):
     search_a_while(dc, rng)
 
 
-def test_a_new_stock_index_leaves_the_store_current(own_dc, rng):
-    dc = own_dc(settings={"dsdb:schema update allowed": "yes"})
+def test_new_search_flags_withdraw_the_stores_until_the_repair(own_dc, rng):
+    dc = own_dc(settings=schemas.ALLOWED)
     pair = dc_pair(dc)
     db = pair.fast.db
+    search = Search(BASE_DN, SUB, "(carLicense=ab  123)")
     awkward.change(db, awkward.nested("ann"), "carLicense", "AB 123")
     awkward.change(db, str(awkward.schema_entry(db, "carLicense").dn), "searchFlags", "1")
-    db.set_schema_update_now()
-    assert pair.check(Search(BASE_DN, SUB, "(carLicense=ab  123)")).entries
+    assert not stores(dc)
+    schemas.reload(db)
+    assert pair.check_falls_back(search, "store").entries
+    assert not stores(dc)
+
+    repairing = ldb_fast.connect(dc.sam_path, dc.configfile, options=["ldb_fast:auto repair=yes"])
+    repairing.search(BASE_DN, SUB, "(cn=ann)")
+    wait_until(lambda: states(dc.sam_path, dc.configfile) == {"current"}, "the repair", pause=0.3)
+    assert "carlicense" in indexed(dc)
+    assert pair.check(search).entries
+    search_a_while(dc, rng)
+
+
+def test_other_schema_changes_keep_the_stores(own_dc, rng):
+    """A new text attribute makes stock reindex."""
+    dc = own_dc(settings=schemas.ALLOWED)
+    pair, before = dc_pair(dc), stores(dc)
+    db = pair.fast.db
+    db.transaction_start()
+    awkward.change(db, str(awkward.schema_entry(db, "carLicense").dn), "searchFlags", "128")
+    db.transaction_cancel()
+    schemas.add_attribute(db, "doorPin", schemas.UNICODE, flags=0)
+    awkward.change(db, awkward.nested("ann"), "doorPin", "Four  Seven")
+    assert pair.check(Search(BASE_DN, SUB, "(doorPin=four seven)")).entries
+    assert stores(dc) == before
     search_a_while(dc, rng)
 
 

@@ -57,7 +57,7 @@ def test_changes_to_the_schema_and_to_access(own_dc):
     awkward.add_aces(db, AGGREGATE, f"(OD;;RP;{guid};;{sid})")
     assert not check_twice(user, search).values("objectClasses")
 
-    schemas.add_attribute(db, "doorPin", schemas.UNICODE)
+    schemas.add_attribute(db, "doorPin", schemas.UNICODE, flags=0)
     assert len(check_twice(system, search).values("attributeTypes")) == len(before) + 1
 
 

@@ -139,6 +139,9 @@ def test_an_attribute_that_becomes_confidential(own_dc, other_process):
     assert other_process(files_holding, folders, [value.encode()])
 
     set_flags(128)
+    assert other_process(files_holding, folders, [value.encode()]) == []
+    assert not reader.check_falls_back(guess, "store").entries
+    ldb_fast.reindex(dc.sam_path, dc.configfile, if_needed=True)
     assert not shown()
     assert not reader.check_falls_back(guess, "secret").entries
     assert system.check_falls_back(guess, "secret").entries
@@ -147,6 +150,7 @@ def test_an_attribute_that_becomes_confidential(own_dc, other_process):
     assert other_process(files_holding, folders, [value.encode()]) == []
 
     set_flags(0)
+    ldb_fast.reindex(dc.sam_path, dc.configfile, if_needed=True)
     assert shown() and reader.check(guess).entries
     assert_sound(dc.sam_path, dc.configfile)
 

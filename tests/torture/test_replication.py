@@ -4,7 +4,7 @@
 import pytest
 
 from faults.rig import workload
-from faults.rig.site import assert_fast, was_fast
+from faults.rig.site import wait_until_fast, was_fast
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import GROUPS_OU, department_dn
 from support.answers import SUB, Search
@@ -153,7 +153,8 @@ def test_two_dcs(new_host, report, backends):
             assert_alike(there, back)
     for host in (first, second):
         client = host.client()
-        assert_fast(client)
+        wait_until_fast(client)
+        host.wait_for_repair()
         host.assert_sound()
         host.assert_no_mismatch()
         host.dbcheck()

@@ -130,6 +130,7 @@ def test_schema_changes(host):
         change(attribute, "searchFlags", flags)
         admin.call(apply_ldif, update)
         assert len(reader.ask(shoes).entries) == visible
+        host.run("ldb-fast", "reindex", "--if-needed")
         assert_fast(reader)
         if visible:
             assert_fast(reader, [shoes])

@@ -81,8 +81,12 @@ static bool add_entry(void *data, struct ldb_message *msg)
 	const struct fast_store *store = update->store;
 	const struct fast_cache_key key = {.epoch = store->epoch,
 					   .id = update->meta.last_id + 1};
+	const char *fold = ldb_dn_get_casefold(msg->dn);
 
-	fast_update_entry(update, NULL, msg);
+	if (fold == NULL) {
+		return false;
+	}
+	fast_update_entry(update, fast_text(fold), NULL, msg);
 	if (is_online(b) && store->cache != NULL &&
 	    update->meta.last_id == key.id) {
 		fill_cache(store, &key, msg);

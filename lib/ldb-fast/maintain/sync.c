@@ -2,6 +2,7 @@
 #include "ldb-fast/maintain/sync.h"
 
 #include <errno.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "ldb-fast/maintain/build.h"
@@ -10,6 +11,7 @@
 #include "ldb-fast/maintain/touched.h"
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/session/judge.h"
+#include "ldb-fast/session/schema.h"
 #include "ldb-fast/session/stores.h"
 #include "ldb-fast/inject/inject.h"
 
@@ -32,13 +34,14 @@ struct fast_sync {
 	bool marked; /* readers have been told of the commit */
 	bool failed;
 	struct fast_touched_set *touched;
-	uint64_t epoch;
-	struct fast_update *update; /* ends when that epoch's store is closed */
+	bool changes_facts; /* of the schema: see session/schema.h */
+	struct fast_update *update;
+	unsigned closings; /* the file's, when that began */
 };
 
 static struct fast_update *open_update(const struct fast_file *file)
 {
-	return file->sync->epoch == file->store.epoch ? file->sync->update
+	return file->sync->closings == file->closings ? file->sync->update
 						      : NULL;
 }
 
@@ -82,101 +85,179 @@ static struct fast_sync *get_sync(struct fast_file *file)
 		sync->modified = fast_backend_modified(&file->backend);
 	}
 	sync->state = fast_store_open(file);
+	if (sync->failed) {
+		TALLOC_FREE(sync->touched);
+	}
 	file->sync = sync;
+	file->stamp_before = sync->failed ? NULL : &sync->stamp;
 	return sync;
 }
 
-void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn, bool replaces)
+static bool names_only(const struct ldb_message *msg, const char *name)
+{
+	for (unsigned i = 0; i < msg->num_elements; i++) {
+		if (ldb_attr_cmp(msg->elements[i].name, name) != 0) {
+			return false;
+		}
+	}
+	return true;
+}
+
+/*
+ * @ATTRIBUTES and @INDEXLIST make stock reindex, and only a build reads
+ * @OPTIONS. A DC's handlers and indexes follow its schema and not those copies
+ * of it, so there it takes dbcheck --reindex, or a change in how stock files
+ * its entries. changes is NULL unless the write is a modify.
+ */
+static bool needs_rebuild(const struct fast_file *file, struct ldb_dn *dn,
+			  const struct ldb_message *changes)
+{
+	const bool is_copy = file->session->stack.is_dc && changes != NULL;
+
+	if (ldb_dn_check_special(dn, "@ATTRIBUTES")) {
+		return !is_copy ||
+		       ldb_msg_find_element(changes, "force_reindex") != NULL;
+	}
+	if (ldb_dn_check_special(dn, "@INDEXLIST")) {
+		return !is_copy || !names_only(changes, "@IDXATTR");
+	}
+	return ldb_dn_check_special(dn, "@OPTIONS");
+}
+
+static void rebuild_at_commit(struct fast_file *file)
 {
 	struct fast_sync *sync = get_sync(file);
 
-	if (sync == NULL || sync->failed) {
-		return;
-	}
-	if (sync->prepared) {
-		give_up(file);
-		return;
-	}
-	if (sync->rebuild) {
-		return;
-	}
-	if (ldb_dn_is_special(dn)) {
-		/*
-		 * The first two make stock reindex, as dbcheck --reindex does.
-		 * Only a build reads the third.
-		 */
-		sync->rebuild = ldb_dn_check_special(dn, "@ATTRIBUTES") ||
-				ldb_dn_check_special(dn, "@INDEXLIST") ||
-				ldb_dn_check_special(dn, "@OPTIONS");
-	} else if (sync->state == FAST_STATE_CURRENT &&
-		   !fast_touched_add(sync->touched, dn, replaces)) {
-		give_up(file);
-		return;
-	}
-	sync->rebuild |= sync->touched->bytes > MEMORY_LIMIT;
-	if (sync->rebuild) {
+	if (sync != NULL) {
+		sync->rebuild = true;
 		TALLOC_FREE(sync->touched);
 	}
 }
 
-/* Applies changes in place, and lists by stock's key the entries that left. */
-static bool apply_changed(struct fast_sync *sync, struct fast_table *gone)
+/* A DC copies these records from sam.ldb to every partition, whole. */
+static void touch_special(struct fast_file *file, struct ldb_dn *dn,
+			  const struct ldb_message *changes)
 {
-	for (struct fast_item *i = sync->touched->entries.first; i;
-	     i = i->next) {
+	if (file != file->session->files || !needs_rebuild(file, dn, changes)) {
+		return;
+	}
+	for (struct fast_file *each = fast_files_with_stores(file->session);
+	     each != NULL; each = each->next) {
+		rebuild_at_commit(each);
+	}
+}
+
+static void touch(struct fast_file *file, struct ldb_dn *dn,
+		  const struct ldb_message *changes)
+{
+	struct fast_sync *sync = get_sync(file);
+
+	if (sync != NULL && sync->prepared) {
+		give_up(file);
+	}
+	if (ldb_dn_is_special(dn)) {
+		touch_special(file, dn, changes);
+		return;
+	}
+	if (sync == NULL || sync->touched == NULL ||
+	    sync->state != FAST_STATE_CURRENT) {
+		return;
+	}
+	if (!fast_touched_add(sync->touched, dn, changes == NULL)) {
+		give_up(file);
+	} else if (sync->touched->bytes > MEMORY_LIMIT) {
+		rebuild_at_commit(file);
+	}
+}
+
+bool fast_sync_touch(struct fast_file *file, const struct ldb_request *req)
+{
+	if (req->operation == LDB_ADD) {
+		touch(file, req->op.add.message->dn, NULL);
+	} else if (req->operation == LDB_MODIFY) {
+		touch(file, req->op.mod.message->dn, req->op.mod.message);
+	} else if (req->operation == LDB_DELETE) {
+		touch(file, req->op.del.dn, NULL);
+	} else {
+		touch(file, req->op.rename.olddn, NULL);
+		touch(file, req->op.rename.newdn, NULL);
+	}
+	return file->sync != NULL && file->sync->touched != NULL;
+}
+
+static void change(struct fast_file *file, struct ldb_val fold,
+		   const struct ldb_message *before,
+		   const struct ldb_message *after)
+{
+	if (file->session->stack.is_dc && file == file->session->schema_file) {
+		file->sync->changes_facts |=
+			fast_schema_entry_fingerprint(before) !=
+			fast_schema_entry_fingerprint(after);
+	}
+	fast_update_entry(file->sync->update, fold, before, after);
+}
+
+/* Applies changes in place, and lists by stock's key the entries that left. */
+static bool apply_changed(struct fast_file *file, struct fast_table *gone)
+{
+	struct fast_touched_set *touched = file->sync->touched;
+
+	for (struct fast_item *i = touched->entries.first; i; i = i->next) {
 		const struct fast_touched *t = (struct fast_touched *)i->value;
-		struct ldb_message **left = NULL;
+		const struct fast_touched **left = NULL;
 		struct ldb_message *now = NULL;
 
 		if (t->before == NULL) {
 			continue;
 		}
-		if (!fast_touched_read(sync->touched, t, &now)) {
+		if (!fast_touched_read(touched, t, &now)) {
 			return false;
 		}
 		if (now != NULL) {
-			fast_update_entry(sync->update, t->before, now);
+			change(file, t->fold, t->before, now);
 			talloc_free(now);
 			continue;
 		}
 		left = fast_table_add(gone, t->key.data, t->key.length,
-				      sizeof(struct ldb_message *));
+				      sizeof(struct fast_touched *));
 		if (left == NULL) {
 			return false;
 		}
-		*left = t->before;
+		*left = t;
 	}
 	return true;
 }
 
 /* A new DN whose GUID left another is a rename, and keeps its postings. */
-static bool apply_new(struct fast_sync *sync, const struct fast_table *gone)
+static bool apply_new(struct fast_file *file, const struct fast_table *gone)
 {
-	for (struct fast_item *i = sync->touched->entries.first; i;
-	     i = i->next) {
+	struct fast_touched_set *touched = file->sync->touched;
+
+	for (struct fast_item *i = touched->entries.first; i; i = i->next) {
 		const struct fast_touched *t = (struct fast_touched *)i->value;
-		struct ldb_message **left = NULL;
+		const struct fast_touched **left = NULL;
 		struct ldb_message *now = NULL;
 		struct ldb_val key = {0};
 
 		if (t->before != NULL) {
 			continue;
 		}
-		if (!fast_touched_read(sync->touched, t, &now)) {
+		if (!fast_touched_read(touched, t, &now)) {
 			return false;
 		}
 		if (now == NULL) {
 			continue;
 		}
-		key = fast_backend_key(now, sync->touched->backend, now);
+		key = fast_backend_key(now, touched->backend, now);
 		if (key.data == NULL) {
 			return false;
 		}
 		left = fast_table_find(gone, key.data, key.length);
-		fast_update_entry(sync->update, left == NULL ? NULL : *left,
-				  now);
-		if (left != NULL) {
+		if (left != NULL && *left != NULL) {
+			change(file, (*left)->fold, (*left)->before, now);
 			*left = NULL;
+		} else {
+			change(file, t->fold, NULL, now);
 		}
 		talloc_free(now);
 	}
@@ -185,20 +266,22 @@ static bool apply_new(struct fast_sync *sync, const struct fast_table *gone)
 
 static int apply(struct fast_file *file)
 {
-	struct fast_update *update = file->sync->update;
 	struct fast_table gone = {0};
-	bool ok = apply_changed(file->sync, &gone) &&
-		  apply_new(file->sync, &gone);
+	bool ok = apply_changed(file, &gone) && apply_new(file, &gone);
 
 	for (struct fast_item *i = gone.first; ok && i; i = i->next) {
-		fast_update_entry(update, *(struct ldb_message **)i->value,
-				  NULL);
+		const struct fast_touched *t =
+			*(struct fast_touched **)i->value;
+
+		if (t != NULL) {
+			change(file, t->fold, t->before, NULL);
+		}
 	}
 	fast_table_free(&gone);
-	return ok ? fast_update_prepare(update) : ENOMEM;
+	return ok ? file->sync->update->txn->error : ENOMEM;
 }
 
-static int update_store(struct fast_file *file)
+static int begin_update(struct fast_file *file)
 {
 	struct fast_sync *sync = file->sync;
 	int ret = 0;
@@ -214,14 +297,14 @@ static int update_store(struct fast_file *file)
 	if (ret != 0) {
 		return ret;
 	}
-	sync->epoch = file->store.epoch;
+	sync->closings = file->closings;
 	sync->state = fast_judge_store(file, &sync->update->meta, &sync->stamp,
 				       sync->modified);
 	fast_upkeep_contain(file, sync->state);
 	if (sync->state == FAST_STATE_BUILDING) {
 		sync->state = FAST_STATE_CURRENT;
 	}
-	return sync->state == FAST_STATE_CURRENT ? apply(file) : ESTALE;
+	return sync->state == FAST_STATE_CURRENT ? 0 : ESTALE;
 }
 
 static void note_updating(const struct fast_file *file, bool updating)
@@ -230,6 +313,65 @@ static void note_updating(const struct fast_file *file, bool updating)
 
 	if (map != NULL) {
 		fast_watch_updating(&map->watch, updating);
+	}
+}
+
+/* Gives the store the entries that were touched, and forgets them. */
+static int update_store(struct fast_file *file, bool is_last)
+{
+	struct fast_sync *sync = file->sync;
+	int ret = 0;
+
+	note_updating(file, true);
+	if (sync->update == NULL) {
+		ret = begin_update(file);
+	} else if (open_update(file) == NULL) {
+		ret = ESTALE;
+	}
+	ret = ret != 0 ? ret : apply(file);
+	/* An entry is found by its DN's posting, so that must not wait. */
+	if (ret == 0 && (is_last || sync->touched->has_replaced ||
+			 !sync->update->meta.complete)) {
+		ret = fast_update_prepare(sync->update);
+	}
+	fast_touched_clear(sync->touched);
+	note_updating(file, false);
+	return ret;
+}
+
+static void fail(struct fast_file *file, int error)
+{
+	if (error == FAST_ENV_OVERSIZED) {
+		file->sync->state = FAST_STATE_OVERSIZED;
+	} else if (error != ESTALE) {
+		file->error = error;
+	}
+	if (!file->sync->rebuild) {
+		fast_upkeep_contain(file, fast_state_of_error(error));
+	}
+	give_up(file);
+}
+
+/*
+ * LMDB's transaction must end in the thread that began it. Samba's servers see
+ * to that, but another program might hand an open transaction on.
+ */
+bool fast_sync_is_behind(const struct fast_file *file)
+{
+	const struct fast_control_map *map = file->session->folder.map;
+
+	return file->sync != NULL && file->sync->touched != NULL &&
+	       file->sync->touched->kept >= FAST_TOUCHED_FEW &&
+	       file->writes_in_flight == 0 && map != NULL &&
+	       (__libc_single_threaded || map->watch.is_server);
+}
+
+void fast_sync_catch_up(struct fast_file *file)
+{
+	const int ret = update_store(file, false);
+
+	if (ret != 0) {
+		fail(file, ret);
 	}
 }
 
@@ -260,10 +402,7 @@ static void unmark_commit(const struct fast_file *file)
 
 void fast_sync_prepare(struct fast_file *file)
 {
-	const struct fast_file *schema = file->session->schema_file;
-	bool new_schema =
-		file->session->stack.is_dc && schema != NULL && schema->sync;
-	struct fast_sync *sync = new_schema ? get_sync(file) : file->sync;
+	struct fast_sync *sync = file->sync;
 	int ret = 0;
 
 	if (sync == NULL || sync->failed) {
@@ -277,18 +416,12 @@ void fast_sync_prepare(struct fast_file *file)
 	sync->prepared = true;
 	fast_inject(FAST_INJECT_KILL);
 	if (!sync->rebuild) {
-		note_updating(file, true);
-		ret = update_store(file);
-		note_updating(file, false);
-		sync->rebuild =
-			new_schema && (sync->state == FAST_STATE_OTHER_SCHEMA ||
-				       sync->state == FAST_STATE_OUTDATED);
-	}
-	if (sync->rebuild) {
+		ret = update_store(file, true);
+	} else {
 		talloc_free(open_update(file));
 		sync->update = NULL;
 		ret = fast_build_for_writer(file, &sync->update);
-		sync->epoch = file->store.epoch;
+		sync->closings = file->closings;
 		sync->state = FAST_STATE_CURRENT;
 	}
 	if (ret == 0 && fast_backend_stamp(&file->backend,
@@ -296,15 +429,7 @@ void fast_sync_prepare(struct fast_file *file)
 		ret = ENOMEM;
 	}
 	if (ret != 0) {
-		if (ret == FAST_ENV_OVERSIZED) {
-			sync->state = FAST_STATE_OVERSIZED;
-		} else if (ret != ESTALE) {
-			file->error = ret;
-		}
-		if (!sync->rebuild) {
-			fast_upkeep_contain(file, fast_state_of_error(ret));
-		}
-		give_up(file);
+		fail(file, ret);
 		return;
 	}
 	TALLOC_FREE(sync->touched);
@@ -366,6 +491,25 @@ static enum fast_state commit(struct fast_file *file,
 	return FAST_STATE_UNKNOWN;
 }
 
+/*
+ * The stores may hold what is now confidential. The next request has Samba load
+ * the schema, which takes far longer than it does to free their memory and to
+ * start the repair. So both are left to it.
+ */
+static void withdraw_all(struct fast_session *session)
+{
+	for (struct fast_file *file = fast_files_with_stores(session);
+	     file != NULL; file = file->next) {
+		fast_store_withdraw(file);
+	}
+}
+
+static void end(struct fast_file *file)
+{
+	file->stamp_before = NULL;
+	TALLOC_FREE(file->sync);
+}
+
 void fast_sync_finish(struct fast_file *file, bool committed)
 {
 	struct fast_sync *sync = file->sync;
@@ -374,6 +518,13 @@ void fast_sync_finish(struct fast_file *file, bool committed)
 
 	file->unsynced = false;
 	if (sync == NULL) {
+		return;
+	}
+	if (sync->changes_facts && committed) {
+		talloc_free(update);
+		withdraw_all(file->session);
+		unmark_commit(file);
+		end(file);
 		return;
 	}
 	if (update != NULL && committed) {
@@ -404,5 +555,5 @@ void fast_sync_finish(struct fast_file *file, bool committed)
 		file->fingerprinted_stamp = 0;
 		file->fitted = 0;
 	}
-	TALLOC_FREE(file->sync);
+	end(file);
 }

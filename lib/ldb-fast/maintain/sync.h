@@ -6,6 +6,9 @@
  * Each entry that a request names is read before its first change and again
  * before stock prepares, and the store is given the difference.
  *
+ * A large transaction gives it the differences so far every few entries, while
+ * these are still in the processor's cache. That also bounds its memory.
+ *
  * The store's transaction begins while stock's is held, and commits only after
  * stock's has. If anything fails or the process dies in between, the store
  * keeps its old stamp, and so is stale, never wrong. None of these functions
@@ -16,8 +19,15 @@
 
 #include "ldb-fast/session/file.h"
 
-/* Call before stock gets a request that names dn: see fast_touched_add(). */
-void fast_sync_touch(struct fast_file *file, struct ldb_dn *dn, bool replaces);
+/*
+ * Call before stock gets a write. If it returns true, count that write in
+ * file->writes_in_flight until stock has completed it.
+ */
+bool fast_sync_touch(struct fast_file *file, const struct ldb_request *req);
+
+/* Whether to call fast_sync_catch_up() before the next fast_sync_touch(). */
+bool fast_sync_is_behind(const struct fast_file *file);
+void fast_sync_catch_up(struct fast_file *file);
 
 /* Call before stock prepares or commits. It does nothing the second time. */
 void fast_sync_prepare(struct fast_file *file);

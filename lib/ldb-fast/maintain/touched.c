@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/maintain/touched.h"
 
-#include "ldb-fast/store/terms.h"
-
 static int destroy(struct fast_touched_set *set)
 {
 	fast_table_free(&set->entries);
@@ -22,6 +20,13 @@ struct fast_touched_set *fast_touched_new(TALLOC_CTX *mem_ctx,
 	return set;
 }
 
+void fast_touched_clear(struct fast_touched_set *set)
+{
+	fast_table_free(&set->entries);
+	talloc_free_children(set);
+	*set = (struct fast_touched_set){.backend = set->backend};
+}
+
 static struct fast_touched *find_dn(const struct fast_touched_set *set,
 				    struct ldb_dn *dn)
 {
@@ -32,13 +37,24 @@ static struct fast_touched *find_dn(const struct fast_touched_set *set,
 		       : fast_table_find(&set->entries, fold, strlen(fold));
 }
 
+/* To casefold a DN costs as much as to read its entry. */
+static const char *fold_of(struct ldb_dn *dn, struct ldb_dn *folded)
+{
+	const char *text = ldb_dn_get_linearized(dn);
+	const char *other = ldb_dn_get_linearized(folded);
+	const bool same =
+		text != NULL && other != NULL && strcmp(text, other) == 0;
+
+	return ldb_dn_get_casefold(same ? folded : dn);
+}
+
 /* It takes before, which may be NULL. Returns NULL when out of memory. */
 static struct fast_touched *add(struct fast_touched_set *set, struct ldb_dn *dn,
 				struct ldb_message *before)
 {
 	struct ldb_dn *kept =
 		before != NULL ? before->dn : ldb_dn_copy(set, dn);
-	const char *fold = kept == NULL ? NULL : ldb_dn_get_casefold(kept);
+	const char *fold = kept == NULL ? NULL : fold_of(kept, dn);
 	struct fast_touched *t = NULL;
 	struct ldb_val key = {0};
 
@@ -57,11 +73,16 @@ static struct fast_touched *add(struct fast_touched_set *set, struct ldb_dn *dn,
 		}
 	}
 	t = fast_table_add(&set->entries, fold, strlen(fold), sizeof(*t));
-	if (t != NULL) {
-		*t = (struct fast_touched){
-			.dn = kept, .before = before, .key = key};
-		set->bytes += talloc_total_size(before != NULL ? (void *)before
-							       : kept);
+	if (t == NULL) {
+		return NULL;
+	}
+	*t = (struct fast_touched){
+		.fold = fast_val(set->entries.last->key, strlen(fold)),
+		.dn = kept,
+		.before = before,
+		.key = key};
+	if (before != NULL && ++set->kept > FAST_TOUCHED_FEW) {
+		set->bytes += talloc_total_size(before);
 	}
 	return t;
 }
@@ -105,6 +126,7 @@ static bool note(struct fast_touched_set *set, struct ldb_dn *dn, bool replaces)
 		return false;
 	}
 	t->is_replaced |= replaces;
+	set->has_replaced |= replaces;
 	return true;
 }
 
@@ -115,7 +137,8 @@ bool fast_touched_add(struct fast_touched_set *set, struct ldb_dn *dn,
 	struct ldb_dn *plain = NULL;
 	bool ok = note(set, dn, replaces);
 
-	if (ok && ldb_dn_has_extended(dn)) {
+	if (ok && ldb_dn_has_extended(dn) &&
+	    (replaces || find_dn(set, dn) == NULL)) {
 		plain = ldb_dn_new(set, set->backend->ldb,
 				   ldb_dn_get_linearized(dn));
 		ok = plain != NULL &&
@@ -125,7 +148,7 @@ bool fast_touched_add(struct fast_touched_set *set, struct ldb_dn *dn,
 	return ok;
 }
 
-/* A modify keeps the key and the DN, which is casefolded already. */
+/* A modify keeps the key. */
 bool fast_touched_read(struct fast_touched_set *set,
 		       const struct fast_touched *t, struct ldb_message **now)
 {
@@ -135,9 +158,6 @@ bool fast_touched_read(struct fast_touched_set *set,
 		ret = fast_backend_read_dn(set, set->backend, t->dn, now);
 	} else {
 		ret = fast_backend_read_key(set, set->backend, t->key, now);
-		if (fast_same_dn(t->before, *now)) {
-			(*now)->dn = t->dn;
-		}
 	}
 	return ret == LDB_SUCCESS || ret == LDB_ERR_NO_SUCH_OBJECT;
 }

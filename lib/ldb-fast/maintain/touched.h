@@ -10,7 +10,15 @@
 #include "ldb-fast/stock/backend.h"
 #include "ldb-fast/util/table.h"
 
+/* So many entries take little memory, and fit the processor's cache. */
+#ifdef LDB_FAST_TESTING
+#define FAST_TOUCHED_FEW 3
+#else
+#define FAST_TOUCHED_FEW 8
+#endif
+
 struct fast_touched {
+	struct ldb_val fold; /* the casefolded DN */
 	struct ldb_dn *dn;
 	struct ldb_message *before; /* NULL if there was no such entry */
 	struct ldb_val key;	    /* under which stock filed that */
@@ -20,12 +28,16 @@ struct fast_touched {
 struct fast_touched_set {
 	const struct fast_backend *backend;
 	struct fast_table entries; /* by casefolded DN */
-	size_t bytes;
+	bool has_replaced;
+	size_t kept;  /* of them, those that have a before */
+	size_t bytes; /* of those past the first few */
 };
 
 /* NULL when out of memory. */
 struct fast_touched_set *fast_touched_new(TALLOC_CTX *mem_ctx,
 					  const struct fast_backend *backend);
+
+void fast_touched_clear(struct fast_touched_set *set);
 
 /*
  * Call it before stock gets a write that names dn, with replaces set unless

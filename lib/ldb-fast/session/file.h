@@ -39,6 +39,7 @@ struct fast_file {
 	/* The open store: see stores.h. */
 	struct fast_store store;
 	struct fast_handle *cache_handle;
+	unsigned closings;	 /* so far. Each ends the store's updates. */
 	uint64_t examined_epoch; /* of the last that it opened, or tried to */
 	uid_t opened_as;	 /* the effective user that opened it */
 	bool newly_opened;	 /* maintain/ has yet to see it */
@@ -66,8 +67,10 @@ struct fast_file {
 	/* For one transaction: see maintain/sync.h. */
 	int64_t count_at_start; /* of the file's changes */
 	bool has_written;
+	unsigned writes_in_flight; /* that stock has, and has not completed */
 	struct fast_sync *sync;
-	bool unsynced; /* it is not being followed */
+	const struct fast_stamp *stamp_before; /* its first change, or NULL */
+	bool unsynced;			       /* it is not being followed */
 };
 
 static inline bool fast_file_has_store(const struct fast_file *file)

@@ -5,6 +5,7 @@
 
 #include "ldb-fast/stock/walk.h"
 
+#define NAME_MAX_BYTES 256
 #define KNOWN_FLAGS                                        \
 	(FAST_SEARCH_FLAG_INDEXED | FAST_SEARCH_FLAG_ANR | \
 	 FAST_SEARCH_FLAG_CONFIDENTIAL)
@@ -38,22 +39,46 @@ bool fast_schema_each(const struct fast_file *file, const char *dn,
 	return ok;
 }
 
-static bool read_fact(void *data, struct ldb_message *msg)
+/* Gives the attribute's name, or NULL if the entry defines none. */
+static const struct ldb_val *fact_of(const struct ldb_message *msg,
+				     struct fast_fact *fact)
 {
-	struct fast_schema *schema = data;
-	const struct ldb_val *name =
-		ldb_msg_find_ldb_val(msg, "lDAPDisplayName");
-	const struct fast_fact read = {
+	*fact = (struct fast_fact){
 		.search_flags = (uint32_t)ldb_msg_find_attr_as_int64(
 					msg, "searchFlags", 0) &
 				KNOWN_FLAGS,
 		.link_id =
 			(uint32_t)ldb_msg_find_attr_as_int64(msg, "linkID", 0),
 	};
-	struct fast_fact *fact = NULL;
-	uint8_t upper[256];
+	return ldb_msg_find_element(msg, "attributeID") == NULL
+		       ? NULL
+		       : ldb_msg_find_ldb_val(msg, "lDAPDisplayName");
+}
 
-	if (name == NULL || ldb_msg_find_element(msg, "attributeID") == NULL) {
+uint64_t fast_schema_entry_fingerprint(const struct ldb_message *msg)
+{
+	struct fast_fact fact = {0};
+	const struct ldb_val *name = msg == NULL ? NULL : fact_of(msg, &fact);
+	uint8_t upper[NAME_MAX_BYTES];
+
+	if (name == NULL || name->length > sizeof(upper) ||
+	    (fact.search_flags == 0 && fact.link_id == 0)) {
+		return 0;
+	}
+	fast_put_upper(upper, *name);
+	return fast_hash(upper, name->length,
+			 fast_hash(&fact, sizeof(fact), 0));
+}
+
+static bool read_fact(void *data, struct ldb_message *msg)
+{
+	struct fast_schema *schema = data;
+	struct fast_fact read = {0};
+	const struct ldb_val *name = fact_of(msg, &read);
+	struct fast_fact *fact = NULL;
+	uint8_t upper[NAME_MAX_BYTES];
+
+	if (name == NULL) {
 		return true;
 	}
 	if (name->length > sizeof(upper)) {
@@ -71,10 +96,7 @@ static bool read_fact(void *data, struct ldb_message *msg)
 	/* A defunct attribute can share its name with a live one. */
 	fact->search_flags |= read.search_flags;
 	fact->link_id = FAST_MAX(fact->link_id, read.link_id);
-	if (read.search_flags != 0 || read.link_id != 0) {
-		schema->fingerprint += fast_hash(
-			upper, name->length, fast_hash(&read, sizeof(read), 0));
-	}
+	schema->fingerprint += fast_schema_entry_fingerprint(msg);
 	return true;
 }
 

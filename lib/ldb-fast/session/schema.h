@@ -33,6 +33,9 @@ bool fast_schema_fingerprint(struct fast_session *session,
 			     const struct fast_stamp *stamp,
 			     uint64_t *fingerprint);
 
+/* What one entry adds to the fingerprint. msg may be NULL. */
+uint64_t fast_schema_entry_fingerprint(const struct ldb_message *msg);
+
 /*
  * Calls fn with each entry of one file that dn names, or with all of them if
  * dn is NULL, under that file's read lock. False if fn or a read failed.

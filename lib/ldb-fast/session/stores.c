@@ -110,6 +110,7 @@ void fast_store_close(struct fast_file *file)
 	fast_snapshot_end(&file->snapshot);
 	file->state = FAST_STATE_UNKNOWN;
 	talloc_free(file->store.updates);
+	file->closings++;
 	fast_registry_put(file->cache_handle, obsolete);
 	fast_env_close(file->store.env, obsolete);
 	file->cache_handle = NULL;

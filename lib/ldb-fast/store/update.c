@@ -35,14 +35,17 @@ bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
 	const struct ldb_message_element *classes =
 		ldb_msg_find_element(msg, "objectClass");
 	unsigned type = ldb_msg_find_attr_as_uint(msg, "instanceType", 0);
-	const char *fold = ldb_dn_get_casefold(msg->dn);
+	const char *fold =
+		row->fold.data == NULL ? ldb_dn_get_casefold(msg->dn) : "";
 
 	row->key = fast_backend_key(mem_ctx, backend, msg);
 	if (fold == NULL || row->key.data == NULL) {
 		return false;
 	}
 	row->dn = fast_text(ldb_dn_get_linearized(msg->dn));
-	row->fold = fast_text(fold);
+	if (row->fold.data == NULL) {
+		row->fold = fast_text(fold);
+	}
 	row->flags = fast_is_deleted(msg) ? FAST_ROW_DELETED : 0;
 	if ((type & INSTANCE_TYPE_NC_HEAD) != 0) {
 		row->flags |= FAST_ROW_NC_HEAD;
@@ -206,6 +209,9 @@ static void put_row(struct fast_update *update, uint32_t id,
 	if (before != NULL && !fast_row_get(update->txn, id, &old)) {
 		return;
 	}
+	if (fast_same_dn(before, after)) {
+		row.fold = old.fold;
+	}
 	if (kept) {
 		row.descriptor = old.descriptor;
 		row.descriptor_hash = old.descriptor_hash;
@@ -292,22 +298,17 @@ static void replace(struct fast_update *update, uint32_t id,
 	}
 }
 
-void fast_update_entry(struct fast_update *update,
+void fast_update_entry(struct fast_update *update, struct ldb_val fold,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after)
 {
-	const struct ldb_message *named = before != NULL ? before : after;
-	const char *fold = named == NULL ? "" : ldb_dn_get_casefold(named->dn);
 	struct fast_txn *txn = update->txn;
 	uint32_t id = 0;
 
-	if (fold == NULL) {
-		fast_txn_fail(txn, ENOMEM);
-	}
-	if (named == NULL || fold == NULL || txn->error != 0) {
+	if (txn->error != 0) {
 		return;
 	}
-	id = fast_store_find(txn, &update->meta, fast_text(fold));
+	id = fast_store_find(txn, &update->meta, fold);
 	if (update->meta.complete && (id != 0) != (before != NULL)) {
 		fast_txn_fail(txn, MDB_CORRUPTED);
 	} else if (id != 0 && before != NULL) {

@@ -45,12 +45,14 @@ int fast_update_begin(struct fast_store *store,
 		      struct fast_update **update);
 
 /*
- * Records that the entry before, as the database had it when the update began,
- * is now after. Either may be NULL, and the DN may differ. No DN is given twice
- * as before, or twice as after. A store that is still being built need not know
- * before, and is left alone if it knows after already.
+ * Records that the entry before, as the update last knew it,
+ * is now after. One of them may be NULL, and the DN may differ. fold is the
+ * casefolded DN of before, or else of after. Once a DN has come or gone, call
+ * fast_update_prepare() before it is given again, as before or as after. A
+ * store that is still being built need not know before, and is left alone if it
+ * knows after already. There, the same goes for any DN.
  */
-void fast_update_entry(struct fast_update *update,
+void fast_update_entry(struct fast_update *update, struct ldb_val fold,
 		       const struct ldb_message *before,
 		       const struct ldb_message *after);
 
@@ -68,7 +70,10 @@ int fast_update_prepare(struct fast_update *update);
 /* Writes update->meta, commits, and frees the update. */
 int fast_update_commit(struct fast_update *update);
 
-/* Fills in all of a row that comes from the entry. False if out of memory. */
+/*
+ * Fills in all of a row that comes from the entry, but keeps a fold that is
+ * set. False if out of memory.
+ */
 bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
 		       const struct ldb_message *msg, struct fast_row *row);
 
