@@ -59,7 +59,7 @@ def test_the_settings_are_kept_and_the_old_files_go(new_site, earlier, kind):
     run_earlier(earlier, site, "enable")
     assert run_earlier(earlier, site, "status")["health"] == "ok"
     assert any(path.suffix == ".store" for path in old_files(site))
-    assert any("cache" in path.name or path.parent != site.on_disk for path in old_files(site))
+    assert any(path.name.startswith("ldb-fast-") for path in old_files(site))
     (site.on_disk / "slow.log").write_text("kept\n")
     marker = site.marker.read_bytes()
 
