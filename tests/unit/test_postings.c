@@ -4,7 +4,27 @@
 static void check(const struct model *model, struct fast_env *env)
 {
 	struct fast_txn *txn = store_begin(env, false);
+	struct ldb_val payload = {0};
+	struct ldb_val bound = {0};
 
+	while (fast_txn_get(txn, FAST_POSTINGS, MDB_NEXT, &bound, &payload)) {
+		struct fast_id_run last = {0};
+		struct fast_id_run run;
+		struct fast_block block;
+
+		assert_true(fast_block_open(&block, bound, payload));
+		while (fast_block_next(&block, &run)) {
+			last = run;
+		}
+		if (block.high.id != UINT32_MAX) {
+			require(last.count > 0);
+			assert_true(
+				fast_same(last.key, fast_val(block.high.key,
+							     block.high.len)));
+			assert_int_equal(fast_run_id(&last, last.count - 1),
+					 block.high.id);
+		}
+	}
 	assert_true(model_matches(model, txn));
 	fast_txn_end(txn);
 }

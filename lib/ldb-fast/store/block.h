@@ -10,7 +10,8 @@
  * bound, up to and including its high bound, and each block's low bound is the
  * high bound of the one before. So one checksummed block proves that a posting
  * is absent, as well as that it is present, and a block that is lost or damaged
- * is noticed.
+ * is noticed. A high bound is always its block's last posting, so that the
+ * work of a lookup does not turn on a key that was removed.
  *
  *   LMDB key   the high bound:  key, id (4)
  *   payload    the low bound:   key length (1), key, id (4)

@@ -403,23 +403,53 @@ static bool split_block(struct fast_txn *txn, struct fast_arena *scratch,
 		       : fast_txn_fail(txn, MDB_CORRUPTED);
 }
 
-/* Removes an empty block, whose range passes to the next one. */
-static bool drop_block(struct fast_txn *txn, struct fast_arena *scratch,
-		       const struct fast_block *empty)
+/* Removes a block's record. Its range above the bound passes to the next one.
+ */
+static bool pass_range_on(struct fast_txn *txn, struct fast_arena *scratch,
+			  const struct fast_block *block,
+			  const struct fast_posting *above)
 {
 	uint8_t bound[FAST_BOUND_MAX];
-	struct fast_block next = *empty;
+	struct fast_block next = *block;
 	const uint8_t *start = NULL;
 
 	if (!step(txn, &next)) {
 		return false;
 	}
-	next.low = empty->low;
+	next.low = *above;
 	start = change_block(txn, scratch, &next, NULL, 0);
 	return start != NULL &&
 	       fast_txn_delete(txn, FAST_POSTINGS,
-			       fast_bound_write(bound, &empty->high)) &&
+			       fast_bound_write(bound, &block->high)) &&
 	       put_block(txn, &next.high, start, next.end);
+}
+
+/* Its low bound, if it is empty. */
+static struct fast_posting last_posting(struct fast_block block)
+{
+	struct fast_posting last = block.low;
+	struct fast_id_run run;
+
+	while (fast_block_next(&block, &run)) {
+		if (run.count > 0) {
+			last = posting(run.key,
+				       fast_run_id(&run, run.count - 1));
+		}
+	}
+	return last;
+}
+
+/* After the posting at the high bound was removed. False if none is left. */
+static bool lower_bound(struct fast_txn *txn, struct fast_arena *scratch,
+			struct fast_block *block)
+{
+	const struct fast_posting last = last_posting(*block);
+
+	if (fast_posting_compare(&last, &block->high) != 0) {
+		pass_range_on(txn, scratch, block, &last);
+		block->high = last;
+	}
+	return block->next != block->end && txn->error == 0;
 }
 
 /* Applies the changes that fall in one block, and returns how many. */
@@ -441,10 +471,11 @@ static size_t apply_some(struct fast_txn *txn, struct fast_arena *scratch,
 	if (start == NULL) {
 		return left;
 	}
-	if (block.next == block.end &&
-	    fast_posting_compare(&block.high, &highest) != 0) {
-		drop_block(txn, scratch, &block);
-	} else if (block.end - block.next >= BLOCK_BYTES) {
+	if (fast_posting_compare(&changes[taken - 1], &block.high) == 0 &&
+	    !lower_bound(txn, scratch, &block)) {
+		return taken;
+	}
+	if (block.end - block.next >= BLOCK_BYTES) {
 		split_block(txn, scratch, &block);
 	} else {
 		put_block(txn, &block.high, start, block.end);
