@@ -84,6 +84,10 @@ struct fast_class fast_classify(const struct fast_session *session,
 		class.options = talloc_get_type(
 			options->data, struct ldb_search_options_control);
 	}
+	class.has_parts = controls.of[FAST_CONTROL_ASQ] != NULL ||
+			  (class.options != NULL &&
+			   (class.options->search_options &
+			    LDB_SEARCH_OPTION_PHANTOM_ROOT) != 0);
 	class.first_try = first_try(session, req, &controls, class.checking);
 	class.is_carried = (controls.present & FAST_CONTROLS_FOLLOWING) == 0;
 	class.is_repeatable = class.is_carried &&

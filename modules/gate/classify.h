@@ -8,6 +8,7 @@
 struct fast_class {
 	enum fast_try first_try;
 	bool is_repeatable; /* it keeps no state in Samba's modules */
+	bool has_parts;	    /* in several partitions, or by ASQ */
 
 	/*
 	 * Whether it carries the gate's pblock down. Without that it is never

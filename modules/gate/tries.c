@@ -321,6 +321,7 @@ int fast_tries_start(struct fast_session *session, struct ldb_request *req)
 					      : fast_clock(CLOCK_MONOTONIC);
 	}
 	t->request.try = t->class.first_try;
+	t->request.has_parts = t->class.has_parts;
 	t->request.is_repeatable = t->class.is_repeatable;
 	fast_request_begin(&t->request, session);
 	talloc_set_destructor(t, destroy);

@@ -323,6 +323,21 @@ static bool plan_node(struct compiler *c, struct fast_node *node)
 	return combine(c->plan->search, node);
 }
 
+/*
+ * The matcher leaves a search to stock if a match rests on something
+ * unreadable. That is too late if an earlier part of the request has passed a
+ * hidden hop, at which stock would have ended it all.
+ */
+static bool needs_stock_throughout(const struct fast_plan *plan)
+{
+	const struct fast_request *request =
+		fast_request_of(plan->search->session);
+
+	return plan->has_chain &&
+	       (plan->negated != 0 || plan->negates_checked_chain) &&
+	       (request == NULL || request->has_parts);
+}
+
 bool fast_plan_compile(struct fast_plan *plan)
 {
 	struct fast_search *search = plan->search;
@@ -351,5 +366,7 @@ bool fast_plan_compile(struct fast_plan *plan)
 	    !prepare_access(&c)) {
 		return false;
 	}
-	return plan_node(&c, &plan->filter);
+	return plan_node(&c, &plan->filter) &&
+	       (!needs_stock_throughout(plan) ||
+		refuse(&c, FAST_FALLBACK_FILTER, NULL));
 }

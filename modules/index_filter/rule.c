@@ -45,9 +45,14 @@ static bool plan_chain(struct fast_term *t)
 	t->node->op = FAST_OP_CHAIN;
 	t->node->chain =
 		fast_chain_new(t->search, t->node->name, canonical.text);
+	if (t->node->chain == NULL) {
+		return false;
+	}
 	/* A walk back from the target misses what lies behind a hidden hop. */
-	if (t->node->chain == NULL || t->node->is_negated) {
-		return fast_search_is_ours(t->search);
+	if (t->node->is_negated) {
+		t->plan->negates_checked_chain |=
+			fast_chain_is_masked(t->node->chain);
+		return true;
 	}
 	lookup = fast_lookup_compound(t->search, FAST_LOOKUP_CHAIN, "link walk",
 				      0);

@@ -12,7 +12,7 @@ from support.chains import Chain, Oracle
 from support.dc_searches import PHANTOM_ROOT, Searches, paged
 from support.filters import all_of, any_of, equals, in_chain, negation, random_tree
 from support.health import assert_sound
-from support.pair import dc_pair
+from support.pair import NARROW, dc_pair
 
 SECRET = f"CN=secret,{HIDDEN_OU}"
 CHAINS = [
@@ -145,6 +145,23 @@ def test_a_match_that_rests_on_an_unreadable_attribute_is_left_to_stock(own_dc):
     service.check_falls_back(Search(NEST_OU, SUB, all_of(staff, "(!(title=blocked))")), "filter")
     awkward.add_aces(db, user, f"(OD;;RP;{awkward.schema_guid(db, 'memberOf')};;{sid})")
     service.check_falls_back(Search(NEST_OU, SUB, all_of("(cn=u1)", negation(staff))), "filter")
+
+
+@pytest.mark.parametrize("options", [(), (NARROW,)], ids=["full", "narrow"])
+def test_a_hidden_hop_in_one_partition_admits_nobody_in_the_next(options, own_dc):
+    dc = own_dc()
+    db, service = dc_pair(dc).fast.db, dc_pair(dc, RESTRICTED, options)
+    sid = awkward.sid_of(db, awkward.user_dn(RESTRICTED))
+    user = awkward.add_user(db, nested("u1"), "u1", title="blocked")
+    awkward.add_aces(db, user, f"(OD;;RP;{awkward.schema_guid(db, 'title')};;{sid})")
+    box = f"CN=box,CN=Services,{awkward.CONFIG_DN}"
+    for dn in (box, f"CN=u1,{box}"):
+        db.add({"dn": dn, "objectClass": "container"})
+    awkward.add_aces(db, box, f"(D;;LC;;;{sid})")
+    outside = negation(Chain("memberOf", nested("local")))
+    tree = all_of("(|(cn=u1)(cn=u1x*))", outside, "(!(title=blocked))")
+    answer = service.check_falls_back(Search(BASE_DN, SUB, tree, (), (PHANTOM_ROOT,)), "filter")
+    assert answer.code != 0
 
 
 def test_what_lies_behind_a_hidden_hop_changes_no_answer(own_dc):

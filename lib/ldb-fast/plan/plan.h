@@ -90,6 +90,7 @@ struct fast_plan {
 	bool bypasses_aclread;
 
 	bool has_chain;
+	bool negates_checked_chain;
 	uint64_t negated; /* the checked attributes of negated terms */
 
 	uint32_t terms;

@@ -49,7 +49,8 @@ struct fast_checking {
 struct fast_request {
 	struct fast_session *session; /* NULL unless the request is running */
 	bool is_repeatable;	      /* it keeps no state in Samba's modules */
-	struct fast_checking *copy;   /* NULL unless it is a check's copy */
+	bool has_parts; /* it may become several searches with its filter */
+	struct fast_checking *copy; /* NULL unless it is a check's copy */
 
 	enum fast_try try;
 	enum fast_fallback outcome; /* FAST_ANSWERED unless ldb-fast gave up */
