@@ -32,7 +32,9 @@ _PARTNER = "11111111-2222-3333-4444-555555555555"
 def _settings() -> LoadParm:
     """Samba's clients read no smb.conf of this machine's."""
     settings = LoadParm(filename_for_non_global_lp=os.devnull)
-    for name, value in {"realm": REALM, "workgroup": DOMAIN, "netbios name": MEMBER}.items():
+    names = {"realm": REALM, "workgroup": DOMAIN, "netbios name": MEMBER}
+    # Without an interface, the library warns at each connection.
+    for name, value in (names | {"interfaces": "127.0.0.1/8"}).items():
         settings.set(name, value)
     return settings
 
