@@ -100,14 +100,16 @@ static unsigned search_options(const struct fast_controls *controls)
 	return options == NULL ? 0 : options->search_options;
 }
 
+/* Only extended_dn_out knows what it reveals of removed links. */
 static bool are_usual(const struct fast_controls *controls)
 {
 	const struct ldb_control *partition =
 		controls->of[FAST_CONTROL_CURRENT_PARTITION];
 
-	return fast_controls_within(controls,
-				    FAST_CONTROLS_DIRECT &
-					    ~FAST_CONTROL(PHANTOM_ROOT)) &&
+	return fast_controls_within(
+		       controls, FAST_CONTROLS_DIRECT &
+					 ~(FAST_CONTROL(PHANTOM_ROOT) |
+					   FAST_CONTROL(REVEAL_INTERNALS))) &&
 	       !fast_controls_show_deleted_alone(controls) &&
 	       (partition == NULL ||
 		(partition->data == NULL && !partition->critical));

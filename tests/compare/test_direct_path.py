@@ -274,3 +274,19 @@ def test_pages_that_are_short_full_and_overfull(pair, rng):
             assert bool(grown["paged_batches"]) == (hits >= size), (str(search), size, grown)
     for base in (NOBODY.dn, NOBODY.by_guid, f"CN=guarded0,{HIDDEN_OU}"):
         pair.check(Search(base, BASE, page_size=5))
+
+
+def test_what_replication_reads(system):
+    """GetNCChanges reads each entry by its GUID, with the links that were removed."""
+    controls = ("extended_dn:1:1", *RECYCLED, "reveal_internals:0")
+    attrs = ("*", "nTSecurityDescriptor", "parentGUID", "replPropertyMetaData", "unicodePwd")
+
+    def read(entry):
+        search = Search(entry.by_guid, BASE, attrs=attrs, controls=controls)
+        return system.check(search, "direct_searches").entries
+
+    assert all(map(read, identities(system.stock.db, LINKS_OU, SUB, "(objectClass=*)")))
+    assert not read(NOBODY)
+    for dn, attribute in ((CLUB, "member"), (HOLDER, "msDS-RevealedUsers")):
+        (entry,) = read(identity(system.stock.db, dn))
+        assert any(b"<RMD_FLAGS=1>" in value for value in entry.values(attribute))
