@@ -5,6 +5,7 @@
  */
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/samba/events.h"
+#include "ldb-fast/samba/heap.h"
 #include "ldb-fast/samba/release.h"
 #include "ldb-fast/session/connect.h"
 #include "ldb-fast/session/request.h"
@@ -21,9 +22,14 @@ static const char *path_of(const char *url)
 static void start(struct fast_session *session)
 {
 	fast_upkeep_start(session);
-	if (fast_session_serves(session) &&
-	    (session->settings->skipped & FAST_CHEAP_EVENTS) == 0) {
+	if (!fast_session_serves(session)) {
+		return;
+	}
+	if ((session->settings->skipped & FAST_CHEAP_EVENTS) == 0) {
 		fast_events_make_cheap();
+	}
+	if ((session->settings->skipped & FAST_HEAP) == 0) {
+		fast_heap_keep_freed();
 	}
 }
 

@@ -168,7 +168,8 @@ static void read_size(struct reader *reader)
 static const char *const parts[] = {
 	"attr_prune", "scope_filter", "entry_cache", "operational",
 	"acl_memo",   "paged",	      "lazy_lock",   "direct",
-	"sorted",     "cheap_events", "pool",	     "schema_text"};
+	"sorted",     "cheap_events", "pool",	     "schema_text",
+	"heap"};
 
 const char *fast_part_name(enum fast_part part)
 {

@@ -18,7 +18,8 @@ enum fast_part {
 	FAST_SORTED = 1 << 8,
 	FAST_CHEAP_EVENTS = 1 << 9,
 	FAST_POOL = 1 << 10,
-	FAST_SCHEMA_TEXT = 1 << 11
+	FAST_SCHEMA_TEXT = 1 << 11,
+	FAST_HEAP = 1 << 12
 };
 
 const char *fast_part_name(enum fast_part part);
