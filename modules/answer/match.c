@@ -377,6 +377,34 @@ static void match_in_place_of_aclread(struct matcher *m)
 	}
 }
 
+static bool has_open_chain(const struct fast_node *node, struct ldb_val start)
+{
+	for (uint32_t i = 0; i < node->count; i++) {
+		if (has_open_chain(&node->children[i], start)) {
+			return true;
+		}
+	}
+	return node->op == FAST_OP_CHAIN && node->chain != NULL &&
+	       fast_chain_is_open(node->chain, start);
+}
+
+/*
+ * A base search asks whether one entry is in a group. Where stock can't tell,
+ * it gives an error, and our "no" could let in a member of a blocked group.
+ */
+static void refuse_open_question(const struct matcher *m)
+{
+	const struct fast_plan *plan = m->plan;
+
+	if (plan->has_chain && plan->scope->kind == LDB_SCOPE_BASE &&
+	    plan->page == NULL && plan->scope->has_row &&
+	    plan->hit_count == 0 && plan->result == LDB_SUCCESS &&
+	    fast_search_is_ours(m->search) &&
+	    has_open_chain(&plan->filter, plan->scope->row.fold)) {
+		fail(m, FAST_FALLBACK_FILTER);
+	}
+}
+
 static void suggest_index(const struct fast_plan *plan)
 {
 	struct fast_request *request = fast_request_of(plan->search->session);
@@ -401,6 +429,7 @@ bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
 	} else {
 		find_hits(&m);
 	}
+	refuse_open_question(&m);
 	fast_search_check_store(search);
 	if (plan->access != NULL && plan->access->failed) {
 		fail(&m, FAST_FALLBACK_MODULE);

@@ -133,6 +133,11 @@ def test_a_negation_admits_nobody_past_a_hidden_hop(own_dc):
             assert oracle.check(search) == system.check(search).dns == admitted
     assert oracle.undecided and not oracle.left_to_stock
 
+    # An application that asks whether u1 is blocked must get stock's error, and not a "no".
+    for term in (blocked, negation(blocked)):
+        assert service.check_falls_back(Search(blocked_user, BASE, term, ()), "filter").code != 0
+        assert service.check(Search(free_user, BASE, term, ()), "chain_walks").code == 0
+
 
 def test_a_match_that_rests_on_an_unreadable_attribute_is_left_to_stock(own_dc):
     """Stock admits such an entry, unless a hidden hop of another has ended its search."""

@@ -435,13 +435,26 @@ bool fast_chain_may_reach(struct fast_chain *chain, struct ldb_val start,
 
 	chain->forward_left = UINT64_MAX;
 	may = walk_on(chain, start, &tour) == FAST_WALK_REACHED ||
-	      tour.met[HOP_HIDDEN] || !fast_search_is_ours(chain->search);
+	      (tour.met[HOP_HIDDEN] && !fast_inject_wrong("negation")) ||
+	      !fast_search_is_ours(chain->search);
 	*unreadable |= !may && tour.met[HOP_UNREADABLE];
 	if (!may && !tour.met[HOP_UNREADABLE]) {
 		note_dead_ends(chain, &tour);
 	}
 	fast_table_free(&tour.seen);
 	return may;
+}
+
+bool fast_chain_is_open(struct fast_chain *chain, struct ldb_val start)
+{
+	struct tour tour = {0};
+	bool is_open = false;
+
+	chain->forward_left = UINT64_MAX;
+	is_open = walk_on(chain, start, &tour) != FAST_WALK_REACHED &&
+		  tour.met[HOP_HIDDEN];
+	fast_table_free(&tour.seen);
+	return is_open;
 }
 
 uint64_t fast_chain_next_turn(struct fast_chain *chain)

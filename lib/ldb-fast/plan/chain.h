@@ -46,6 +46,9 @@ enum fast_walk_result fast_chain_walk_on(struct fast_chain *chain,
 bool fast_chain_may_reach(struct fast_chain *chain, struct ldb_val start,
 			  bool *unreadable);
 
+/* Whether a hidden hop leaves the term without an answer for this entry. */
+bool fast_chain_is_open(struct fast_chain *chain, struct ldb_val start);
+
 /* Allows the forward walks more links. Returns as many, to walk back with. */
 uint64_t fast_chain_next_turn(struct fast_chain *chain);
 
