@@ -4,6 +4,9 @@
 #include <endian.h>
 #include <stdlib.h>
 
+#include "ldb-fast/inject/wrong.h"
+#include "ldb-fast/samba/indexing.h"
+
 static const char guid_key[] = "GUID=";
 #define GUID_KEY_HEAD (sizeof(guid_key) - 1)
 
@@ -21,29 +24,22 @@ static bool is_keyed_by_guid(const struct fast_row *row)
 	       memcmp(row->key.data, guid_key, GUID_KEY_HEAD) == 0;
 }
 
-static bool stock_indexes(const struct fast_plan *plan,
-			  const struct fast_node *node)
+static uint64_t none_if_indexed(const void *data,
+				const struct ldb_parse_tree *term)
 {
-	const bool one_is_enough = node->op == FAST_OP_AND;
+	const struct fast_search *search = data;
 	const struct fast_attr *attr = NULL;
+	bool is_indexed = false;
 
-	if (node->op == FAST_OP_AND || node->op == FAST_OP_OR) {
-		for (uint32_t i = 0; i < node->count; i++) {
-			if (stock_indexes(plan, &node->children[i]) ==
-			    one_is_enough) {
-				return one_is_enough;
-			}
-		}
-		return !one_is_enough;
+	if (term->operation != LDB_OP_EQUALITY) {
+		return FAST_STOCK_SCANS;
 	}
-	if (node->tree->operation != LDB_OP_EQUALITY) {
-		return false;
-	}
-	attr = fast_catalogue_find(plan->search->snapshot->catalogue,
-				   node->name);
+	attr = fast_catalogue_find(search->snapshot->catalogue,
+				   fast_name(term->u.equality.attr));
 	/* `no index` can take an attribute of stock's out of the catalogue. */
-	return attr != NULL ? (attr->flags & FAST_ATTR_STOCK_INDEXED) != 0
-			    : plan->search->session->settings->no_index != NULL;
+	is_indexed = attr != NULL ? (attr->flags & FAST_ATTR_STOCK_INDEXED) != 0
+				  : search->session->settings->no_index != NULL;
+	return is_indexed ? 0 : FAST_STOCK_SCANS;
 }
 
 bool fast_order_is_historical(const struct fast_plan *plan,
@@ -51,7 +47,8 @@ bool fast_order_is_historical(const struct fast_plan *plan,
 {
 	return !is_keyed_by_guid(any) &&
 	       (plan->scope->kind == LDB_SCOPE_ONELEVEL ||
-		stock_indexes(plan, &plan->filter));
+		fast_stock_candidates(plan->filter.tree, none_if_indexed,
+				      plan->search) == 0);
 }
 
 uint64_t fast_order_prefix(const struct fast_row *row)
@@ -124,6 +121,12 @@ bool fast_plan_order(struct fast_plan *plan)
 	}
 	for (size_t i = 0; i < buckets; i++) {
 		sort_bucket(items + starts[i], starts[i + 1] - starts[i]);
+	}
+	if (fast_inject_wrong("keys")) {
+		struct fast_hit *first = items[0].hit;
+
+		items[0].hit = items[1].hit;
+		items[1].hit = first;
 	}
 	for (uint32_t i = 0; i < count; i++) {
 		*end = items[i].hit;

@@ -217,6 +217,7 @@ struct fast_replies *fast_check_ask(struct fast_check *check,
 	if (check->ours == NULL) {
 		check->tally = a.checking.tally;
 	}
+	check->in_hash_order = a.checking.tally.in_hash_order;
 	return replies;
 }
 
@@ -247,6 +248,14 @@ enum fast_answer fast_check_ask_entry(struct fast_check *check,
 	}
 	*msg = replies->items[0]->message;
 	return FAST_ENTRY_MATCHES;
+}
+
+struct ldb_dn *fast_check_base(struct fast_check *check, struct ldb_dn *dn)
+{
+	const char *name = ldb_dn_get_linearized(dn);
+
+	return name == NULL ? NULL
+			    : ldb_dn_new(check, check->session->ldb, name);
 }
 
 struct ldb_dn *fast_check_resolve(struct fast_check *check, struct ldb_dn *dn)

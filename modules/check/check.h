@@ -6,6 +6,7 @@
  *   steps.c    the steps of one check
  *   ask.c      runs one search of a check, our way or on stock
  *   compare.c  compares two answers
+ *   clock.c    tells a value that moves with the clock from a wrong one
  *   spot.c     tests single hits and misses, by base searches on stock
  *   pick.c     chooses the entries for that
  *   hops.c     decides a nested-group term that stock gives up on
@@ -54,7 +55,9 @@ struct fast_check {
 	struct fast_tally tally;
 	uint64_t our_ns; /* in processor time */
 
-	uint64_t tested; /* entries on which stock gave a verdict alone */
+	bool in_hash_order; /* may be stock's last answer: see the tally */
+	const char *moving; /* an attribute that stock gives anew each time */
+	uint64_t tested;    /* entries on which stock gave a verdict alone */
 };
 
 /* False if nothing can be compared. Otherwise sets check->paging. */
@@ -104,14 +107,42 @@ enum fast_answer fast_check_ask_entry(struct fast_check *check,
 /* dn, or if it has a GUID or a SID, the DN of what that names. May be NULL. */
 struct ldb_dn *fast_check_resolve(struct fast_check *check, struct ldb_dn *dn);
 
-/* These two return what differs, or NULL. data is the check. */
-const char *fast_check_hit(void *data, const struct ldb_message *msg);
+/*
+ * The next five return what differs, without any DN or value, or else NULL.
+ *
+ * The first compares check->ours with stock's whole answer, but for any paging
+ * control. An entry that stock repeats counts once.
+ */
+const char *fast_check_answers(struct fast_check *check,
+			       const struct fast_replies *stock);
+const char *fast_check_entry(struct fast_check *check,
+			     const struct ldb_message *stock,
+			     const struct ldb_message *ours);
+
+/* Whether our entries are in the order that stock sorts this key in. */
+const char *fast_check_sort(struct fast_check *check,
+			    const struct ldb_server_sort_control *key);
+
+/* These two ask stock about single entries. */
+const char *fast_check_hit(struct fast_check *check,
+			   const struct ldb_message *msg);
 const char *fast_check_sample(struct fast_check *check);
+
+bool fast_same_values(const struct ldb_message_element *a,
+		      const struct ldb_message_element *b);
+
+/* Whether the clock or chance explains that our values differ from el. */
+bool fast_check_value_moves(struct fast_check *check, struct ldb_dn *dn,
+			    const struct ldb_message_element *el);
+
+/* The same entry as a plain DN, to search at. NULL when out of memory. */
+struct ldb_dn *fast_check_base(struct fast_check *check, struct ldb_dn *dn);
 
 /*
  * The check's filter for one entry, with each nested-group term that stock
  * gives up on replaced by its value over the links that stock shows the caller.
- * NULL if that can't be decided.
+ * If those leave it open, the value is the one that counts against the entry.
+ * NULL on failure.
  */
 struct ldb_parse_tree *fast_check_follow_hops(struct fast_check *check,
 					      struct ldb_dn *dn);

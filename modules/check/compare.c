@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "modules/check/compare.h"
+/* Compares our answer to a search with stock's. */
+#include "modules/check/check.h"
 
 #include <stdlib.h>
 
@@ -8,8 +9,8 @@ struct named {
 	const struct ldb_message *msg;
 };
 
-static bool same_values(const struct ldb_message_element *a,
-			const struct ldb_message_element *b)
+bool fast_same_values(const struct ldb_message_element *a,
+		      const struct ldb_message_element *b)
 {
 	if (a->num_values != b->num_values) {
 		return false;
@@ -22,21 +23,29 @@ static bool same_values(const struct ldb_message_element *a,
 	return true;
 }
 
-const char *fast_message_difference(const struct ldb_message *a,
-				    const struct ldb_message *b)
+/* The name of an attribute in which two messages differ, or NULL. */
+static const char *find_difference(struct fast_check *check,
+				   const struct ldb_message *stock,
+				   const struct ldb_message *ours)
 {
-	unsigned common = FAST_MIN(a->num_elements, b->num_elements);
+	const unsigned common =
+		FAST_MIN(stock->num_elements, ours->num_elements);
 
 	for (unsigned i = 0; i < common; i++) {
-		if (strcmp(a->elements[i].name, b->elements[i].name) != 0 ||
-		    !same_values(&a->elements[i], &b->elements[i])) {
-			return a->elements[i].name;
+		const struct ldb_message_element *el = &stock->elements[i];
+
+		if (strcmp(el->name, ours->elements[i].name) != 0 ||
+		    (!fast_same_values(el, &ours->elements[i]) &&
+		     !fast_check_value_moves(check, stock->dn, el))) {
+			return el->name;
 		}
 	}
-	if (a->num_elements == b->num_elements) {
+	if (stock->num_elements == ours->num_elements) {
 		return NULL;
 	}
-	return (a->num_elements > common ? a : b)->elements[common].name;
+	return (stock->num_elements > common ? stock : ours)
+		->elements[common]
+		.name;
 }
 
 static int by_name(const void *a, const void *b)
@@ -76,14 +85,14 @@ static const char *or_vaguely(const char *description)
 	return description != NULL ? description : "the answers differ";
 }
 
-const char *fast_entry_difference(TALLOC_CTX *mem_ctx,
-				  const struct ldb_message *stock,
-				  const struct ldb_message *ours)
+const char *fast_check_entry(struct fast_check *check,
+			     const struct ldb_message *stock,
+			     const struct ldb_message *ours)
 {
 	const char *expected =
-		ldb_dn_get_extended_linearized(mem_ctx, stock->dn, 1);
-	const char *got = ldb_dn_get_extended_linearized(mem_ctx, ours->dn, 1);
-	const char *attribute = fast_message_difference(stock, ours);
+		ldb_dn_get_extended_linearized(check, stock->dn, 1);
+	const char *got = ldb_dn_get_extended_linearized(check, ours->dn, 1);
+	const char *attribute = find_difference(check, stock, ours);
 
 	if (expected != NULL && got != NULL && strcmp(expected, got) != 0) {
 		attribute = "its DN";
@@ -91,8 +100,8 @@ const char *fast_entry_difference(TALLOC_CTX *mem_ctx,
 	if (attribute == NULL) {
 		return NULL;
 	}
-	return or_vaguely(talloc_asprintf(mem_ctx, "an entry differs at %.64s",
-					  attribute));
+	return or_vaguely(
+		talloc_asprintf(check, "an entry differs at %.64s", attribute));
 }
 
 static const struct named *find(const struct named *wanted,
@@ -101,19 +110,66 @@ static const struct named *find(const struct named *wanted,
 	return bsearch(wanted, all, count, sizeof(*all), by_name);
 }
 
-static const char *entries_difference(TALLOC_CTX *mem_ctx,
-				      const struct fast_replies *stock,
-				      const struct fast_replies *ours,
-				      fast_extra_fn judge, void *data)
+/* The DN of the next entry, or NULL after the last. */
+static const char *next_dn(const struct fast_replies *replies, size_t *at)
 {
-	const struct named *expected = sorted(mem_ctx, stock);
-	const struct named *got = sorted(mem_ctx, ours);
+	while (*at < replies->count) {
+		const struct ldb_reply *reply = replies->items[(*at)++];
+
+		if (reply->type == LDB_REPLY_ENTRY) {
+			return ldb_dn_get_linearized(reply->message->dn);
+		}
+	}
+	return NULL;
+}
+
+/* Both have the same entries. */
+static bool same_order(const struct fast_replies *a,
+		       const struct fast_replies *b)
+{
+	size_t in_a = 0;
+	size_t in_b = 0;
+
+	for (;;) {
+		const char *x = next_dn(a, &in_a);
+		const char *y = next_dn(b, &in_b);
+
+		if (x == NULL || y == NULL || strcmp(x, y) != 0) {
+			return x == NULL || y == NULL;
+		}
+	}
+}
+
+/*
+ * Stock was asked without paging. Its sort then sees only a key that is listed
+ * or returned by default, while a paged listing always reads the key.
+ */
+static bool has_stocks_order(const struct fast_check *check)
+{
+	return !check->in_hash_order &&
+	       (check->paging != FAST_FIRST_PAGE ||
+		check->search.attrs != NULL ||
+		check->controls.of[FAST_CONTROL_SORT] == NULL);
+}
+
+static const char *entries_difference(struct fast_check *check,
+				      const struct fast_replies *stock)
+{
+	const struct fast_replies *ours = check->ours;
+	const struct named *expected = sorted(check, stock);
+	const struct named *got = sorted(check, ours);
 	const char *difference = NULL;
+	bool order_counts =
+		has_stocks_order(check) && stock->count == ours->count;
+	/* Which of the tied entries lie in a window depends on their order. */
+	const bool may_be_others = check->in_hash_order &&
+				   check->paging == FAST_WINDOW &&
+				   stock->count == ours->count;
 
 	if (expected == NULL || got == NULL) {
 		return NULL;
 	}
-	for (size_t i = 0; i < stock->count; i++) {
+	for (size_t i = 0; i < stock->count && !may_be_others; i++) {
 		if (find(&expected[i], got, ours->count) == NULL) {
 			return "an entry or referral of stock's is missing";
 		}
@@ -122,6 +178,7 @@ static const char *entries_difference(TALLOC_CTX *mem_ctx,
 		const struct named *match =
 			find(&got[i], expected, stock->count);
 
+		order_counts &= match != NULL;
 		/* ASQ repeats an entry that two values name. */
 		if (i > 0 && by_name(&got[i - 1], &got[i]) == 0 &&
 		    ours->count > stock->count) {
@@ -130,11 +187,14 @@ static const char *entries_difference(TALLOC_CTX *mem_ctx,
 			difference =
 				match == NULL ? "a referral is extra" : NULL;
 		} else if (match == NULL || match->msg == NULL) {
-			difference = judge(data, got[i].msg);
+			difference = fast_check_hit(check, got[i].msg);
 		} else {
-			difference = fast_entry_difference(mem_ctx, match->msg,
-							   got[i].msg);
+			difference =
+				fast_check_entry(check, match->msg, got[i].msg);
 		}
+	}
+	if (difference == NULL && order_counts && !same_order(stock, ours)) {
+		difference = "the entries are out of order";
 	}
 	return difference;
 }
@@ -190,14 +250,14 @@ static bool same_window(struct ldb_reply *a, struct ldb_reply *b)
 		x->contentCount == y->contentCount);
 }
 
-const char *fast_replies_difference(TALLOC_CTX *mem_ctx,
-				    const struct fast_replies *stock,
-				    const struct fast_replies *ours,
-				    fast_extra_fn judge, void *data)
+const char *fast_check_answers(struct fast_check *check,
+			       const struct fast_replies *stock)
 {
+	const struct fast_replies *ours = check->ours;
+
 	if (stock->error != ours->error) {
 		return or_vaguely(
-			talloc_asprintf(mem_ctx, "result %d, but stock's is %d",
+			talloc_asprintf(check, "result %d, but stock's is %d",
 					ours->error, stock->error));
 	}
 	if (stock->error != LDB_SUCCESS) {
@@ -209,7 +269,7 @@ const char *fast_replies_difference(TALLOC_CTX *mem_ctx,
 	if (!same_window(stock->last, ours->last)) {
 		return "the view's size or position differs";
 	}
-	return entries_difference(mem_ctx, stock, ours, judge, data);
+	return entries_difference(check, stock);
 }
 
 /* An entry without the key sorts last, in either direction. */
@@ -234,10 +294,11 @@ static bool must_follow(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 	       compare(ldb, mem_ctx, low, high) < 0;
 }
 
-const char *fast_order_difference(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
-				  const struct fast_replies *ours,
-				  const struct ldb_server_sort_control *key)
+const char *fast_check_sort(struct fast_check *check,
+			    const struct ldb_server_sort_control *key)
 {
+	const struct fast_replies *ours = check->ours;
+	struct ldb_context *ldb = check->session->ldb;
 	const struct ldb_message *last = NULL;
 
 	for (size_t i = 0; i < ours->count; i++) {
@@ -246,7 +307,7 @@ const char *fast_order_difference(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 		if (ours->items[i]->type != LDB_REPLY_ENTRY) {
 			continue;
 		}
-		if (last != NULL && must_follow(mem_ctx, ldb, key, last, msg)) {
+		if (last != NULL && must_follow(check, ldb, key, last, msg)) {
 			return "the entries are out of order";
 		}
 		last = msg;

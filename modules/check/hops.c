@@ -2,7 +2,8 @@
 /*
  * Stock gives up on a nested-group term at the first hop that the caller can't
  * see, even if another path is open. An entry that we return then is either
- * reached by an open path, or a leak. This walk, on stock, tells which.
+ * reached by an open path, or one that we should not have admitted. This walk,
+ * on stock, tells which.
  */
 #include "modules/check/check.h"
 
@@ -13,6 +14,7 @@ struct walk {
 	struct ldb_dn *start;
 	struct ldb_dn *target;
 	const char *attrs[2];
+	bool met_hidden_hop;
 	struct fast_table seen; /* by casefolded DN; the queue too */
 };
 
@@ -52,6 +54,7 @@ static enum fast_answer step(struct walk *w, struct ldb_dn *from)
 	if (answer == FAST_ENTRY_UNDECIDED) {
 		return answer;
 	}
+	w->met_hidden_hop |= answer == FAST_ENTRY_NOT_FOUND;
 	/* It is the only attribute, and may have been named by its OID. */
 	if (msg != NULL && msg->num_elements > 0) {
 		links = &msg->elements[0];
@@ -78,6 +81,7 @@ static enum fast_answer follow(struct walk *w,
 						   &term->u.extended.value);
 	enum fast_answer answer = FAST_ENTRY_DOES_NOT_MATCH;
 
+	w->met_hidden_hop = false;
 	w->attrs[0] = term->u.extended.attr;
 	w->target = fast_check_resolve(check, named);
 	if (w->target == NULL || !reach(w, w->start)) {
@@ -88,28 +92,28 @@ static enum fast_answer follow(struct walk *w,
 		answer = step(w, *(struct ldb_dn *const *)at->value);
 	}
 	fast_table_free(&w->seen);
-	return answer;
+	return answer == FAST_ENTRY_DOES_NOT_MATCH && w->met_hidden_hop
+		       ? FAST_ENTRY_NOT_FOUND
+		       : answer;
 }
 
-static int decide_term(struct ldb_parse_tree *term, void *data)
+static bool decide_term(struct walk *w, struct ldb_parse_tree *term,
+			bool is_negated)
 {
 	static const char *const no_attrs[] = {NULL};
-	struct walk *w = data;
 	const struct ldb_search alone = {
 		.base = w->start, .tree = term, .attrs = no_attrs};
 	const struct ldb_parse_tree *constant = NULL;
 	const struct ldb_message *msg = NULL;
 	enum fast_answer answer = FAST_ENTRY_UNDECIDED;
 
-	if (term->operation != LDB_OP_EXTENDED ||
-	    term->u.extended.rule_id == NULL ||
-	    strcmp(term->u.extended.rule_id, FAST_OID_IN_CHAIN) != 0) {
-		return LDB_SUCCESS;
-	}
 	answer = fast_check_ask_entry(w->check, &alone, FAST_ON_STOCK,
 				      FAST_ONE_ENTRY, &msg);
 	if (answer == FAST_ENTRY_NOT_FOUND) {
 		answer = follow(w, term);
+	}
+	if (answer == FAST_ENTRY_NOT_FOUND && is_negated) {
+		answer = FAST_ENTRY_MATCHES;
 	}
 	if (answer != FAST_ENTRY_UNDECIDED) {
 		constant = ldb_parse_tree(w->check,
@@ -117,11 +121,33 @@ static int decide_term(struct ldb_parse_tree *term, void *data)
 						  ? "(objectClass=*)"
 						  : "(!(objectClass=*))");
 	}
-	if (constant == NULL) {
-		return LDB_ERR_OPERATIONS_ERROR;
+	if (constant != NULL) {
+		*term = *constant;
 	}
-	*term = *constant;
-	return LDB_SUCCESS;
+	return constant != NULL;
+}
+
+static bool decide(struct walk *w, struct ldb_parse_tree *tree, bool is_negated)
+{
+	switch (tree->operation) {
+	case LDB_OP_AND:
+	case LDB_OP_OR:
+		for (unsigned i = 0; i < tree->u.list.num_elements; i++) {
+			if (!decide(w, tree->u.list.elements[i], is_negated)) {
+				return false;
+			}
+		}
+		return true;
+	case LDB_OP_NOT:
+		return decide(w, tree->u.isnot.child, !is_negated);
+	case LDB_OP_EXTENDED:
+		return tree->u.extended.rule_id == NULL ||
+		       strcmp(tree->u.extended.rule_id, FAST_OID_IN_CHAIN) !=
+			       0 ||
+		       decide_term(w, tree, is_negated);
+	default:
+		return true;
+	}
 }
 
 struct ldb_parse_tree *fast_check_follow_hops(struct fast_check *check,
@@ -131,9 +157,5 @@ struct ldb_parse_tree *fast_check_follow_hops(struct fast_check *check,
 	struct ldb_parse_tree *tree =
 		ldb_parse_tree_copy_shallow(check, check->search.tree);
 
-	if (tree == NULL ||
-	    ldb_parse_tree_walk(tree, decide_term, &w) != LDB_SUCCESS) {
-		return NULL;
-	}
-	return tree;
+	return tree != NULL && decide(&w, tree, false) ? tree : NULL;
 }

@@ -5,7 +5,6 @@
  */
 #include "modules/check/check.h"
 
-#include "modules/check/compare.h"
 #include "modules/check/pick.h"
 
 /* Of the hits, and as many of the entries in scope. */
@@ -37,17 +36,14 @@ static bool is_out_of_scope(const struct fast_check *check, struct ldb_dn *dn)
 	return ldb_dn_compare_base(base, dn) != 0;
 }
 
-const char *fast_check_hit(void *data, const struct ldb_message *msg)
+const char *fast_check_hit(struct fast_check *check,
+			   const struct ldb_message *msg)
 {
-	struct fast_check *check = data;
 	struct ldb_search search = check->search;
-	const char *name = ldb_dn_get_linearized(msg->dn);
 	const struct ldb_message *expected = NULL;
 	enum fast_answer answer = FAST_ENTRY_UNDECIDED;
 
-	search.base = name == NULL
-			      ? NULL
-			      : ldb_dn_new(check, check->session->ldb, name);
+	search.base = fast_check_base(check, msg->dn);
 	answer = fast_check_ask_entry(check, &search, FAST_ON_STOCK,
 				      FAST_ONE_ENTRY, &expected);
 	if (answer == FAST_ENTRY_NOT_FOUND && check->tally.walked_chain) {
@@ -65,7 +61,7 @@ const char *fast_check_hit(void *data, const struct ldb_message *msg)
 	if (is_out_of_scope(check, search.base)) {
 		return "an entry is out of scope";
 	}
-	return fast_entry_difference(check, expected, msg);
+	return fast_check_entry(check, expected, msg);
 }
 
 static bool was_returned(const struct fast_replies *ours, const char *name)
@@ -110,7 +106,7 @@ static const char *check_miss(struct fast_check *check, struct ldb_dn *dn)
 					      FAST_ONE_ENTRY, &got);
 	}
 	if (answer == FAST_ENTRY_MATCHES) {
-		return fast_entry_difference(check, expected, got);
+		return fast_check_entry(check, expected, got);
 	}
 	return answer == FAST_ENTRY_UNDECIDED
 		       ? NULL

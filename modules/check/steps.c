@@ -2,8 +2,6 @@
 /* The steps of one check: our answer, stock's, and single entries. */
 #include "modules/check/check.h"
 
-#include "modules/check/compare.h"
-
 /* Processor time for each of the three steps, in nanoseconds. */
 #define STEP 25000000U
 
@@ -138,8 +136,7 @@ static const char *compare(struct fast_check *check)
 	stock = ask_stock(check);
 	start_step(check);
 	if (stock != NULL) {
-		difference = fast_replies_difference(check, stock, check->ours,
-						     fast_check_hit, check);
+		difference = fast_check_answers(check, stock);
 	}
 	/* At a hidden hop, stock may stop short and yet report success. */
 	if (difference == NULL && can_be_sampled(check) &&
@@ -173,8 +170,7 @@ const char *fast_check_run(struct fast_check *check)
 	}
 	difference = compare(check);
 	if (difference == NULL && key != NULL) {
-		difference = fast_order_difference(check, check->session->ldb,
-						   check->ours, key);
+		difference = fast_check_sort(check, key);
 	}
 	return difference;
 }

@@ -9,9 +9,10 @@ import ldb
 import pytest
 
 import ldb_fast
+from ldb_fast.answers import difference
 from ldb_fast.bench.clients import LocalClient
 from ldb_fast.bench.measure import FEWEST_SAMPLES, Effort, compare
-from ldb_fast.bench.query import BASE, Answer, Query
+from ldb_fast.bench.query import BASE, Query, answer_of
 from ldb_fast.bench.testbed import Database
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER_DN
@@ -42,10 +43,10 @@ def test_a_spent_budget_leaves_the_fewest_samples(pair):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        (lambda db: db.delete(READER_DN), "is extra"),
+        (lambda db: db.delete(READER_DN), f"only ldb-fast returns {READER_DN}"),
         (
             lambda db: db.modify(ldb.Message.from_dict(db, {"dn": READER_DN, "sn": "Other"})),
-            "has other attributes",
+            f"an attribute of {READER_DN} differs",
         ),
     ],
 )
@@ -53,7 +54,7 @@ def test_a_wrong_answer_is_caught(pair, plain_file, tmp_path, change, complaint)
     other = ldb.Ldb(str(shutil.copy(plain_file, tmp_path / "other.ldb")))
     change(other)
     row = measure(dataclasses.replace(pair, baseline=LocalClient(other)))
-    assert row.failure.startswith("wrong answer") and f"{READER_DN} {complaint}" in row.failure
+    assert row.failure.startswith("wrong answer") and complaint in row.failure
     assert row.timing is None and not row.within_bound
 
 
@@ -77,12 +78,12 @@ def test_order_counts_only_in_values_and_sorted_searches():
     a, b = ("CN=a", {"x": [b"1", b"2"]}), ("CN=b", {})
     ordered = dataclasses.replace(USERS, sort_by="cn")
 
-    def difference(query, ours, referrals=()):
-        return Answer.of(query, ours, referrals).difference(Answer.of(query, [a, b], ()))
+    def found(query, ours, referrals=()):
+        return difference(answer_of(query, [a, b], ()), answer_of(query, ours, referrals))
 
-    assert difference(USERS, [b, a]) is None
-    assert difference(ordered, [b, a]) == "entries in another order"
-    assert difference(USERS, [("CN=a", {"x": [b"2", b"1"]}), b]) == "CN=a has other attributes"
-    assert difference(USERS, [("cn=a", a[1]), b]) == "CN=a is missing"
-    assert difference(USERS, [a, b, b]) == "an entry is repeated"
-    assert difference(USERS, [a, b], ["ldap://example.com/"]) == "other referrals"
+    assert found(USERS, [b, a]) is None
+    assert found(ordered, [b, a]) == "the entries come in another order: CN=b in place of CN=a"
+    assert found(USERS, [("CN=a", {"x": [b"2", b"1"]}), b]) == "an attribute of CN=a differs"
+    assert found(USERS, [("cn=a", a[1]), b]) == "only stock returns CN=a"
+    assert found(USERS, [a, b, b]) == "CN=b is repeated"
+    assert found(USERS, [a, b], ["ldap://example.com/"]) == "the referrals differ"

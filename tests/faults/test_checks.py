@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+import ldb_fast
 from faults.rig.waiting import wait_until
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER, department_dn
@@ -105,6 +106,45 @@ def test_a_leak_through_a_hidden_group_is_found(new_site, templates):
         for how, mismatches in (("", 0), ("hop", leaks)):
             _, grown = client.call(ask_wrongly, how, search)
             assert (grown["checks"], grown["mismatches"]) == (1, mismatches), (name, how)
+
+
+def test_an_entry_admitted_by_a_negated_hidden_hop_is_found(new_site, templates):
+    site = new_site("dc-tdb", SHADOW, template=templates.filled("awkward", "tdb", awkward.fill))
+    client = site.client(build="testing", user=awkward.RESTRICTED)
+    term = in_chain("member", awkward.nested("eve"))
+    for negated in (f"(!{term})", f"(!(|(cn=nobody)(!(!{term}))))"):
+        search = Search(awkward.NEST_OU, SUB, f"(&(cn=beyond){negated})", ("cn",))
+        assert_found(client, "negation", search, 0, "stock does not match")
+
+
+@pytest.mark.parametrize("kind", ["dc-tdb", "dc-mdb"])
+def test_a_wrong_order_is_found_unless_stock_scans_a_tdb_file(new_site, kind):
+    client = new_site(kind, SHADOW).client(build="testing", user=READER)
+    by_class = ("server_sort:1:0:sAMAccountType",)
+    for search in (PEOPLE, PEOPLE.but(page_size=5), PEOPLE.but(controls=by_class)):
+        assert_found(client, "keys", search, 0, "out of order")
+
+    scanned = PEOPLE.but(filter="(sn=S1*)")
+    if kind == "dc-mdb":
+        assert_found(client, "keys", scanned, 0, "out of order")
+    # All the entries tie, so on tdb each side's window holds others.
+    window = scanned.but(controls=(*by_class, "vlv:1:1:3:2:0"))
+    for search in (scanned, scanned.but(controls=by_class), window):
+        answer, grown = client.observe(search)
+        assert len(answer.entries) > 3
+        assert (grown["checks"], grown["partial_checks"], grown["mismatches"]) == (1, 0, 0)
+
+
+def compare_wrongly(session, how, search):
+    os.environ["LDB_FAST_TEST_WRONG"] = how
+    with pytest.raises(AssertionError, match="come in another order"):
+        session.compare([search])
+    with pytest.raises(ldb_fast.Error, match="come in another order"):
+        session.admin("accept")
+
+
+def test_accept_and_these_tests_find_a_wrong_order(new_site):
+    new_site("dc-tdb").client(build="testing").call(compare_wrongly, "keys", PEOPLE)
 
 
 def test_shadow_mode_pages_with_sambas_module_and_checks_ours(new_site):

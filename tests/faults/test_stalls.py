@@ -5,14 +5,20 @@ import time
 
 import pytest
 
+import ldb_fast
 from faults.rig.actions import drop_cache
 from faults.rig.fixtures import PLAIN
 from faults.rig.session import Session
 from faults.rig.site import was_fast
 from faults.rig.workload import ANCHOR, WITNESSES
 from support.answers import BASE, Search, difference
+from support.callers import LdbCaller
 
 LOG_SCANS = {"LDB_WARN_UNINDEXED": "1"}
+
+
+def scan(session, search):
+    LdbCaller(ldb_fast.connect(*session.where, fast=False)).ask(search)
 
 
 def assert_answered_without_stock(reader, search):
@@ -20,6 +26,7 @@ def assert_answered_without_stock(reader, search):
     assert was_fast(grown), dict(grown)
     assert "FULL SEARCH" not in reader.output()
     assert difference(reader.ask(search, fast=False), answer) is None
+    reader.call(scan, search)
     assert "FULL SEARCH" in reader.output()
 
 

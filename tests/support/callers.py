@@ -13,6 +13,7 @@ from samba.samdb import SamDB
 import ldb_fast
 from ldb_fast.lab.directory import USER_PASSWORD, principal
 
+from . import scans
 from .answers import Answer, Entry
 
 # More pages than any directory here has entries: the cursor is going round in circles.
@@ -53,6 +54,7 @@ class LdbCaller(Caller):
             controls.append(f"paged_results:1:{size}{resume}")
         attrs = None if search.attrs is None else list(search.attrs)
         arguments = (search.base, search.scope, str(search.filter), attrs, controls or None)
+        scans_before = scans.log.scans
         try:
             result = self.send(*arguments)
         except ldb.LdbError as error:
@@ -60,6 +62,7 @@ class LdbCaller(Caller):
         if size is not None:
             self.kept.append(result.controls)
         answer = Answer(0, list(map(Entry.from_message, result.msgs)), list(result.referals or ()))
+        answer.in_hash_order = scans.log.scans > scans_before
         for control in map(str, result.controls or ()):
             name, _critical, *fields = control.split(":")
             if name == "paged_results":

@@ -62,8 +62,12 @@ class Oracle:
             if alone.entries or (is_open and self._holds(search.filter, entry.dn)):
                 expected.append(entry)
             if entry.dn in got.dns and entry.dn not in whole.dns:
-                assert self.administrator.stock.ask(one).entries, f"{entry.dn} admitted: {search}"
+                # Stock gives up for an administrator too, at a link into the recycle bin.
+                truth = self.administrator.stock.ask(one)
+                assert truth.entries or truth.code, f"{entry.dn} admitted: {search}"
         found = f"result code {got.code}" if got.code else entries_difference(expected, got.entries)
+        if found is None and not whole.code and sorted(whole.dns) == sorted(got.dns):
+            found = self.pair.difference(search, whole, got)
         if found is not None:
             raise DifferentAnswer(f"{found}\n  as {self.pair.label}:\n    {search}")
         assert grown["chain_walks"] and not fallbacks(grown), (grown, str(search))

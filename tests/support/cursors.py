@@ -7,7 +7,7 @@ from .pair import DifferentAnswer, fallbacks
 
 
 class Cursors:
-    """Pages are compared entry by entry when a sort on distinct values fixes their boundaries."""
+    """Pages are compared entry by entry, unless their order is that of a tdb file's hash table."""
 
     def __init__(self, pair, search, size):
         self.pair = pair
@@ -24,11 +24,11 @@ class Cursors:
         expected = self.pair.stock.page(search, size, self.cookies[0])
         with self.pair.counting() as grown:
             got = self.pair.fast.page(search, size, self.cookies[1])
-        if self.search.sort_attribute:
-            found = difference(expected, got)
-            if found is None and expected.dns != got.dns:
-                found = f"order: stock {expected.dns}, ldb-fast {got.dns}"
-        else:
+        self.stock.in_hash_order |= expected.in_hash_order
+        expected.in_hash_order = False
+        found = difference(expected, got)
+        # The sorts in these tests are on distinct values.
+        if found is not None and not self.search.sort_attribute and self._is_in_hash_order():
             found = difference(*(_without_entries(page) for page in (expected, got)))
         self._report(found, f"page {len(self.stock.pages) + 1} of size {size}", search)
         if fast_path and expected.entries and not self.pair.only_narrows:
@@ -50,6 +50,11 @@ class Cursors:
         found = entries_difference(self.stock.entries, self.fast.entries)
         self._report(found, "all the pages together", self.search)
         return self.stock
+
+    def _is_in_hash_order(self):
+        if self.pair.local_stock is not None:
+            return self.pair.local_stock().ask(self.search).in_hash_order
+        return self.stock.in_hash_order
 
     def _report(self, found, where, search):
         if found is not None:

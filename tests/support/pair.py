@@ -2,6 +2,7 @@
 """Stock and ldb-fast side by side on the same files."""
 
 import contextlib
+import functools
 import shutil
 import tempfile
 from collections import Counter
@@ -12,6 +13,7 @@ import ldb_fast
 from . import seeds
 from .answers import BASE, difference, error_difference
 from .callers import LdbCaller
+from .scans import connect_stock
 
 # With repair off, a store that falls out of step stays so, and the counters give it away.
 NO_REPAIR = "ldb_fast:auto repair=no"
@@ -40,6 +42,8 @@ class Pair:
         """What the counters gained during this pair's searches."""
         self.asked = self.with_entries = 0
         self.compares_error_text = False
+        self.local_stock = None
+        """If stock is a server, returns a caller on its files, whose scans can be seen."""
         self.only_narrows = False
         """Whether it is at the narrow level, which leaves to stock what it cannot speed up."""
 
@@ -76,11 +80,16 @@ class Pair:
         if self.only_narrows:
             assert self.grown["narrowed_searches"] >= max(1, self.asked // 10), self.grown
 
+    def difference(self, search, expected, got):
+        if self.local_stock is not None and expected.dns != got.dns:
+            expected.in_hash_order = self.local_stock().ask(search).in_hash_order
+        return difference(expected, got, search.sort_attribute)
+
     def _compare(self, search, counters):
         expected = self.stock.ask(search)
         with self.counting() as grown:
             got = self.fast.ask(search)
-        found = difference(expected, got, search.sort_attribute)
+        found = self.difference(search, expected, got)
         if found is None and self.compares_error_text:
             found = error_difference(expected, got)
         if found is not None:
@@ -129,7 +138,7 @@ def path_fault(search, answer, grown, counters=()):
 
 def plain_pair(url, options=()):
     """Opens an enabled plain file both ways."""
-    stock = ldb_fast.connect(url, fast=False)
+    stock = connect_stock(url)
     fast = ldb_fast.connect(url, options=[NO_REPAIR, *options])
 
     def keep(folder):
@@ -143,7 +152,7 @@ def plain_pair(url, options=()):
 def dc_pair(dc, user=None, options=(), untrusted=True):
     """Opens an enabled DC both ways, as system or as a user whose requests are untrusted."""
     untrusted = untrusted and user is not None
-    stock = ldb_fast.connect(dc.sam_path, dc.configfile, fast=False, user=user)
+    stock = connect_stock(dc.sam_path, dc.configfile, user)
     fast = ldb_fast.connect(dc.sam_path, dc.configfile, user=user, options=[NO_REPAIR, *options])
     label = f"user={user!r}, untrusted={untrusted}, options={list(options)}"
     callers = (LdbCaller(db, untrusted) for db in (stock, fast))
@@ -157,7 +166,9 @@ def ldap_pair(dc, servers, client, user, **arguments):
     # A user's first bind writes lastLogonTimestamp. On stock, that would make the store stale.
     fast, stock = (client(dc, server, user, **arguments) for server in reversed(servers))
     meter = ldb_fast.connect(dc.sam_path, dc.configfile, options=[NO_REPAIR])
-    return Pair(stock, fast, meter, f"{user} over LDAP", _dc_keeper(dc, user))
+    pair = Pair(stock, fast, meter, f"{user} over LDAP", _dc_keeper(dc, user))
+    pair.local_stock = functools.cache(lambda: LdbCaller(connect_stock(dc.sam_path, dc.configfile)))
+    return pair
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """One seeded run of transactions, with searches inside them, made on two copies of a DC."""
 
+import functools
 import random
 from collections import Counter
 
@@ -12,7 +13,7 @@ import ldb_fast
 from ldb_fast import database, plugin
 from ldb_fast.lab.dc import BASE_DN
 
-from . import awkward, dc_writes, schemas, seeds
+from . import awkward, dc_writes, scans, schemas, seeds
 from .answers import BASE, ONE, SUB, Answer, Search, difference
 from .callers import LdbCaller
 from .filters import equals
@@ -74,10 +75,12 @@ class Run:
         self.system = auth.system_session()
         loadparm = database.find(dc.sam_path, dc.configfile).config.loadparm
         options = [NO_REPAIR if fast else database.STOCK, *options]
-        self.db = _Writer(
-            self.rng, dc.sam_path, lp=loadparm, session_info=self.system, options=options
+        connect = functools.partial(
+            _Writer, self.rng, dc.sam_path, lp=loadparm, session_info=self.system, options=options
         )
-        self.other = ldb_fast.connect(dc.sam_path, dc.configfile, options=options)
+        self.db = scans.watched(connect, dc.sam_path, dc.configfile)
+        connect = functools.partial(ldb_fast.connect, dc.sam_path, dc.configfile, options=options)
+        self.other = scans.watched(connect, dc.sam_path, dc.configfile)
         flags = auth.AUTH_SESSION_INFO_DEFAULT_GROUPS | auth.AUTH_SESSION_INFO_AUTHENTICATED
         user = awkward.user_dn(awkward.RESTRICTED)
         self.restricted = auth.user_session(self.db, loadparm, dn=user, session_info_flags=flags)

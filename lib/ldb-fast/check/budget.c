@@ -11,16 +11,19 @@
 bool fast_budget_admits(struct fast_file *file, struct ldb_request *req)
 {
 	/* Samba's modules may remember what their own searches give. */
-	const struct fast_request *request = fast_is_checking(file->session)
-						     ? fast_request_carried(req)
-						     : NULL;
+	struct fast_request *request = fast_is_checking(file->session)
+					       ? fast_request_carried(req)
+					       : NULL;
+	struct fast_cost cost;
 
-	if (request == NULL || request->copy->deadline == 0 ||
-	    !fast_file_has_store(file)) {
+	if (request == NULL || !fast_file_has_store(file)) {
 		return true;
 	}
-	if (!fast_request_is_late(request) &&
-	    fast_stock_cost(&file->snapshot, &req->op.search) <= COST_MAX) {
+	cost = fast_stock_cost(file, &req->op.search);
+	request->tally.in_hash_order |=
+		cost.may_scan && file->backend.tdb != NULL;
+	if (request->copy->deadline == 0 ||
+	    (!fast_request_is_late(request) && cost.terms <= COST_MAX)) {
 		return true;
 	}
 	request->copy->deadline = FAST_DEADLINE_REFUSED;

@@ -16,7 +16,8 @@
 
 /*
  * Whether req may go to file's stock backend. Always true outside a check. If
- * not, the deadline is FAST_DEADLINE_REFUSED. The real lock is held.
+ * not, the deadline is FAST_DEADLINE_REFUSED. It also notes in the tally
+ * whether stock may scan a tdb file. The real lock is held.
  */
 bool fast_budget_admits(struct fast_file *file, struct ldb_request *req);
 

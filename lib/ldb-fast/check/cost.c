@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/check/cost.h"
 
+#include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/samba/oids.h"
 #include "ldb-fast/store/keys.h"
 #include "ldb-fast/value/canonical.h"
@@ -14,6 +15,7 @@ struct estimate {
 	uint64_t all;		     /* the entries in the file */
 	uint64_t terms;
 	bool has_chain;
+	bool is_dc;
 };
 
 static bool lists(const struct estimate *e, const char *list, const char *name)
@@ -47,52 +49,42 @@ static uint64_t count_postings(const struct estimate *e, struct ldb_val key)
 	return count < MANY && e->snapshot->txn->error == 0 ? count : e->all;
 }
 
-static uint64_t equals(const struct estimate *e, const char *name,
-		       struct ldb_val value)
+/* Stock's ordered indexes count as scans here. */
+static uint64_t length_of(const void *data, const struct ldb_parse_tree *term)
 {
+	const struct estimate *e = data;
 	struct fast_syntaxes *syntaxes = e->snapshot->syntaxes;
-	const struct fast_attr *attr =
-		fast_catalogue_find(e->snapshot->catalogue, fast_name(name));
-	const struct ldb_schema_attribute *handler =
-		ldb_schema_attribute_by_name(syntaxes->ldb, name);
-	enum fast_value_state state = FAST_VALUE_MALFORMED;
+	const char *name = term->u.equality.attr;
+	const struct fast_attr *attr = NULL;
 	struct fast_canonical canonical;
 	struct fast_key key;
 
-	if (ldb_attr_dn(name) == 0 || lists(e, "@IDXGUID", name)) {
+	if (term->operation != LDB_OP_EQUALITY) {
+		return FAST_STOCK_SCANS;
+	}
+	if (ldb_attr_dn(name) == 0) {
 		return 1;
 	}
-	if (attr != NULL && (attr->flags & FAST_ATTR_INDEXED) != 0 &&
-	    value.length > 0 && lists(e, "@IDXATTR", name)) {
-		state = fast_canonicalise(e->indexes, syntaxes, handler, value,
-					  false, &canonical);
+	if (term->u.equality.value.length == 0 ||
+	    fast_canonicalise(e->indexes, syntaxes,
+			      ldb_schema_attribute_by_name(syntaxes->ldb, name),
+			      term->u.equality.value, false,
+			      &canonical) != FAST_VALUE_GOOD) {
+		return FAST_STOCK_SCANS;
 	}
-	if (state != FAST_VALUE_GOOD) {
+	if (lists(e, "@IDXGUID", name)) {
+		return 1;
+	}
+	if (e->is_dc ? !fast_stock_indexes_term(syntaxes->ldb, term)
+		     : !lists(e, "@IDXATTR", name)) {
+		return FAST_STOCK_SCANS;
+	}
+	attr = fast_catalogue_find(e->snapshot->catalogue, fast_name(name));
+	if (attr == NULL || (attr->flags & FAST_ATTR_INDEXED) == 0) {
 		return e->all;
 	}
 	return count_postings(e, fast_key_equal(&key, &e->snapshot->meta, attr,
 						canonical.text));
-}
-
-/* On mdb stock has ordered indexes too, which count as scans here. */
-static uint64_t candidates(const struct estimate *e,
-			   const struct ldb_parse_tree *tree)
-{
-	const bool is_and = tree->operation == LDB_OP_AND;
-	uint64_t count = is_and ? e->all : 0;
-
-	if (tree->operation == LDB_OP_EQUALITY) {
-		return equals(e, tree->u.equality.attr, tree->u.equality.value);
-	}
-	if (!is_and && tree->operation != LDB_OP_OR) {
-		return e->all;
-	}
-	for (unsigned i = 0; i < tree->u.list.num_elements; i++) {
-		uint64_t part = candidates(e, tree->u.list.elements[i]);
-
-		count = is_and ? FAST_MIN(count, part) : count + part;
-	}
-	return FAST_MIN(count, e->all);
 }
 
 /* Stock narrows the children by the filter only in a file keyed by GUID. */
@@ -109,7 +101,8 @@ static uint64_t children(const struct estimate *e,
 						      fast_text(fold)));
 	}
 	if (ldb_msg_find_element(e->indexes, "@IDXGUID") != NULL) {
-		uint64_t narrowed = candidates(e, search->tree);
+		uint64_t narrowed =
+			fast_stock_candidates(search->tree, length_of, e);
 
 		count = FAST_MIN(count, narrowed);
 	}
@@ -137,34 +130,39 @@ static uint64_t entries_read(struct estimate *e,
 	/* When a hop fails, stock drops its index and scans the file. */
 	if (e->has_chain || dn == NULL ||
 	    fast_backend_read_dn(e, backend, dn, &e->indexes) != LDB_SUCCESS) {
-		return e->all;
+		return FAST_STOCK_SCANS;
 	}
 	if (search->scope == LDB_SCOPE_ONELEVEL &&
 	    ldb_msg_find_element(e->indexes, "@IDXONE") != NULL) {
 		return children(e, search);
 	}
-	return candidates(e, search->tree);
+	return fast_stock_candidates(search->tree, length_of, e);
 }
 
-uint64_t fast_stock_cost(const struct fast_snapshot *snapshot,
-			 const struct ldb_search *search)
+struct fast_cost fast_stock_cost(const struct fast_file *file,
+				 const struct ldb_search *search)
 {
 	struct estimate *e = NULL;
-	uint64_t cost = 0;
+	struct fast_cost cost = {UINT64_MAX, true};
+	uint64_t entries = 0;
 
 	if (search->scope == LDB_SCOPE_BASE) {
-		return FAST_COST_PER_ENTRY;
+		return (struct fast_cost){FAST_COST_PER_ENTRY, false};
 	}
-	if (snapshot->txn != NULL && search->tree != NULL) {
+	if (file->snapshot.txn != NULL && search->tree != NULL) {
 		e = talloc_zero(NULL, struct estimate);
 	}
 	if (e == NULL) {
-		return UINT64_MAX;
+		return cost;
 	}
-	e->snapshot = snapshot;
-	e->all = snapshot->meta.entries;
+	e->snapshot = &file->snapshot;
+	e->all = file->snapshot.meta.entries;
+	e->is_dc = file->session->stack.is_dc;
 	ldb_parse_tree_walk(search->tree, note_term, e);
-	cost = entries_read(e, search) * (FAST_COST_PER_ENTRY + e->terms);
+	entries = entries_read(e, search);
+	cost.may_scan = entries == FAST_STOCK_SCANS;
+	cost.terms =
+		FAST_MIN(entries, e->all) * (FAST_COST_PER_ENTRY + e->terms);
 	talloc_free(e);
 	return cost;
 }

@@ -7,6 +7,8 @@
  *   extra     it returns every candidate that the caller can see
  *   value     its entries lack their last attribute
  *   hop       a nested-group search follows hidden links
+ *   negation  or, under a NOT, takes a hidden hop to lead nowhere
+ *   keys      its first two hits change places, before any sort
  *   page      a batch of a page loses its last entry
  *   order     its first two entries change places
  */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/samba/indexing.h"
 
+#include "ldb-fast/util/bytes.h"
+
 bool fast_stock_indexes_term(struct ldb_context *ldb,
 			     const struct ldb_parse_tree *term)
 {
@@ -22,19 +24,37 @@ bool fast_stock_indexes_term(struct ldb_context *ldb,
 	return false;
 }
 
+uint64_t fast_stock_candidates(const struct ldb_parse_tree *tree,
+			       fast_list_length_fn length_of, const void *data)
+{
+	const bool is_and = tree->operation == LDB_OP_AND;
+	uint64_t count = is_and ? FAST_STOCK_SCANS : 0;
+
+	if (!is_and && tree->operation != LDB_OP_OR) {
+		return length_of(data, tree);
+	}
+	for (unsigned i = 0; i < tree->u.list.num_elements; i++) {
+		const uint64_t part = fast_stock_candidates(
+			tree->u.list.elements[i], length_of, data);
+
+		if (is_and ? part == 0 : part == FAST_STOCK_SCANS) {
+			return part;
+		}
+		count = is_and ? FAST_MIN(count, part) : count + part;
+	}
+	return count;
+}
+
+static uint64_t none_if_indexed(const void *ldb,
+				const struct ldb_parse_tree *term)
+{
+	return fast_stock_indexes_term((struct ldb_context *)ldb, term)
+		       ? 0
+		       : FAST_STOCK_SCANS;
+}
+
 bool fast_stock_indexes_filter(struct ldb_context *ldb,
 			       const struct ldb_parse_tree *tree)
 {
-	const bool one_is_enough = tree->operation == LDB_OP_AND;
-
-	if (!one_is_enough && tree->operation != LDB_OP_OR) {
-		return fast_stock_indexes_term(ldb, tree);
-	}
-	for (unsigned i = 0; i < tree->u.list.num_elements; i++) {
-		if (fast_stock_indexes_filter(ldb, tree->u.list.elements[i]) ==
-		    one_is_enough) {
-			return one_is_enough;
-		}
-	}
-	return !one_is_enough;
+	return fast_stock_candidates(tree, none_if_indexed, ldb) == 0;
 }

@@ -1,15 +1,26 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Which terms stock looks up in its own indexes, on a DC. */
+/* The plan that stock's key-value backend makes: see ldb_kv_index_dn(). */
 #ifndef LDB_FAST_SAMBA_INDEXING_H
 #define LDB_FAST_SAMBA_INDEXING_H
 
 #include <ldb_module.h>
 
-/* For a term that is no AND, OR or NOT. */
+/* In place of a list's length: stock has no list, and scans the file. */
+#define FAST_STOCK_SCANS UINT64_MAX
+
+/* The length of stock's list for a term that is no AND or OR. */
+typedef uint64_t (*fast_list_length_fn)(const void *data,
+					const struct ldb_parse_tree *term);
+
+/* At most how many entries stock's indexes leave for it to test. */
+uint64_t fast_stock_candidates(const struct ldb_parse_tree *tree,
+			       fast_list_length_fn length_of, const void *data);
+
+/* Whether a DC has an index for a term that is no AND or OR. */
 bool fast_stock_indexes_term(struct ldb_context *ldb,
 			     const struct ldb_parse_tree *term);
 
-/* False if stock tests the filter on every entry in the scope. */
+/* False if a DC tests the filter on every entry in the scope. */
 bool fast_stock_indexes_filter(struct ldb_context *ldb,
 			       const struct ldb_parse_tree *tree);
 

@@ -25,8 +25,9 @@ struct fast_tally {
 	uint64_t answered; /* backend searches */
 	enum fast_fallback fallback;
 	bool walked_chain;
-	bool bypassed;	  /* so stock's backend refuses it: see carrier.h */
-	bool owns_cursor; /* our paging module has it, and can go back */
+	bool in_hash_order; /* stock may have scanned a tdb file for a check */
+	bool bypassed;	    /* so stock's backend refuses it: see carrier.h */
+	bool owns_cursor;   /* our paging module has it, and can go back */
 	char unindexed[64];
 };
 

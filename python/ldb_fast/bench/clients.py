@@ -20,8 +20,9 @@ from ldap.controls.sss import SSSRequestControl
 from ldap.controls.vlv import VLVRequestControl
 
 import ldb_fast
+from ldb_fast.answers import Answer
 
-from .query import VLV_WINDOW, Answer, Query
+from .query import VLV_WINDOW, Query, answer_of
 from .results import BenchError
 
 Reply = Sequence[Any] | int
@@ -92,7 +93,7 @@ class LocalClient:
             for page in reply
             for msg in page.msgs
         )
-        return Answer.of(query, entries, (url for page in reply for url in page.referals or ()))
+        return answer_of(query, entries, (url for page in reply for url in page.referals or ()))
 
 
 def _ldb_controls(query: Query) -> list[str]:
@@ -180,7 +181,7 @@ def _ldap_answer(query: Query, reply: Reply) -> Answer:
         return Answer(reply)
     found = [item for page in reply for item in page]
     entries = (item for item in found if item[0] is not None)
-    return Answer.of(query, entries, (url for dn, urls in found if dn is None for url in urls))
+    return answer_of(query, entries, (url for dn, urls in found if dn is None for url in urls))
 
 
 def _ldap_controls(query: Query) -> list[RequestControl]:

@@ -10,12 +10,13 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
+from ldb_fast.answers import Answer
 from ldb_fast.lab.dc import Server
 from ldb_fast.lab.process import Process, family
 
 from .clients import Client, LdapClient, ReconnectingClient, Reply
 from .measure import Batch, run_batch
-from .query import Answer, Query
+from .query import Query
 from .results import BenchError
 
 _PATIENCE = 10.0

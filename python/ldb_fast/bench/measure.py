@@ -12,8 +12,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar, runtime_checkable
 
+from ldb_fast.answers import Answer, Entry, difference
+
 from .clients import Client
-from .query import Answer, Query
+from .query import Query
 from .results import Comparison, Kind, Timing
 from .stats import ratio
 
@@ -266,9 +268,9 @@ class _Contest:
         expected = self.expected[query]
         if not self._pair.baseline_is_stock:
             answer, expected = _names_only(answer), _names_only(expected)
-        if difference := answer.difference(expected):
-            raise WrongAnswerError(f"{query.filter[:200]} under {query.base}: {difference}")
+        if wrong := difference(expected, answer):
+            raise WrongAnswerError(f"{query.filter[:200]} under {query.base}: {wrong}")
 
 
 def _names_only(answer: Answer) -> Answer:
-    return Answer(answer.code, tuple(sorted((dn.lower(), 0) for dn, _ in answer.entries)))
+    return Answer(answer.code, sorted(Entry(dn.lower()) for dn in answer.dns))

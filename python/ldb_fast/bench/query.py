@@ -6,10 +6,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ldb_fast.answers import Answer, Entry
+
 # ldb and LDAP number the scopes alike.
 BASE, ONE_LEVEL, SUBTREE = 0, 1, 2
 
 VLV_WINDOW = 50
+
+# These differ between any two reads: the root DSE's time, and a gMSA's password blob.
+_FROM_THE_CLOCK = ("currenttime", "msds-managedpassword")
 
 
 @dataclass(frozen=True)
@@ -32,45 +37,20 @@ class Query:
     """Asks for no referrals."""
 
 
-@dataclass(frozen=True)
-class Answer:
-    """A reply, with each entry reduced to its DN and a hash of its attributes."""
+def answer_of(
+    query: Query,
+    entries: Iterable[tuple[str, Mapping[str, Sequence[bytes]]]],
+    referrals: Iterable[str],
+) -> Answer:
+    """Reduces each entry to its DN and a hash, which keeps the order of values.
 
-    code: int
-    entries: tuple[tuple[str, int], ...] = ()
-    referrals: tuple[str, ...] = ()
-
-    @classmethod
-    def of(
-        cls,
-        query: Query,
-        entries: Iterable[tuple[str, Mapping[str, Sequence[bytes]]]],
-        referrals: Iterable[str],
-    ) -> Answer:
-        """Keeps spelling and value order. Keeps the entries' order only if they were sorted."""
-        hashed = [(dn, _hash(attributes)) for dn, attributes in entries]
-        return cls(0, tuple(hashed if query.sort_by else sorted(hashed)), tuple(sorted(referrals)))
-
-    def difference(self, expected: Answer) -> str | None:
-        """Says how this answer differs from the expected one, if it does."""
-        if self == expected:
-            return None
-        if self.code != expected.code:
-            return f"result code {self.code}, not {expected.code}"
-        ours, theirs = dict(self.entries), dict(expected.entries)
-        for dn, attributes in theirs.items():
-            if dn not in ours:
-                return f"{dn} is missing"
-            if ours[dn] != attributes:
-                return f"{dn} has other attributes"
-        if extra := ours.keys() - theirs.keys():
-            return f"{min(extra)} is extra"
-        if len(self.entries) != len(expected.entries):
-            return "an entry is repeated"
-        return "other referrals" if self.entries == expected.entries else "entries in another order"
+    A client can't tell whether stock scanned a tdb file, so only a sort's order counts.
+    """
+    hashed = [Entry(dn, (("an attribute", (_hash(attributes),)),)) for dn, attributes in entries]
+    return Answer(0, hashed if query.sort_by else sorted(hashed), sorted(referrals))
 
 
-def _hash(attributes: Mapping[str, Sequence[bytes]]) -> int:
-    """Leaves out the root DSE's clock, which may tick between the two sides."""
-    kept = (item for item in attributes.items() if item[0] != "currentTime")
-    return hash(frozenset((name, tuple(values)) for name, values in kept))
+def _hash(attributes: Mapping[str, Sequence[bytes]]) -> bytes:
+    kept = (item for item in attributes.items() if item[0].lower() not in _FROM_THE_CLOCK)
+    number = hash(frozenset((name, tuple(values)) for name, values in kept))
+    return number.to_bytes(8, signed=True)

@@ -13,10 +13,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import ldb_fast
+from ldb_fast.answers import Answer
 
 from .clients import LocalClient, Reply
 from .measure import Batch, run_batch
-from .query import Answer, Query
+from .query import Query
 from .results import BenchError
 from .testbed import Database, Settings
 

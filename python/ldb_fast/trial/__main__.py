@@ -13,13 +13,14 @@ import ldb
 
 from ldb_fast import connection, database, plugin
 from ldb_fast._native import Error
+from ldb_fast.answers import difference, without_moving_values
 from ldb_fast.config import PREFIX
 from ldb_fast.connection import command_for
 from ldb_fast.database import STOCK, Database
 from ldb_fast.reports import Accepted
 
 from . import sample, searches
-from .answers import Caller, Search, difference
+from .callers import Caller, Search
 
 _SECONDS = 300
 _TRIES = 20
@@ -60,7 +61,9 @@ def run(found: Database, user: str | None) -> Accepted:
         user = sample.restricted_user(db, found, user)
         count = _compare_dc(found, stock, db, user)
     elif user is None:
-        count = _compare(found.path, Caller(stock), Caller(db), searches.of_plain_file(db))
+        count = _compare(
+            found.path, Caller(stock), Caller(db), searches.of_plain_file(db, found.backend)
+        )
     else:
         raise Error(f"{found.path}: a plain ldb file has no users; leave the user out")
 
@@ -110,7 +113,7 @@ def _compare(path: Path, stock: Caller, ours: Caller, wanted: Iterable[Search]) 
     for search in wanted:
         for _ in range(_TRIES):
             sequence = stock.sequence_number()
-            found = difference(stock.ask(search), ours.ask(search))
+            found = _difference(stock, ours, search)
             if found is None or stock.sequence_number() == sequence:
                 break
         if found is not None:
@@ -120,6 +123,13 @@ def _compare(path: Path, stock: Caller, ours: Caller, wanted: Iterable[Search]) 
             )
         count += 1
     return count
+
+
+def _difference(stock: Caller, ours: Caller, search: Search) -> str | None:
+    expected, got = stock.ask(search), ours.ask(search)
+    if difference(expected, got, search.sort) is None:
+        return None
+    return difference(*without_moving_values(expected, got, stock.ask(search)), search.sort)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import ldb
 
-from .answers import Caller, Search
+from .callers import Caller, Search
 from .sample import first_page
 
 BASE, ONE, SUB = ldb.SCOPE_BASE, ldb.SCOPE_ONELEVEL, ldb.SCOPE_SUBTREE
@@ -58,18 +58,15 @@ def of_dc(db: ldb.Ldb, dns: Sequence[str], stock: Caller) -> Iterator[Search]:
                 classes.add(structural)
                 yield from (Search(dn, attrs=[name]) for name in schema.constructed)
             answer = stock.ask(Search(dn, attrs=names, controls=_DELETED))
-            shown = {name for found in answer.entries.values() for name, _ in found}
+            shown = {name for found in answer.entries for name, _ in found.attributes}
             # Each attribute is tested once where the caller can read it, and once where not.
             for name in names if answer.entries else ():
                 if (name, name in shown) not in tested:
                     tested.add((name, name in shown))
                     for term in _terms(name, bytes(entry[name][0])):
                         yield Search(dn, BASE, term, ["name"], _DELETED)
-            # Where a hop is hidden, ldb-fast differs from stock on purpose.
-            if stock.user is None and "memberOf" in names:
-                group = ldb.binary_encode(bytes(entry["memberOf"][0]))
-                for target in (group, ldb.binary_encode(dn)):
-                    yield Search(dn, BASE, f"(memberOf:{_IN_CHAIN}:={target})", [])
+            if "memberOf" in shown:
+                yield from _nested_groups(dn, stock)
             guids.append(f"(objectGUID={ldb.binary_encode(bytes(entry['objectGUID'][0]))})")
     yield from _listings(str(db.get_default_basedn()), SUB, f"(|{''.join(guids)})")
     for parent in dict.fromkeys(str(ldb.Dn(db, dn).parent()) for dn in dns):
@@ -116,6 +113,27 @@ def _plain_searches(dn: str, entry: ldb.Message) -> Iterator[Search]:
         yield Search(dn, attrs=["member;range=1-2"])
 
 
+def _nested_groups(dn: str, stock: Caller) -> Iterator[Search]:
+    """Asks for a group that the entry is not in, and then for its nearest and its farthest."""
+
+    def both_ways(target: str) -> tuple[Search, Search]:
+        term = f"(memberOf:{_IN_CHAIN}:={ldb.binary_encode(target)})"
+        return Search(dn, BASE, term, []), Search(dn, BASE, f"(!{term})", [])
+
+    outside = both_ways(str(stock.db.get_default_basedn()))
+    yield from outside
+    # At a hidden hop, stock may give up before a group that lies open. ldb-fast goes on.
+    if stock.ask(outside[0]).code != ldb.SUCCESS:
+        return
+    reached = [dn]
+    for hop in reached:
+        for entry in stock.ask(Search(hop, attrs=["memberOf"])).entries:
+            groups = (value.decode() for value in entry.values("memberOf"))
+            reached += [group for group in groups if group not in reached]
+    for group in dict.fromkeys([*reached[1:2], reached[-1]]):
+        yield from both_ways(group)
+
+
 def _terms(name: str, value: bytes) -> Iterator[str]:
     encoded = ldb.binary_encode(value)
     terms = [f"({name}=*)", f"({name}={encoded})"]
@@ -139,7 +157,9 @@ def _listings(base: str, scope: int, expression: str) -> Iterator[Search]:
     yield Search(base, scope, expression, attrs, page_size=7, sort="name")
 
 
-def of_plain_file(db: ldb.Ldb) -> Iterator[Search]:
+def of_plain_file(db: ldb.Ldb, backend: str) -> Iterator[Search]:
+    lists = _entry(db, "@INDEXLIST", ["@IDXATTR"])
+    indexed = {str(name).lower() for entry in lists for name in entry.get("@IDXATTR", [])}
     dns = [entry.dn for entry in db.search("", SUB, attrs=[])]
     tested: set[str] = set()
     for dn in dns[:: len(dns) // _FEW + 1]:
@@ -150,6 +170,6 @@ def of_plain_file(db: ldb.Ldb) -> Iterator[Search]:
                     tested.add(name)
                     for term in _terms(name, bytes(entry[name][0])):
                         yield Search(str(dn), BASE, term)
-                    yield Search(
-                        "", SUB, f"({name}={ldb.binary_encode(bytes(entry[name][0]))})", []
-                    )
+                    term = f"({name}={ldb.binary_encode(bytes(entry[name][0]))})"
+                    scans_tdb = backend == "tdb" and name.lower() not in indexed
+                    yield Search("", SUB, term, [], scans_tdb=scans_tdb)

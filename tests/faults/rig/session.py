@@ -10,6 +10,7 @@ import ldb_fast
 from ldb_fast import database, plugin
 from support.answers import difference
 from support.callers import LdbCaller
+from support.scans import connect_stock
 
 from . import workload
 
@@ -28,7 +29,7 @@ class Session:
 
     @cached_property
     def stock(self):
-        return ldb_fast.connect(*self.where, user=self.user, fast=False)
+        return connect_stock(*self.where, user=self.user)
 
     @cached_property
     def is_dc(self):

@@ -13,13 +13,14 @@ from threading import Barrier
 import ldap
 
 import ldb_fast
+from ldb_fast.answers import Answer, difference
 from ldb_fast.lab.dc import ADMIN_PASSWORD, Server
 from ldb_fast.lab.directory import principal
 
 from ..clients import LdapClient
 from ..measure import Counted, clock
 from ..plan import Plan
-from ..query import Answer, Query
+from ..query import Query
 from ..results import Comparison, Figure, Table
 from ..rows import BY_NAME, LDAP
 from ..stats import percentile
@@ -68,8 +69,8 @@ def run(bed: Testbed, plan: Plan, clients: int = CLIENTS) -> Table:
     for mine, theirs in zip(ours, stock, strict=True):
         for query in mine.answers.keys() & theirs.answers.keys():
             checked += 1
-            if difference := mine.answers[query].difference(theirs.answers[query]):
-                failure = f"wrong answer: {query.filter}: {difference}"
+            if wrong := difference(theirs.answers[query], mine.answers[query]):
+                failure = f"wrong answer: {query.filter}: {wrong}"
                 table.comparisons.append(Comparison("load", LDAP, None, failure=failure))
                 return table
     table.notes.append(f"The {checked:,} searches that both sides ran had the same answers.")

@@ -5,6 +5,8 @@ from __future__ import annotations
 
 import re
 
+from ldb_fast.answers import difference
+
 from ..clients import LocalClient
 from ..labels import label
 from ..measure import compare, run_batch
@@ -98,8 +100,8 @@ class _Caller:
         # ldb counts whole seconds, and a nested search that runs out of them gives another error.
         if stock.answers[0].code != 0 and stock.seconds > _TIME_LIMIT - 1:
             note = f"over {gain}: stock was stopped, so the answers were not compared"
-        elif difference := ours.answers[0].difference(stock.answers[0]):
-            return Comparison(row.name, self._pair.way, None, failure=f"wrong answer: {difference}")
+        elif wrong := difference(stock.answers[0], ours.answers[0]):
+            return Comparison(row.name, self._pair.way, None, failure=f"wrong answer: {wrong}")
         else:
             note = f"about {gain}, from one try"
         return Figure(label(row.name), ours.seconds * 1000, "ms", stock.seconds * 1000, note=note)

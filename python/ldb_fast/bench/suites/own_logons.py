@@ -13,13 +13,14 @@ import ldb
 from samba import NTSTATUSError
 
 import ldb_fast
+from ldb_fast.answers import Answer, Entry
 from ldb_fast.connection import session_of
 
 from ..clients import Reply
 from ..labels import label
 from ..measure import Pair, compare
 from ..plan import Plan
-from ..query import Answer, Query
+from ..query import Query
 from ..results import Comparison
 from ..rows import BIT_AND, ENABLED, LOCAL
 from ..testbed import Database
@@ -55,7 +56,7 @@ class _Logons:
     def answer(self, query: Query, reply: Reply) -> Answer:
         if isinstance(reply, int):
             return Answer(reply)
-        return Answer(0, tuple((str(sid), 0) for sid in reply[0].security_token.sids))
+        return Answer(0, [Entry(str(sid)) for sid in reply[0].security_token.sids])
 
 
 def run(database: Database, plan: Plan) -> Iterator[Comparison]:

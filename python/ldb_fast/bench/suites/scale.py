@@ -11,6 +11,8 @@ import sys
 import time
 from collections.abc import Callable
 
+from ldb_fast.answers import difference
+
 from ..clients import Client, ask
 from ..measure import Counted, Pair, clock, in_turn
 from ..memory import MEGABYTE, megabytes
@@ -69,8 +71,8 @@ def _growth(
     result = functools.partial(Comparison, row.name, pair.way, kind="cost")
     query = next(row.queries(large.subjects, plan.seed))
     answer = ask(pair.ours, query)
-    if difference := answer.difference(ask(pair.baseline, query)):
-        return result(None, failure=f"wrong answer: {query.filter}: {difference}")
+    if wrong := difference(ask(pair.baseline, query), answer):
+        return result(None, failure=f"wrong answer: {query.filter}: {wrong}")
     ours = _batches(large, pair.ours, row, plan)
     first = in_turn(baseline, ours, plan.effort(5))
     for _ in range(large.directory.users // _USERS_A_WARM_UP_SEARCH // _BATCH):

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import ldb
 
+from ldb_fast.answers import Answer
 from ldb_fast.lab import kept
 from ldb_fast.lab.reshaping import Reshaping
 from ldb_fast.reports import Level
@@ -20,7 +21,6 @@ from .. import sides
 from ..cases import Case
 from ..measure import Pair, compare, run_batch
 from ..plan import Plan
-from ..query import Answer
 from ..results import Comparison, Table
 from ..rows import CHAIN
 from ..testbed import Testbed
