@@ -206,8 +206,9 @@ def _check(work: Work, jobs: Sequence[Any], theirs: _Turn, mine: _Turn) -> None:
 
 
 def _path(turns: Sequence[_Turn]) -> Counted:
-    """A logon's own write searches inside its transaction, so a fallback alone is no failure."""
+    """Stock answers a write's own searches, so a fallback alone is no failure."""
     counted = Counted.between(Counter(), sum((turn.counted for turn in turns), Counter()))
-    if not counted.fast or counted.fallbacks.keys() & {"off", "store"}:
+    only_writes = counted.fallbacks.keys() == {"transaction"}
+    if not (counted.fast or only_writes) or counted.fallbacks.keys() & {"off", "store"}:
         raise JobError(f"fell back: {counted.note or 'ldb-fast counted no search'}")
     return counted
