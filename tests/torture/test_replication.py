@@ -152,9 +152,10 @@ def test_two_dcs(new_host, report, backends):
             change(there.writer, f"CN=roomNumber,{SCHEMA}", "replace", "searchFlags", 1)
             assert_alike(there, back)
     for host in (first, second):
+        # That change withdrew the stores, and nothing repairs them here.
+        host.run("ldb-fast", "reindex")
         client = host.client()
         wait_until_fast(client)
-        host.wait_for_repair()
         host.assert_sound()
         host.assert_no_mismatch()
         host.dbcheck()
