@@ -59,7 +59,10 @@ def suite_table(runs: Sequence[Run], wanted: str) -> str | None:
                 continue
             rows = [row for row in table.comparisons if not names or row.name in names]
             rows = [row for row in rows if way in ("", row.way)]
-            without = ["wall ms", *(["way"] if way or suite in ("day", "big", "company") else [])]
+            without = [
+                "wall ms",
+                *(["way"] if len({row.name for row in rows}) == len(rows) else []),
+            ]
             if grids := text.grids(dataclasses.replace(table, comparisons=rows)):
                 tables = "\n".join(markdown(grid, without) for grid in grids)
                 return f"{tables}\n<sub>{table.title}. {run.machine}. {run.date}.</sub>\n"

@@ -57,6 +57,23 @@ def test_every_fallback_and_metric_in_the_docs_is_real(cli, answers_fast, enable
     assert set(re.findall(r"^ldb_fast_(\w+)", metrics, re.M)) > first_column("Prometheus") > set()
 
 
+@pytest.mark.parametrize(
+    "path", [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))], ids=lambda path: path.name
+)
+def test_every_link_and_source_file_that_a_page_names_exists(path):
+    def anchors(target):
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / name if name else path
+        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)
+    folders = ("lib", "modules", "pblock", "python", "tests", "scripts")
+    sources = [str(file) for folder in folders for file in (TOP / folder).rglob("*.*")]
+    named = re.findall(r"`(?:\.\./)?([\w/-]+\.(?:c|h|py|inc))`", path.read_text())
+    assert [name for name in named if not any(s.endswith(f"/{name}") for s in sources)] == []
+
+
 def test_completion():
     assert completions("") == [*VERBS, "--help", "--version"]
     assert completions("status", "--p") == ["--prometheus"]

@@ -237,7 +237,7 @@ def run(bed: Testbed, company: Company, plan: Plan) -> list[Comparison]:
             # A row that stopped half way leaves the copies unlike.
             failure = None if any(row.failure for row in found) else _difference(stock, ours)
         if not ldb_fast.verify(mine.url, mine.configfile)["ok"]:
-            failure = "the store did not keep in step with these writes"
+            failure = "the indexes did not keep in step with these writes"
     if failure is None:
         return found
     return [

@@ -35,7 +35,7 @@ def run(small: Testbed, large: Testbed, plan: Plan) -> Table:
     table = Table("scale", title, small.title, large.title)
     table.notes.append("Both sides are ldb-fast. One answer a row is checked against stock's.")
     if plan.wants("build"):
-        plan.notify("building both stores")
+        plan.notify("building the indexes of both")
         before = build_seconds(small)
         seconds, heap, resident = _watch_build(large)
         table.figures += [

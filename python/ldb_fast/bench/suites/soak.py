@@ -118,7 +118,7 @@ def _main(path: str, rounds: str, side: str) -> None:
     if fast:
         (partition,) = plugin.ask(db, "status")["partitions"]
         if partition["state"] != "current" or not partition["cache"]["evictions"]:
-            sys.exit("the store was not current, or the cache never evicted")
+            sys.exit("the index was not current, or the cache never evicted")
 
 
 if __name__ == "__main__":

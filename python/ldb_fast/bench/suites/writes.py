@@ -118,7 +118,7 @@ def _writes(stock: ldb.Ldb, bed: Testbed, plan: Plan) -> list[Comparison]:
         rows.append(Comparison(name, LOCAL, in_turn(sides[0], sides[1], effort), "cost"))
     if ldb_fast.verify(bed.url, bed.configfile)["ok"]:
         return rows
-    failure = "the store did not keep in step with these writes"
+    failure = "the indexes did not keep in step with these writes"
     return [dataclasses.replace(row, timing=None, failure=failure) for row in rows]
 
 
