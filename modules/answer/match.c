@@ -9,6 +9,7 @@
 #include "ldb-fast/plan/chain.h"
 #include "ldb-fast/samba/indexing.h"
 #include "modules/answer/order.h"
+#include "modules/answer/probing.h"
 
 #define VALUES_PER_CANDIDATE 8U
 
@@ -20,6 +21,8 @@ struct matcher {
 	bool is_odd;		      /* the row is one of plan->odd */
 	struct fast_profile *profile; /* that hidden is for */
 	uint64_t hidden;
+	uint32_t place; /* of the row, among the candidates */
+	struct fast_probing probing;
 	bool met_unreadable_hop; /* under a NOT, for this row */
 };
 
@@ -188,7 +191,7 @@ static bool filter_holds(struct matcher *m)
 	if (!holds(m, &plan->filter)) {
 		return false;
 	}
-	if (plan->has_chain &&
+	if (plan->chain != NULL &&
 	    (m->met_unreadable_hop || (m->hidden & plan->negated) != 0)) {
 		return fail(m, FAST_FALLBACK_FILTER);
 	}
@@ -216,22 +219,31 @@ static bool is_ruled_out(const struct matcher *m, const struct fast_node *node)
 
 static bool find_hidden(struct matcher *m)
 {
-	const struct fast_plan *plan = m->plan;
+	struct fast_plan *plan = m->plan;
 	struct fast_profile *profile = NULL;
+	uint64_t probes = 0;
 
 	if (plan->checked_count == 0) {
 		return true;
 	}
-	if (!plan->bypasses_aclread) {
+	if (!plan->uses_verdicts) {
 		return fast_redact(m->search->pb->req, &m->row, plan->checked,
 				   plan->checked_count, &m->hidden) ||
 		       fail(m, FAST_FALLBACK_MODULE);
 	}
 	profile = fast_access_profile(plan->access, &m->row);
-	if (profile != m->profile || profile == NULL) {
-		m->profile = profile;
-		m->hidden = fast_access_unreadable(plan->access, profile,
-						   &m->row, plan->question);
+	if (profile == m->profile && profile != NULL) {
+		return true;
+	}
+	probes = plan->access->probes;
+	m->profile = profile;
+	m->hidden = fast_access_unreadable(plan->access, profile, &m->row,
+					   plan->question);
+	/* An odd entry comes here even if it is invisible. */
+	if (plan->access->probes > probes && !m->is_odd) {
+		fast_entry_select(m->entry, &m->row);
+		fast_probing_count(&m->probing, plan, m->entry, m->hidden,
+				   m->place);
 	}
 	return true;
 }
@@ -280,7 +292,7 @@ static bool is_hit(struct matcher *m, uint32_t id)
 	plan->in_scope++;
 	if (m->search->only_narrows) {
 		/* Stock judges it, unless this leaves it the whole search. */
-		if (plan->has_chain && may_test(m)) {
+		if (plan->chain != NULL && may_test(m)) {
 			filter_holds(m);
 		}
 		return true;
@@ -332,6 +344,7 @@ static void find_hits(struct matcher *m)
 			plan->result = LDB_ERR_TIME_LIMIT_EXCEEDED;
 			return;
 		}
+		m->place = i;
 		if (!is_hit(m, plan->candidates.ids[i])) {
 			continue;
 		}

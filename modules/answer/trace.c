@@ -62,7 +62,8 @@ static bool is_barred(const struct fast_plan *plan,
 	}
 	attr = fast_catalogue_find(plan->search->snapshot->catalogue,
 				   node->name);
-	return attr != NULL && (attr->flags & FAST_ATTR_INDEXED) != 0;
+	return attr != NULL && (attr->flags & FAST_ATTR_INDEXED) != 0 &&
+	       !plan->is_anchored;
 }
 
 static const char *first_barred(const struct fast_plan *plan,

@@ -13,6 +13,10 @@
 /* The store keeps no more of an attribute's name than this. */
 #define NAME_MAX_LEN (FAST_KEY_TEXT_MAX - 1)
 
+/* A filter with more terms is worth a look for one that leaves this few. */
+#define MANY_TERMS 16
+#define ANCHOR_IDS 4
+
 struct compiler {
 	struct fast_plan *plan;
 	struct dsdb_schema *schema; /* aclread's; NULL if it checks nothing */
@@ -30,6 +34,22 @@ static bool is_branch(const struct ldb_parse_tree *tree)
 	       tree->operation == LDB_OP_NOT;
 }
 
+static size_t value_length(const struct ldb_parse_tree *tree)
+{
+	size_t length = 0;
+
+	if (tree->operation == LDB_OP_EQUALITY) {
+		return tree->u.equality.value.length;
+	}
+	for (struct ldb_val *const *chunk = tree->operation == LDB_OP_SUBSTRING
+						    ? tree->u.substring.chunks
+						    : NULL;
+	     chunk != NULL && *chunk != NULL; chunk++) {
+		length += (*chunk)->length;
+	}
+	return length;
+}
+
 /* Makes the nodes, with no more than their trees, names and children. */
 static bool copy_shape(struct compiler *c, struct fast_node *node,
 		       const struct ldb_parse_tree *tree, unsigned depth)
@@ -45,6 +65,7 @@ static bool copy_shape(struct compiler *c, struct fast_node *node,
 		}
 		node->op = FAST_OP_TERM;
 		node->name = fast_name(name);
+		c->plan->has_long_value |= value_length(tree) > FAST_LONG_VALUE;
 		return true;
 	}
 	node->op = FAST_OP_NOT;
@@ -144,11 +165,21 @@ static bool prepare_access(struct compiler *c)
 	if (plan->access != NULL && !plan->access->restricted) {
 		TALLOC_FREE(plan->access);
 	}
-	for (uint32_t i = 0; plan->access != NULL && i < plan->checked_count;
-	     i++) {
+	if (plan->access == NULL) {
+		return true;
+	}
+	for (uint32_t i = 0; i < plan->checked_count; i++) {
 		fast_question_add(plan->access, plan->question,
 				  plan->checked[i].text);
 	}
+	/* Only acl_memo tells the verdicts which descriptor flags apply. */
+	plan->uses_verdicts =
+		plan->bypasses_aclread ||
+		(fast_can(session, FAST_CAN_SKIP_ACLREAD) &&
+		 fast_plan_bit(plan, fast_name("nTSecurityDescriptor")) == 0);
+	plan->access->stock_may_not_ask =
+		plan->scope->kind == LDB_SCOPE_ONELEVEL &&
+		!fast_stock_indexes_filter(session->ldb, plan->filter.tree);
 	return true;
 }
 
@@ -248,6 +279,7 @@ static bool plan_leaf(struct compiler *c, struct fast_node *node)
 {
 	struct fast_plan *plan = c->plan;
 
+	node->is_planned = true;
 	node->bits = fast_plan_bit(plan, node->name);
 	if (node->is_negated && fast_stock_suppresses(node->tree->operation)) {
 		plan->negated |= node->bits;
@@ -313,7 +345,7 @@ static bool combine(struct fast_search *search, struct fast_node *node)
 static bool plan_node(struct compiler *c, struct fast_node *node)
 {
 	if (node->count == 0) {
-		return plan_leaf(c, node);
+		return node->is_planned || plan_leaf(c, node);
 	}
 	for (uint32_t i = 0; i < node->count; i++) {
 		if (!plan_node(c, &node->children[i])) {
@@ -333,9 +365,40 @@ static bool needs_stock_throughout(const struct fast_plan *plan)
 	const struct fast_request *request =
 		fast_request_of(plan->search->session);
 
-	return plan->has_chain &&
+	return plan->chain != NULL &&
 	       (plan->negated != 0 || plan->negates_checked_chain) &&
 	       (request == NULL || request->has_parts);
+}
+
+/*
+ * Looks for a term that every hit must match, and for which stock's own index
+ * lists next to nothing. Stock then spends no time on the other terms. So we
+ * neither fold their values nor give them an index.
+ */
+static bool find_anchor(struct compiler *c, struct fast_node *node)
+{
+	struct fast_plan *plan = c->plan;
+	struct fast_search *search = plan->search;
+
+	for (uint32_t i = 0;
+	     node->op == FAST_OP_AND && i < node->count && !plan->is_anchored;
+	     i++) {
+		if (!find_anchor(c, &node->children[i])) {
+			return false;
+		}
+	}
+	if (node->tree->operation != LDB_OP_EQUALITY ||
+	    value_length(node->tree) > FAST_LONG_VALUE ||
+	    !fast_stock_indexes_term(search->session->ldb, node->tree)) {
+		return true;
+	}
+	if (!plan_leaf(c, node)) {
+		return false;
+	}
+	plan->is_anchored =
+		node->lookup != NULL && !node->lookup->is_masked &&
+		fast_lookup_collect(search, node->lookup, ANCHOR_IDS);
+	return true;
 }
 
 bool fast_plan_compile(struct fast_plan *plan)
@@ -365,6 +428,14 @@ bool fast_plan_compile(struct fast_plan *plan)
 	if ((plan->bypasses_aclread || redaction == FAST_REDACTION_ACLREAD) &&
 	    !prepare_access(&c)) {
 		return false;
+	}
+	if ((plan->terms > MANY_TERMS || plan->has_long_value) &&
+	    !find_anchor(&c, &plan->filter)) {
+		return false;
+	}
+	/* Narrowing can't beat a list that short. */
+	if (plan->is_anchored && search->only_narrows) {
+		return refuse(&c, FAST_FALLBACK_LEVEL, NULL);
 	}
 	return plan_node(&c, &plan->filter) &&
 	       (!needs_stock_throughout(plan) ||

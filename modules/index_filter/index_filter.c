@@ -5,6 +5,7 @@
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/samba/indexing.h"
 #include "modules/index_filter/compile.h"
+#include "modules/index_filter/links.h"
 #include "modules/index_filter/narrow.h"
 
 #define FIRST_LIMIT 32U
@@ -131,7 +132,11 @@ static bool find_candidates(struct fast_plan *plan)
 		return fast_search_refuse(plan->search,
 					  FAST_FALLBACK_ODD_VALUES, NULL);
 	}
-	return take_smallest(plan) && add_odd_entries(plan);
+	if (!take_smallest(plan)) {
+		return false;
+	}
+	fast_narrow_by_links(plan);
+	return add_odd_entries(plan);
 }
 
 /* Where stock's own list is very short, no candidates are even looked for. */

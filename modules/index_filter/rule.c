@@ -41,13 +41,13 @@ static bool plan_chain(struct fast_term *t)
 		       (fast_term_is_no_dn(t, value) ? fast_term_use_false(t)
 						     : fast_term_refuse(t));
 	}
-	t->plan->has_chain = true;
 	t->node->op = FAST_OP_CHAIN;
-	t->node->chain =
-		fast_chain_new(t->search, t->node->name, canonical.text);
+	t->node->chain = fast_chain_new(t->search, t->node->name,
+					canonical.text, t->plan->chain);
 	if (t->node->chain == NULL) {
 		return false;
 	}
+	t->plan->chain = t->node->chain;
 	/* A walk back from the target misses what lies behind a hidden hop. */
 	if (t->node->is_negated) {
 		t->plan->negates_checked_chain |=

@@ -90,6 +90,9 @@ bool fast_plan_substring(struct fast_term *t)
 	    !fast_term_add_odd_entries(t, FAST_TAG_REMOVED)) {
 		return false;
 	}
+	if (t->indexed == NULL && fast_kind_is_string(t->kind)) {
+		return true;
+	}
 	for (; chunks[count] != NULL; count++) {
 		struct ldb_val text = *chunks[count];
 
@@ -108,7 +111,7 @@ bool fast_plan_substring(struct fast_term *t)
 		return fast_term_use_every_value(t);
 	}
 	/* A chunk of spaces folds to nothing, which no index can look up. */
-	return t->indexed == NULL || longest.length == 0 ||
+	return longest.length == 0 ||
 	       choose_substring(t, prefix, longest,
 				count == 1 &&
 					tree->u.substring.end_with_wildcard);

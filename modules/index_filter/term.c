@@ -71,6 +71,12 @@ static bool plan_equality(struct fast_term *t)
 	struct fast_canonical canonical = {0};
 	struct fast_key key;
 
+	/* Only a NUL can make stock's index and its scan disagree on text. */
+	if (t->indexed == NULL && t->kind == FAST_KIND_TEXT &&
+	    value.length > FAST_LONG_VALUE &&
+	    memchr(value.data, 0, value.length) == NULL) {
+		return true;
+	}
 	if (!fast_term_canonicalise(t, value, &canonical) &&
 	    !canonicalise_as_compared(t, value, &canonical)) {
 		return plan_malformed_equality(t, value);
@@ -85,6 +91,7 @@ static bool plan_equality(struct fast_term *t)
 		t->node->matches_same_bytes = fast_kind_is_string(t->kind);
 		return fast_term_use_every_value(t);
 	}
+	t->node->is_link = t->kind == FAST_KIND_LINK;
 	if (!canonical.has_guid) {
 		return fast_term_use(
 			t,
@@ -234,13 +241,14 @@ static bool plan_dn_term(struct fast_term *t)
 	return plan_dn(t);
 }
 
-/* One entry is tested sooner than looked up, unless it is a large group. */
+/* A few entries are tested sooner than looked up, but for large groups. */
 static bool is_worth_an_index(const struct fast_plan *plan,
 			      const struct fast_term *t)
 {
 	return plan->scope->narrows &&
-	       (plan->scope->lookup != NULL || plan->page != NULL ||
-		t->kind == FAST_KIND_LINK);
+	       (t->kind == FAST_KIND_LINK ||
+		(!plan->is_anchored &&
+		 (plan->scope->lookup != NULL || plan->page != NULL)));
 }
 
 bool fast_plan_term(struct fast_plan *plan, struct fast_node *node)

@@ -69,7 +69,7 @@ def test_an_attribute_that_does_not_exist_is_named(cli, shared_dc):
 
 def test_access_is_named_when_it_kept_an_index_unread(cli, shared_dc):
     prefixes = "(|" + "".join(f"(mail=x{n}*)" for n in range(12)) + ")"
-    command = ("explain", "-H", shared_dc.sam_path, prefixes)
+    command = ("explain", "-H", shared_dc.sam_path, "-b", f"CN=Builtin,{BASE_DN}", prefixes)
     assert "access" not in cli(*command).stdout
     text = cli(*command, "--as-user", READER).stdout
     assert "hint: mail has an index, but this user's access shaped the plan" in text

@@ -30,6 +30,8 @@
 struct fast_access {
 	bool restricted; /* if not, ask nothing more */
 	bool failed;
+	bool stock_may_not_ask; /* about the search's candidates: see hidden.c
+				 */
 	uint64_t probes;	/* so far */
 	uint64_t listing_steps; /* so far: see hidden.h */
 

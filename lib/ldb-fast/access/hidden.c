@@ -14,6 +14,8 @@
 #define STEPS_PER_CLOCK 256U
 /* A probe takes as long as stock does over one candidate. */
 #define CANDIDATES_PER_PROBE 16U
+/* Or over several, if they lack the attribute and so need no access check. */
+#define UNCHECKED_PER_PROBE 160U
 
 struct listing {
 	struct fast_access *access;
@@ -306,7 +308,9 @@ fast_hidden_entries(struct fast_access *access,
 		.question = question,
 		.index = index,
 		.steps_max = candidates * STEPS_PER_CANDIDATE,
-		.probes_max = candidates / CANDIDATES_PER_PROBE,
+		.probes_max = candidates / (access->stock_may_not_ask
+						    ? UNCHECKED_PER_PROBE
+						    : CANDIDATES_PER_PROBE),
 	};
 
 	/* Testing nearly every entry would need the same verdicts. */

@@ -15,24 +15,30 @@
 /* Stock makes a search for each hop, which costs as much as these. */
 #define CANDIDATES_PER_HOP 4U
 
-struct fast_chain {
-	struct fast_search *search;
+/* One attribute's links, which all the search's chains on it share. */
+struct links {
+	const struct links *earlier;
 	struct fast_name attribute;
-	struct ldb_val target;
 	struct fast_access *access; /* NULL if the session may read it all */
 	struct fast_question question;
-	uint64_t limit;	       /* of the present turn */
-	uint64_t forward_left; /* of it, for all the candidates */
-
-	/* Entries from which every link was followed, and none to the target.
-	 */
-	struct fast_table *dead_ends;
 
 	/* Those in which some entry has the attribute come first. */
 	const struct fast_file *files[FAST_FILES_MAX];
 	uint16_t slots[FAST_FILES_MAX]; /* for those */
 	size_t with_links;
 	size_t count;
+};
+
+struct fast_chain {
+	struct fast_search *search;
+	const struct links *links;
+	const struct links *newest; /* of all the search's */
+	struct ldb_val target;
+	uint64_t limit;	       /* of the present turn */
+	uint64_t forward_left; /* of it, for all the candidates */
+
+	/* Entries from which all links were followed, none to the target. */
+	struct fast_table *dead_ends;
 };
 
 enum hop {
@@ -43,10 +49,12 @@ enum hop {
 
 static bool fail(const struct fast_chain *chain, enum fast_fallback reason)
 {
-	return fast_search_refuse(chain->search, reason, chain->attribute.text);
+	return fast_search_refuse(chain->search, reason,
+				  chain->links->attribute.text);
 }
 
-static bool add_file(struct fast_chain *chain, struct fast_file *file)
+static bool add_file(const struct fast_chain *chain, struct links *links,
+		     struct fast_file *file)
 {
 	enum fast_fallback reason = fast_pin(file);
 	const struct fast_attr *attr = NULL;
@@ -58,23 +66,23 @@ static bool add_file(struct fast_chain *chain, struct fast_file *file)
 	if (reason != FAST_ANSWERED) {
 		return fail(chain, reason);
 	}
-	attr = fast_catalogue_find(file->snapshot.catalogue, chain->attribute);
+	attr = fast_catalogue_find(file->snapshot.catalogue, links->attribute);
 	if (attr == NULL || (attr->flags & FAST_ATTR_TWO_WAY) == 0 ||
-	    chain->count == FAST_FILES_MAX ||
-	    fast_attrs_has(&file->snapshot.malformed, chain->attribute)) {
+	    links->count == FAST_FILES_MAX ||
+	    fast_attrs_has(&file->snapshot.malformed, links->attribute)) {
 		return fail(chain, FAST_FALLBACK_ODD_VALUES);
 	}
 	fast_key_attribute(&to, attr->slot, FAST_INDEX_VALUE, fast_text(""));
 	from = to;
 	fast_scan_start(&scan, file->snapshot.txn,
 			fast_val(from.bytes, from.len), fast_key_last(&to));
-	chain->files[chain->count] = file;
+	links->files[links->count] = file;
 	if (fast_scan_next(&scan, &run)) {
-		chain->files[chain->count] = chain->files[chain->with_links];
-		chain->files[chain->with_links] = file;
-		chain->slots[chain->with_links++] = attr->slot;
+		links->files[links->count] = links->files[links->with_links];
+		links->files[links->with_links] = file;
+		links->slots[links->with_links++] = attr->slot;
 	}
-	chain->count++;
+	links->count++;
 	reason = fast_pin_check(file);
 	return reason == FAST_ANSWERED || fail(chain, reason);
 }
@@ -85,57 +93,78 @@ static bool shows_deleted(struct ldb_request *req)
 	       ldb_request_get_control(req, LDB_CONTROL_SHOW_RECYCLED_OID);
 }
 
+static bool open_links(struct fast_chain *chain, struct fast_name attribute)
+{
+	struct fast_search *search = chain->search;
+	struct fast_session *session = search->session;
+	struct ldb_request *req = search->pb->req;
+	struct links *links = fast_search_alloc(search, sizeof(*links));
+
+	if (links == NULL) {
+		return false;
+	}
+	links->attribute = attribute;
+	links->earlier = chain->newest;
+	chain->links = chain->newest = links;
+	/* Stock's first hop from a deleted entry is an error. */
+	if (shows_deleted(req)) {
+		return fail(chain, FAST_FALLBACK_FILTER);
+	}
+	for (struct fast_file *file = session->files->next; file != NULL;
+	     file = file->next) {
+		if (!add_file(chain, links, file)) {
+			return false;
+		}
+	}
+	links->access = fast_access_new(req, session, req, NULL);
+	if (links->access == NULL) {
+		return fail(chain, FAST_FALLBACK_MODULE);
+	}
+	if (!links->access->restricted || fast_inject_wrong("hop")) {
+		TALLOC_FREE(links->access);
+	} else {
+		fast_question_add(links->access, &links->question,
+				  attribute.text);
+	}
+	return true;
+}
+
 struct fast_chain *fast_chain_new(struct fast_search *search,
 				  struct fast_name attribute,
-				  struct ldb_val target)
+				  struct ldb_val target,
+				  const struct fast_chain *earlier)
 {
 	struct fast_chain *chain =
 		fast_search_alloc(search, sizeof(*chain) + target.length);
-	struct fast_session *session = search->session;
-	struct fast_request *request = fast_request_of(session);
-	struct ldb_request *req = search->pb->req;
+	struct fast_request *request = fast_request_of(search->session);
 
 	if (chain == NULL) {
 		return NULL;
 	}
 	fast_put((uint8_t *)(chain + 1), target.data, target.length);
 	chain->search = search;
-	chain->attribute = attribute;
 	chain->target = fast_val(chain + 1, target.length);
-	/* Stock's first hop from a deleted entry is an error. */
-	if (shows_deleted(req)) {
-		fail(chain, FAST_FALLBACK_FILTER);
-	}
-	for (struct fast_file *file = session->files->next;
-	     file != NULL && fast_search_is_ours(search); file = file->next) {
-		add_file(chain, file);
-	}
-	if (fast_search_is_ours(search)) {
-		chain->access = fast_access_new(req, session, req, NULL);
-	}
-	if (chain->access == NULL) {
-		fail(chain, FAST_FALLBACK_MODULE);
-		return NULL;
-	}
-	if (!chain->access->restricted || fast_inject_wrong("hop")) {
-		TALLOC_FREE(chain->access);
-	} else {
-		fast_question_add(chain->access, &chain->question,
-				  attribute.text);
-	}
 	chain->limit = FIRST_LIMIT;
 	chain->forward_left = FIRST_LIMIT;
+	chain->links = chain->newest = earlier == NULL ? NULL : earlier->newest;
+	while (chain->links != NULL &&
+	       !fast_name_is(chain->links->attribute, attribute)) {
+		chain->links = chain->links->earlier;
+	}
+	if (chain->links == NULL && !open_links(chain, attribute)) {
+		return NULL;
+	}
 	if (request != NULL) {
 		request->tally.walked_chain = true;
 	}
-	fast_count(session, FAST_CHAIN_WALKS, 1);
+	fast_count(search->session, FAST_CHAIN_WALKS, 1);
 	return chain;
 }
 
 static enum hop hop_at(const struct fast_chain *chain,
 		       const struct fast_row *row)
 {
-	struct fast_access *access = chain->access;
+	struct fast_access *access = chain->links->access;
 
 	if ((row->flags & FAST_ROW_DELETED) != 0 ||
 	    (access != NULL && !fast_access_visible(access, row))) {
@@ -143,7 +172,7 @@ static enum hop hop_at(const struct fast_chain *chain,
 	}
 	if (access != NULL &&
 	    fast_access_unreadable(access, fast_access_profile(access, row),
-				   row, &chain->question) != 0) {
+				   row, &chain->links->question) != 0) {
 		return HOP_UNREADABLE;
 	}
 	return HOP_READABLE;
@@ -161,14 +190,15 @@ static bool reach(const struct fast_chain *chain, struct fast_table *seen,
 /* An error in any file, or in asking aclread, could have shortened the walk. */
 static bool is_sound(const struct fast_chain *chain)
 {
-	for (size_t i = 0; i < chain->count; i++) {
-		enum fast_fallback reason = fast_pin_check(chain->files[i]);
+	for (size_t i = 0; i < chain->links->count; i++) {
+		enum fast_fallback reason =
+			fast_pin_check(chain->links->files[i]);
 
 		if (reason != FAST_ANSWERED) {
 			return fail(chain, reason);
 		}
 	}
-	if (chain->access != NULL && chain->access->failed) {
+	if (chain->links->access != NULL && chain->links->access->failed) {
 		return fail(chain, FAST_FALLBACK_MODULE);
 	}
 	return fast_search_is_ours(chain->search);
@@ -188,12 +218,12 @@ static bool list_sources(const struct fast_chain *chain, struct walk *walk,
 	struct fast_id_run run;
 	struct fast_scan scan;
 	struct fast_key buffer;
-	struct ldb_val key = fast_key_attribute(&buffer, chain->slots[i],
+	struct ldb_val key = fast_key_attribute(&buffer, chain->links->slots[i],
 						FAST_INDEX_VALUE, fold);
-	struct fast_txn *txn = chain->files[i]->snapshot.txn;
+	struct fast_txn *txn = chain->links->files[i]->snapshot.txn;
 
 	walk->sources.count = 0;
-	if (chain->access != NULL) {
+	if (chain->links->access != NULL) {
 		fast_readable_scan(walk->readable[i], &scan, txn, key, key);
 	} else {
 		fast_scan_start(&scan, txn, key, key);
@@ -214,7 +244,7 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 		      size_t i, struct ldb_val fold)
 {
 	struct fast_search *search = chain->search;
-	const struct fast_file *file = chain->files[i];
+	const struct fast_file *file = chain->links->files[i];
 	struct fast_row row;
 
 	if (fast_search_is_late(search) ||
@@ -247,14 +277,15 @@ static bool step_back(const struct fast_chain *chain, struct walk *walk,
 
 static bool open_masks(const struct fast_chain *chain, struct walk *walk)
 {
-	const struct fast_hiding hiding = {chain->access, &chain->question, 0};
+	const struct fast_hiding hiding = {chain->links->access,
+					   &chain->links->question, 0};
 	struct fast_search *search = chain->search;
 
-	for (size_t i = 0; i < chain->with_links; i++) {
+	for (size_t i = 0; i < chain->links->with_links; i++) {
 		struct fast_key key;
 		struct fast_mask *mask = fast_mask_of(
-			search, &chain->files[i]->snapshot, &hiding,
-			fast_key_attribute(&key, chain->slots[i],
+			search, &chain->links->files[i]->snapshot, &hiding,
+			fast_key_attribute(&key, chain->links->slots[i],
 					   FAST_INDEX_VALUE, fast_text("")));
 
 		if (mask != NULL) {
@@ -276,14 +307,14 @@ bool fast_chain_walk_back(struct fast_chain *chain, uint64_t limit,
 	struct walk walk = {.matches = ids, .left = allowed};
 	bool ok = false;
 
-	if (chain->access != NULL && !open_masks(chain, &walk)) {
+	if (chain->links->access != NULL && !open_masks(chain, &walk)) {
 		is_sound(chain);
 		return false;
 	}
 	ok = reach(chain, &walk.seen, chain->target);
 	for (const struct fast_item *at = walk.seen.first; ok && at != NULL;
 	     at = at->next) {
-		for (size_t i = 0; ok && i < chain->with_links; i++) {
+		for (size_t i = 0; ok && i < chain->links->with_links; i++) {
 			ok = step_back(chain, &walk, i,
 				       fast_val(at->key, at->key_len));
 		}
@@ -303,7 +334,8 @@ static enum fast_walk_result step_on(struct fast_chain *chain,
 	enum fast_walk_result result = FAST_WALK_NOT_REACHED;
 	struct ldb_message_element el = {0};
 
-	if (scratch == NULL || !fast_entry_find(entry, chain->attribute, &el)) {
+	if (scratch == NULL ||
+	    !fast_entry_find(entry, chain->links->attribute, &el)) {
 		el.num_values = 0;
 		fail(chain, FAST_FALLBACK_STORE);
 	}
@@ -333,8 +365,9 @@ static enum fast_walk_result step_on(struct fast_chain *chain,
 static enum hop find_hop(const struct fast_chain *chain, struct ldb_val fold,
 			 struct fast_row *row)
 {
-	for (size_t i = 0; i < chain->count; i++) {
-		if (fast_snapshot_find(&chain->files[i]->snapshot, fold, row)) {
+	for (size_t i = 0; i < chain->links->count; i++) {
+		if (fast_snapshot_find(&chain->links->files[i]->snapshot, fold,
+				       row)) {
 			return hop_at(chain, row);
 		}
 	}
@@ -467,7 +500,7 @@ uint64_t fast_chain_next_turn(struct fast_chain *chain)
 
 bool fast_chain_is_masked(const struct fast_chain *chain)
 {
-	return chain->access != NULL;
+	return chain->links->access != NULL;
 }
 
 struct ldb_val fast_chain_target(const struct fast_chain *chain)

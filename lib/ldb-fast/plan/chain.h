@@ -16,10 +16,14 @@
 
 #include "ldb-fast/plan/mask.h"
 
-/* target is a casefolded DN. NULL, with the search refused, on failure. */
+/*
+ * target is a casefolded DN, and earlier is the search's last chain, or NULL.
+ * NULL, with the search refused, on failure.
+ */
 struct fast_chain *fast_chain_new(struct fast_search *search,
 				  struct fast_name attribute,
-				  struct ldb_val target);
+				  struct ldb_val target,
+				  const struct fast_chain *earlier);
 
 /*
  * Walks back from the target, and appends the matches in the search's own file.

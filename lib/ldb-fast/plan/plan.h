@@ -14,6 +14,7 @@
 
 #define FAST_FILTER_DEPTH_MAX 64
 #define FAST_FILTER_TERMS_MAX 4096
+#define FAST_LONG_VALUE 1024 /* takes longer to fold than to test */
 #define FAST_FILTER_ATTRS_MAX FAST_QUESTION_MAX /* that are checked */
 
 enum fast_op {
@@ -38,6 +39,8 @@ struct fast_node {
 	bool has_no_verdict; /* it would be checked, but the schema lacks it */
 	bool matches_same_bytes;  /* an equality, on a good value */
 	bool has_odd_values;	  /* some entry has one, in its attribute */
+	bool is_link;		  /* an equality on a DN, that has an index */
+	bool is_planned;	  /* for a term */
 	bool is_negated;	  /* by an odd number of NOTs above it */
 	struct fast_chain *chain; /* for FAST_OP_CHAIN */
 
@@ -88,12 +91,15 @@ struct fast_plan {
 	struct fast_access *access;	/* NULL if no verdicts can be had */
 	struct fast_question *question; /* the same attributes, for access */
 	bool bypasses_aclread;
+	bool uses_verdicts; /* to test the filter, not aclread's callback */
 
-	bool has_chain;
+	struct fast_chain *chain; /* of the last in-chain term, or NULL */
+	uint64_t negated;	  /* the checked attributes of negated terms */
 	bool negates_checked_chain;
-	uint64_t negated; /* the checked attributes of negated terms */
 
 	uint32_t terms;
+	bool has_long_value;
+	bool is_anchored; /* a term leaves so few that the rest get no index */
 	const char *unindexed;
 
 	const struct fast_order *order; /* may be NULL */

@@ -87,6 +87,10 @@ static const struct {
 				 "the order of its index; give it @IDXGUID"},
 	[FAST_FALLBACK_BIND] = {"bind", "BIND writes this partition, so it is "
 					"left to stock"},
+	[FAST_FALLBACK_NEW_CALLER] =
+		{"new_caller",
+		 "finding what this caller may read of these entries would "
+		 "cost more than stock's scan; each search finds some"},
 	[FAST_FALLBACK_LEVEL] = {"level",
 				 "on this build of Samba the indexes only "
 				 "narrow, which would save nothing here; see: "

@@ -80,6 +80,7 @@ enum fast_fallback {
 	FAST_FALLBACK_BIND,
 	FAST_FALLBACK_ORDER,
 	FAST_FALLBACK_LEVEL,
+	FAST_FALLBACK_NEW_CALLER,
 	FAST_FALLBACKS,
 	/* Not counted: an @ record, or work whose result is thrown away. */
 	FAST_NOT_OURS = FAST_FALLBACKS
