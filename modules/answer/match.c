@@ -409,7 +409,7 @@ static void refuse_open_question(const struct matcher *m)
 {
 	const struct fast_plan *plan = m->plan;
 
-	if (plan->has_chain && plan->scope->kind == LDB_SCOPE_BASE &&
+	if (plan->chain != NULL && plan->scope->kind == LDB_SCOPE_BASE &&
 	    plan->page == NULL && plan->scope->has_row &&
 	    plan->hit_count == 0 && plan->result == LDB_SUCCESS &&
 	    fast_search_is_ours(m->search) &&
