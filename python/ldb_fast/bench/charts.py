@@ -15,7 +15,7 @@ from .results import BOUND, Comparison, Table
 from .text import short_name, times
 
 # Told apart with any kind of colour vision.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999", "#f0e442")
 _INK = "#333333"
 _WIDTH = 9.0
 _MOST_NAMES = 30

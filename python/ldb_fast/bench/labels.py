@@ -55,7 +55,7 @@ LABELS = {
     "connect-anr": "connect, bind and look up a name in an OU",
     "connect-descriptors": "connect, bind and read users with their own ACLs",
     "missing-base": "a search under a DN that does not exist",
-    "foreign-memberOf": "the 50 members of a group",
+    "foreign-memberOf": "a search by memberOf, with 50 hits",
     "hidden-prefix": "a user by the start of a mail address",
     "nul-anr": "a name lookup across the domain",
     "nested-or-dn": "a user's nested groups, or one more by DN",

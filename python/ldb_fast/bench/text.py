@@ -88,7 +88,7 @@ def render(table: Table) -> str:
 
 
 def _digits(ratio: Ratio) -> int:
-    return 4 if ratio.high / ratio.low < 1.02 else 3
+    return 4 if ratio.is_interval and ratio.high / ratio.low < 1.02 else 3
 
 
 def _comparison(row: Comparison, bound: bool) -> list[str]:
