@@ -4,6 +4,7 @@
 #include "ldb-fast/check/budget.h"
 #include "ldb-fast/request/forward.h"
 #include "ldb-fast/snapshot/entry.h"
+#include "modules/answer/elsewhere.h"
 #include "modules/answer/trace.h"
 
 static void count_answer(const struct fast_search *search,
@@ -84,6 +85,10 @@ int fast_hand_to_stock(struct ldb_module *module, struct ldb_request *req,
 	}
 	if (!fast_budget_admits(file, req)) {
 		return fast_fail_later(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
+	}
+	if (fast_guid_is_elsewhere(file, req)) {
+		fast_count(file->session, FAST_GUIDS_ELSEWHERE, 1);
+		return fast_fail_later(req, LDB_SUCCESS);
 	}
 	/* Its answer is thrown away, so stock must not scan the file for it. */
 	if (fast_is_discarded(file->session, req)) {

@@ -23,8 +23,6 @@ static int on_start(struct ldb_module *module)
 
 	if (ret == LDB_SUCCESS) {
 		file->backend.writing = true;
-		file->count_at_start =
-			fast_backend_count_at_start(&file->backend);
 	}
 	return ret;
 }
@@ -41,6 +39,7 @@ static int finish(struct fast_file *file, int ret, bool committed)
 		file->stamped_count = FAST_NO_CHANGE_COUNT;
 	}
 	file->has_written = false;
+	TALLOC_FREE(file->found_base);
 	return ret;
 }
 

@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """Searches inside a DC's transactions, against a stock copy that is given the same writes."""
 
-import pytest
+import itertools
+import uuid
 
+import pytest
+from samba.samdb import SamDB
+
+from ldb_fast.lab.dc import BASE_DN
 from support import awkward, schemas, seeds
-from support.answers import SUB, Search
+from support.answers import BASE, SUB, Search
+from support.filters import equals
 from support.health import assert_sound
 from support.transactions import ENDINGS, Run, assert_same_steps, change_schema
 
@@ -57,6 +63,33 @@ def test_random_transactions(copies, rng):
     for _, fast in (usual, batch):
         assert fast.inside["direct_searches"] and fast.inside["routed_searches"], fast.inside
         assert_from_stock(fast.inside)
+
+
+@pytest.mark.parametrize("copies", seeds.cases("tdb", "mdb"), indirect=True)
+def test_a_guid_in_every_partition(copies, rng):
+    """As Samba looks for the other end of a link."""
+    runs = start(copies, rng)
+    config = str(runs[0].db.get_config_basedn())
+    found = [runs[0].db.search(dn, BASE)[0] for dn in (awkward.nested("ann"), config)]
+    guids = [bytes(entry["objectGUID"][0]) for entry in found] + [rng.randbytes(16)]
+    values = [*guids, *(str(uuid.UUID(bytes_le=guid)) for guid in guids), b"short"]
+    everywhere = Search("", SUB, attrs=("cn",), controls=("search_options:1:2", "show_recycled:1"))
+    bases = ("", f"OU=missing,{config}", config, BASE_DN)
+    searches = [
+        everywhere.but(base=b, filter=equals("objectGUID", v)) for b in bases for v in values
+    ]
+    for run in runs:
+        run.db.transaction_start()
+        for written in (False, True):
+            if written:
+                entry = {"dn": f"CN=new,{config}", "objectClass": "container"}
+                SamDB.add(run.db, entry | {"objectGUID": guids[-1]}, ["relax:0"])
+            for search, as_user in itertools.product(searches, (False, True)):
+                run.inside += run.ask(search, as_user)
+        run.db.transaction_commit()
+    assert_same_steps(*runs)
+    assert runs[1].inside["guids_elsewhere"] > len(values)
+    assert_from_stock(runs[1].inside)
 
 
 @pytest.mark.parametrize("copies", seeds.cases("tdb", "mdb"), indirect=True)

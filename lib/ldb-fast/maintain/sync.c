@@ -89,7 +89,6 @@ static struct fast_sync *get_sync(struct fast_file *file)
 		TALLOC_FREE(sync->touched);
 	}
 	file->sync = sync;
-	file->stamp_before = sync->failed ? NULL : &sync->stamp;
 	return sync;
 }
 
@@ -504,12 +503,6 @@ static void withdraw_all(struct fast_session *session)
 	}
 }
 
-static void end(struct fast_file *file)
-{
-	file->stamp_before = NULL;
-	TALLOC_FREE(file->sync);
-}
-
 void fast_sync_finish(struct fast_file *file, bool committed)
 {
 	struct fast_sync *sync = file->sync;
@@ -524,7 +517,7 @@ void fast_sync_finish(struct fast_file *file, bool committed)
 		talloc_free(update);
 		withdraw_all(file->session);
 		unmark_commit(file);
-		end(file);
+		TALLOC_FREE(file->sync);
 		return;
 	}
 	if (update != NULL && committed) {
@@ -555,5 +548,5 @@ void fast_sync_finish(struct fast_file *file, bool committed)
 		file->fingerprinted_stamp = 0;
 		file->fitted = 0;
 	}
-	end(file);
+	TALLOC_FREE(file->sync);
 }

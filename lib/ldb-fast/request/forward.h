@@ -49,7 +49,7 @@ fast_copy_search(TALLOC_CTX *mem_ctx, struct ldb_context *ldb,
 /* Hands a reply of any kind, or NULL for a failure, to req's caller. */
 int fast_forward_reply(struct ldb_request *req, struct ldb_reply *ares);
 
-/* Completes req with this error from a timer, as stock does. */
+/* Completes req with this result from a timer, as stock does. */
 int fast_fail_later(struct ldb_request *req, int error);
 
 static inline bool fast_reply_is_last(const struct ldb_reply *ares)

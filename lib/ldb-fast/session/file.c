@@ -121,7 +121,8 @@ static int64_t committed_count(const struct fast_file *file)
 	if (!file->backend.writing) {
 		return fast_backend_change_count(&file->backend);
 	}
-	return file->has_written ? FAST_NO_CHANGE_COUNT : file->count_at_start;
+	return file->has_written ? FAST_NO_CHANGE_COUNT
+				 : fast_backend_count_at_start(&file->backend);
 }
 
 const struct fast_stamp *fast_file_stamp(struct fast_file *file)

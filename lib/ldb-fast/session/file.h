@@ -65,12 +65,11 @@ struct fast_file {
 	struct fast_snapshot snapshot;
 
 	/* For one transaction: see maintain/sync.h. */
-	int64_t count_at_start; /* of the file's changes */
+	char *found_base; /* before its first write: see answer/elsewhere.h */
 	bool has_written;
 	unsigned writes_in_flight; /* that stock has, and has not completed */
 	struct fast_sync *sync;
-	const struct fast_stamp *stamp_before; /* its first change, or NULL */
-	bool unsynced;			       /* it is not being followed */
+	bool unsynced; /* it is not being followed */
 };
 
 static inline bool fast_file_has_store(const struct fast_file *file)

@@ -68,15 +68,14 @@ static bool handlers_fit(struct fast_file *file, const struct fast_stamp *stamp)
 static enum fast_state judge_schema(struct fast_file *file)
 {
 	struct fast_session *session = file->session;
-	const struct fast_stamp *stamp = session->schema_file->stamp_before;
+	const struct fast_stamp *stamp = NULL;
 	uint64_t built_for = file->store.catalogue->fingerprints.schema;
 	struct fast_slot *slot = fast_file_slot(file);
 	uint64_t vetted = 0;
 	uint64_t fingerprint = 0;
 
-	/* The schema's own writer need not read it: its readers will. */
-	if (stamp != NULL && slot != NULL &&
-	    slot->vetted == fast_hash(stamp, sizeof(*stamp), built_for)) {
+	/* The schema's writer need not read all of it: its readers will. */
+	if (file == session->schema_file && file->sync != NULL) {
 		return FAST_STATE_CURRENT;
 	}
 	stamp = fast_file_stamp(session->schema_file);

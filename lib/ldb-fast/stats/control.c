@@ -44,6 +44,7 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_REMEMBERED_SEARCHES] = "remembered_searches",
 	[FAST_REUSED_CONTEXTS] = "reused_contexts",
 	[FAST_SCHEMA_TEXTS] = "schema_texts",
+	[FAST_GUIDS_ELSEWHERE] = "guids_elsewhere",
 	[FAST_SORTED_SEARCHES] = "sorted_searches",
 	[FAST_SHADOW_SEARCHES] = "shadow_searches",
 	[FAST_NARROWED_SEARCHES] = "narrowed_searches",

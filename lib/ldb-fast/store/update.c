@@ -64,10 +64,8 @@ bool fast_row_describe(TALLOC_CTX *mem_ctx, const struct fast_backend *backend,
 	return true;
 }
 
-static struct ldb_val descriptor_key(struct fast_key *key, struct ldb_val bytes)
+static struct ldb_val descriptor_key(struct fast_key *key, uint64_t hash)
 {
-	uint64_t hash = fast_descriptor_hash(bytes);
-
 	return fast_key(key, FAST_TAG_DESCRIPTOR,
 			fast_val(&hash, sizeof(hash)));
 }
@@ -89,15 +87,11 @@ static bool is_in_use(struct fast_txn *txn, uint32_t descriptor)
 static uint32_t find_descriptor(struct fast_update *update,
 				struct ldb_val bytes)
 {
-	const uint32_t *added = fast_table_find(&update->new_descriptors,
-						bytes.data, bytes.length);
 	struct fast_ids numbers = {0};
 	struct fast_key key;
 
-	if (added != NULL) {
-		return *added;
-	}
-	fast_postings_get(update->txn, descriptor_key(&key, bytes),
+	fast_postings_get(update->txn,
+			  descriptor_key(&key, fast_descriptor_hash(bytes)),
 			  &update->batch.arena, &numbers);
 	for (uint32_t i = 0; i < numbers.count; i++) {
 		struct ldb_val stored = {0};
@@ -125,22 +119,21 @@ static uint32_t intern_descriptor(struct fast_update *update,
 				  struct ldb_val bytes)
 {
 	uint32_t number = find_descriptor(update, bytes);
-	uint32_t *added = NULL;
+	struct fast_batch posting = {0};
 	struct fast_key key;
 
 	if (number != 0) {
 		return number;
 	}
-	added = fast_table_add(&update->new_descriptors, bytes.data,
-			       bytes.length, sizeof(*added));
-	if (added == NULL) {
-		fast_txn_fail(update->txn, ENOMEM);
-		return 0;
-	}
-	*added = next_number(update, &update->meta.last_descriptor);
-	fast_record_put(update->txn, FAST_ID_LIMIT + *added, bytes);
-	fast_batch_add(&update->batch, descriptor_key(&key, bytes), *added, 1);
-	return *added;
+	number = next_number(update, &update->meta.last_descriptor);
+	fast_record_put(update->txn, FAST_ID_LIMIT + number, bytes);
+	/* At once, so that the next entry with these bytes finds it. */
+	fast_batch_add(&posting,
+		       descriptor_key(&key, fast_descriptor_hash(bytes)),
+		       number, 1);
+	fast_postings_apply(update->txn, &posting);
+	fast_batch_free(&posting);
+	return number;
 }
 
 static bool same_access(const struct fast_row *a, const struct fast_row *b)
@@ -158,6 +151,7 @@ static void change_access(struct fast_update *update,
 {
 	struct fast_table *dropped = &update->dropped_descriptors;
 	const uint32_t from = old == NULL ? 0 : old->descriptor;
+	uint64_t *hash = NULL;
 
 	if (same_access(old, new)) {
 		return;
@@ -169,10 +163,15 @@ static void change_access(struct fast_update *update,
 	if (old != NULL) {
 		fast_terms_access(&update->batch, old, -1);
 	}
-	if (from != 0 &&
-	    fast_table_find(dropped, &from, sizeof(from)) == NULL &&
-	    fast_table_add(dropped, &from, sizeof(from), 0) == NULL) {
+	if (from == 0 ||
+	    fast_table_find(dropped, &from, sizeof(from)) != NULL) {
+		return;
+	}
+	hash = fast_table_add(dropped, &from, sizeof(from), sizeof(*hash));
+	if (hash == NULL) {
 		fast_txn_fail(update->txn, ENOMEM);
+	} else {
+		*hash = old->descriptor_hash;
 	}
 }
 
@@ -241,7 +240,6 @@ static void apply_batch(struct fast_update *update)
 			    update->store->catalogue->count,
 			    update->meta.version);
 	fast_postings_apply(update->txn, &update->batch);
-	fast_table_free(&update->new_descriptors);
 }
 
 static void add(struct fast_update *update, const struct ldb_message *msg)
@@ -342,13 +340,13 @@ int fast_update_prepare(struct fast_update *update)
 	for (struct fast_item *item = update->dropped_descriptors.first;
 	     item != NULL; item = item->next) {
 		uint32_t number = fast_load32(item->key);
-		struct ldb_val bytes = {0};
 		struct fast_key key;
 
-		if (!is_in_use(txn, number) &&
-		    fast_record_get(txn, FAST_ID_LIMIT + number, &bytes)) {
-			fast_batch_add(&update->batch,
-				       descriptor_key(&key, bytes), number, -1);
+		if (!is_in_use(txn, number)) {
+			fast_batch_add(
+				&update->batch,
+				descriptor_key(&key, fast_load64(item->value)),
+				number, -1);
 			fast_record_delete(txn, FAST_ID_LIMIT + number);
 		}
 	}
@@ -361,7 +359,6 @@ static int abandon(struct fast_update *update)
 {
 	fast_txn_end(update->txn);
 	fast_batch_free(&update->batch);
-	fast_table_free(&update->new_descriptors);
 	fast_table_free(&update->dropped_descriptors);
 	return 0;
 }

@@ -33,9 +33,8 @@ struct fast_update {
 	struct fast_meta meta;
 	struct fast_terms terms;
 	struct fast_batch batch;
-	struct fast_batch *held; /* set by a build */
-	struct fast_table new_descriptors;
-	struct fast_table dropped_descriptors;
+	struct fast_batch *held;	       /* set by a build */
+	struct fast_table dropped_descriptors; /* their hashes, by number */
 };
 
 /* Freeing the update, or store->updates, abandons it. */

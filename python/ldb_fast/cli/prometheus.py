@@ -33,6 +33,7 @@ _COUNTER_HELP = {
     "remembered_searches": "Searches for a new connection's records, answered from memory.",
     "reused_contexts": "LDAP connections and binds that did not have to open the database.",
     "schema_texts": "Reads of CN=Aggregate that got the remembered text.",
+    "guids_elsewhere": "Searches for a link's GUID that skipped a partition without it.",
     "sorted_searches": "Searches that ldb-fast sorted in the backend.",
     "narrowed_searches": "Searches whose candidates ldb-fast proposed, and Samba's backend judged.",
     "shadow_searches": "Backend searches that stock answered because of shadow mode.",

@@ -157,10 +157,11 @@ def _compare(name: str, sides: tuple[ldb.Ldb, ldb.Ldb], bed: Testbed, plan: Plan
     def sample(db: ldb.Ldb, turn: int) -> tuple[float, float]:
         numbers = range(turn * row.batch, (turn + 1) * row.batch)
         seconds = _timed([row.write(db, bed.directory, number) for number in numbers])
-        if row.withdraws:
-            db.search(BASE_DN, ldb.SCOPE_BASE)  # Samba loads the new schema.
         if row.withdraws and db is sides[1]:
             ldb_fast.reindex(bed.url, bed.configfile, if_needed=True)
+        if row.withdraws:
+            # Samba loads the new schema, and ldb-fast opens the new indexes.
+            db.search("", ldb.SCOPE_SUBTREE, "(cn=nobody)", controls=["search_options:1:2"])
         return seconds
 
     def turn(number: int) -> tuple[tuple[float, float], tuple[float, float]]:
