@@ -266,11 +266,10 @@ static bool connect_for(struct fast_pooled *pooled, struct ldb_context *front)
 			   ldb_get_flags(front), NULL) == LDB_SUCCESS;
 }
 
-/* Whether the argument in pool.h covers this context. */
+/* Whether the argument in pool.h covers this build of Samba. */
 static bool is_covered(const struct fast_session *session)
 {
-	return session->stack.is_known && !session->stack.incomplete &&
-	       session->config_file != NULL && session->schema_file != NULL;
+	return session->stack.is_known && fast_session_accepts_build(session);
 }
 
 /*
@@ -285,8 +284,9 @@ static bool prepare_for_reuse(struct fast_pooled *pooled)
 	if (session == NULL) {
 		return false;
 	}
-	if (!is_covered(session)) {
-		pool.is_unfit = !session->stack.is_known;
+	pool.is_unfit = !is_covered(session);
+	if (pool.is_unfit || session->stack.incomplete ||
+	    session->config_file == NULL || session->schema_file == NULL) {
 		return false;
 	}
 	pooled->state = read_state(pooled);
@@ -312,6 +312,10 @@ struct fast_pooled *fast_pool_open(struct ldb_context *front)
 	}
 	work_for(pooled, NULL);
 	pooled->is_spent = !prepare_for_reuse(pooled);
+	if (pool.is_unfit) {
+		talloc_free(pooled);
+		return NULL;
+	}
 	work_for(pooled, front);
 	return pooled;
 }

@@ -49,6 +49,10 @@
  * by each request. A context also ends with age, which bounds what Samba's
  * modules leave allocated on it, and is never used across fork().
  *
+ * A fix to Samba could add to that list, or restrict a client in a way that the
+ * front does not pass on. So there is a pool only on a reviewed or accepted
+ * build.
+ *
  * The LDAP server has one thread, so the pool has no lock.
  */
 #ifndef LDB_FAST_MODULES_ATTACH_POOL_H

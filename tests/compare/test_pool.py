@@ -340,6 +340,8 @@ def test_the_switches(copy_dc, template):
     with dc.serve(settings={"ldb_fast:skip modules": "pool"}) as server:
         assert not logins_reuse(Site(dc, (None, server)))
     with dc.serve(settings={"ldb_fast:accepted code": "none"}) as server:
+        assert not logins_reuse(Site(dc, (None, server)))
+    with dc.serve() as server:
         site = Site(dc, (None, server))
         assert logins_reuse(site)
         ldb_fast.enable(dc.sam_path, dc.configfile, shadow=True)
