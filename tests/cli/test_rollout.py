@@ -148,3 +148,14 @@ def test_processes_are_counted_by_name():
     names = ["samba", "ldap[master]", "ldap(0)", "ldap(1)", "task[kdc] pre-f", "kdc(0)", "(sd-pam)"]
     running = [{"pid": pid, "name": name} for pid, name in enumerate(names, 1)]
     assert processes.summary(running) == "samba (1), ldap x3, kdc x2, (sd-pam) (7)"
+
+
+def test_a_shm_directory_that_another_user_could_redirect(enabled_file, tmp_path):
+    config, theirs = tmp_path / "smb.conf", tmp_path / "theirs"
+    config.write_text(f"[global]\nldb_fast:shm directory = {theirs}/shm\n")
+    theirs.mkdir()
+    (theirs / "shm").symlink_to("/dev/shm")
+    refusal = "no other user can change"
+    assert refusal not in str(ldb_fast.status(enabled_file, config)["setting_errors"])
+    shutil.chown(theirs, "nobody")
+    assert refusal in str(ldb_fast.status(enabled_file, config)["setting_errors"])

@@ -63,7 +63,8 @@ static void check_shm_directory(struct fast_admin *admin, const char *path)
 				    "in use; run: ldb-fast enable"
 				  : "ldb_fast:shm directory: %s is not a tmpfs "
 				    "folder of the database's owner or with "
-				    "mode 1777, so %s is used",
+				    "mode 1777, on a path that no other user "
+				    "can change, so %s is used",
 			  path, used));
 }
 

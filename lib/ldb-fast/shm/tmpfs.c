@@ -33,6 +33,36 @@ uint64_t fast_tmpfs_file(const struct stat *database)
 	return fast_hash(words, sizeof(words), 0);
 }
 
+/* Whether no other user can change where the path leads. It cuts the path. */
+static bool is_fixed(char *path, const struct fast_owner *owner)
+{
+	for (char *slash = path + strlen(path); slash != NULL && slash != path;
+	     slash = strrchr(path, '/')) {
+		struct stat st;
+
+		*slash = '\0';
+		if (lstat(path, &st) != 0 ||
+		    (st.st_uid != 0 && st.st_uid != owner->uid) ||
+		    (S_ISDIR(st.st_mode) && (st.st_mode & S_ISVTX) == 0 &&
+		     (st.st_mode & (S_IWGRP | S_IWOTH)) != 0)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool stays_in_place(const char *path, const struct fast_owner *owner)
+{
+	char *given = strdup(path);
+	char *real = realpath(path, NULL);
+	const bool stays = given != NULL && real != NULL &&
+			   is_fixed(given, owner) && is_fixed(real, owner);
+
+	free(given);
+	free(real);
+	return stays;
+}
+
 bool fast_tmpfs_is_fit(const char *parent, const struct fast_owner *owner)
 {
 	struct statfs fs;
@@ -40,7 +70,7 @@ bool fast_tmpfs_is_fit(const char *parent, const struct fast_owner *owner)
 
 	if (parent == NULL || statfs(parent, &fs) != 0 ||
 	    fs.f_type != TMPFS_MAGIC || stat(parent, &st) != 0 ||
-	    !S_ISDIR(st.st_mode)) {
+	    !S_ISDIR(st.st_mode) || !stays_in_place(parent, owner)) {
 		return false;
 	}
 	if ((st.st_mode & (S_IWGRP | S_IWOTH)) == 0) {

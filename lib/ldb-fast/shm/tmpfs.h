@@ -43,7 +43,7 @@ uint64_t fast_tmpfs_file(const struct stat *database);
 
 /*
  * Whether this is a folder on tmpfs in which the owner can make a folder, and
- * no other user can rename it. parent may be NULL.
+ * no other user can rename that or any folder above it. parent may be NULL.
  */
 bool fast_tmpfs_is_fit(const char *parent, const struct fast_owner *owner);
 
