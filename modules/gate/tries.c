@@ -200,7 +200,9 @@ static int start_locked_try(struct tries *t)
 	if (t->down == NULL) {
 		t->request.copy = NULL; /* which has not run */
 		fast_request_end(&t->request);
-		return fast_pass_on(t->session, t->req);
+		/* Stock would send again what an earlier try has sent. */
+		return t->sent > 0 ? ldb_oom(t->session->ldb)
+				   : fast_pass_on(t->session, t->req);
 	}
 	t->is_starting = true;
 	ret = ldb_next_request(t->session->stack.gate, t->down);
