@@ -64,6 +64,10 @@ static int on_start(struct ldb_module *module)
 	int ret = LDB_SUCCESS;
 
 	fast_registry_check();
+	/* A crash takes time to look into, and no other writer should wait. */
+	if (fast_lock_depth(session->lock) == 0) {
+		fast_upkeep_refresh(session, false);
+	}
 	ret = fast_report_start(module);
 	/* After the lock, so that no build can begin unseen. */
 	if (ret == LDB_SUCCESS && fast_lock_depth(session->lock) == 0) {

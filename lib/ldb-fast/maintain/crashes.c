@@ -69,14 +69,20 @@ static _Noreturn void read_stores(struct fast_session *session)
 		being_read = &session->folder.map->control->slots[i];
 		its_epoch = being_read->epoch;
 		if (its_epoch != 0 && being_read->damaged != its_epoch) {
-			/* It stands in for a partition, which may not be open.
-			 */
+			/* It stands in for a partition that may be closed. */
 			session->files->name = being_read->name;
 			alarm(PATIENCE);
 			read_store(session->files);
 		}
 	}
 	_exit(0);
+}
+
+static void distrust_stores(struct fast_control *control)
+{
+	for (size_t i = 0; i < FAST_FILES_MAX; i++) {
+		control->slots[i].damaged = control->slots[i].epoch;
+	}
 }
 
 void fast_crashes_notice(struct fast_session *session)
@@ -106,12 +112,16 @@ void fast_crashes_notice(struct fast_session *session)
 		child = fork();
 	}
 	if (child == 0) {
+		/* No server waits on account of a tool. */
+		if (map->watch.is_server && deaths.server == 0 && fork() != 0) {
+			_exit(0);
+		}
 		read_stores(session);
 	} else if (child > 0) {
 		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 	}
-	for (size_t i = 0; child == -1 && i < FAST_FILES_MAX; i++) {
-		map->control->slots[i].damaged = map->control->slots[i].epoch;
+	if (child == -1 && (deaths.in_update || deaths.server != 0)) {
+		distrust_stores(map->control);
 	}
 	if (guilt == FAST_GUILTY) {
 		fast_session_switch_off(session, FAST_OFF_CRASHES);
