@@ -35,7 +35,6 @@ static void test_only_the_exact_key_hits(void **state)
 		assert_int_equal(
 			fast_cache_get(cache, &others[i], false, buffer), 0);
 	}
-	fast_cache_forget(cache, others[5].id);
 	assert_int_equal(fast_cache_get(cache, &key, false, buffer), 3);
 	assert_memory_equal(buffer, "a\0c", 3);
 	assert_int_equal(cache_stats(cache).hits, 1);

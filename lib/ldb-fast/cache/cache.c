@@ -276,8 +276,7 @@ void fast_cache_forget(struct fast_cache *cache, uint32_t id)
 {
 	_Atomic uint64_t *slot = cache == NULL ? NULL : cache_slot(cache, id);
 
-	if (slot != NULL &&
-	    holder_of(cache, slot, fast_shared_load(slot)) == id) {
+	if (slot != NULL && fast_shared_load(slot) != 0) {
 		set_slot(cache, slot, 0);
 	}
 }

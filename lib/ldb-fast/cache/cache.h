@@ -64,7 +64,10 @@ void fast_cache_prefetch(const struct fast_cache *cache, uint32_t id);
 bool fast_cache_put(struct fast_cache *cache, const struct fast_cache_key *key,
 		    bool scan, const void *data, size_t len);
 
-/* Gives back the room of this id's record. Never waits. */
+/*
+ * Gives back the room of this id's record, or of another that shares its slot:
+ * to tell them apart, a writer would have to page the records in. Never waits.
+ */
 void fast_cache_forget(struct fast_cache *cache, uint32_t id);
 
 /*

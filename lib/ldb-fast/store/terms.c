@@ -110,6 +110,18 @@ static void post_named(const struct element *el, enum fast_tag tag, int change)
 		       el->terms->id, change);
 }
 
+/* gram is a part of text. memmem() takes longer to set up than this to run. */
+static bool occurs_before(struct ldb_val text, struct ldb_val gram)
+{
+	for (const uint8_t *at = text.data; at < gram.data; at++) {
+		if (at[0] == gram.data[0] && at[1] == gram.data[1] &&
+		    memcmp(at, gram.data, gram.length) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
 static void post_grams(const struct element *el, struct ldb_val text,
 		       int change)
 {
@@ -123,8 +135,7 @@ static void post_grams(const struct element *el, struct ldb_val text,
 				 FAST_MIN(text.length - i, FAST_GRAM_MAX));
 
 		/* An earlier gram that starts with this one stands for it. */
-		if (memmem(text.data, text.length, gram.data, gram.length) ==
-		    gram.data) {
+		if (!occurs_before(text, gram)) {
 			post_index(el, FAST_INDEX_GRAM, gram, change);
 		}
 	}
