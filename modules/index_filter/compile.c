@@ -429,7 +429,8 @@ bool fast_plan_compile(struct fast_plan *plan)
 	    !prepare_access(&c)) {
 		return false;
 	}
-	if ((plan->terms > MANY_TERMS || plan->has_long_value) &&
+	if ((search->only_narrows || plan->terms > MANY_TERMS ||
+	     plan->has_long_value) &&
 	    !find_anchor(&c, &plan->filter)) {
 		return false;
 	}

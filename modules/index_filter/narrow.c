@@ -46,6 +46,51 @@ static uint64_t listed_by_stock(struct fast_search *search,
 		       : length_of(search, node->lookup, limit);
 }
 
+/* What is common to those of stock's lists that we have read. */
+struct common {
+	struct fast_ids ids;
+	bool has_list;
+};
+
+static void add_list(struct fast_search *search, struct common *common,
+		     const struct fast_lookup *lookup)
+{
+	if (lookup == NULL || !lookup->complete || lookup->is_masked) {
+		return;
+	}
+	if (common->has_list) {
+		fast_ids_intersect(&common->ids, &lookup->ids);
+	} else {
+		common->has_list =
+			fast_ids_append(&search->arena, &common->ids,
+					lookup->ids.ids, lookup->ids.count);
+	}
+}
+
+static void add_required(struct fast_search *search, struct common *common,
+			 const struct fast_node *node)
+{
+	for (uint32_t i = 0; node->op == FAST_OP_AND && i < node->count; i++) {
+		add_required(search, common, &node->children[i]);
+	}
+	if (node->op != FAST_OP_AND && node->exact &&
+	    fast_stock_indexes_filter(search->session->ldb, node->tree)) {
+		add_list(search, common, node->lookup);
+	}
+}
+
+/* Stock intersects its lists too, so two long ones may leave it few. */
+static bool have_few_in_common(const struct fast_plan *plan, uint64_t few)
+{
+	struct common common = {0};
+
+	if (plan->scope->kind == LDB_SCOPE_ONELEVEL) {
+		add_list(plan->search, &common, plan->scope->lookup);
+	}
+	add_required(plan->search, &common, &plan->filter);
+	return common.has_list && common.ids.count <= few;
+}
+
 bool fast_narrowing_wins(struct fast_plan *plan)
 {
 	struct fast_search *search = plan->search;
@@ -60,7 +105,8 @@ bool fast_narrowing_wins(struct fast_plan *plan)
 	if (search->snapshot->meta.entries <= even ||
 	    listed_by_stock(search, &plan->filter, even) <= even ||
 	    (plan->scope->kind == LDB_SCOPE_ONELEVEL &&
-	     length_of(search, plan->scope->lookup, even) <= even)) {
+	     length_of(search, plan->scope->lookup, even) <= even) ||
+	    have_few_in_common(plan, even)) {
 		return fast_search_refuse(search, FAST_FALLBACK_LEVEL,
 					  plan->candidates.count >
 							  WORTH_AN_INDEX

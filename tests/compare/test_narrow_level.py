@@ -70,6 +70,8 @@ def test_selective_searches_are_narrowed(shared_dc, directory):
         Search(BASE_DN, SUB, "(objectClass=user)", ()),
         Search(BASE_DN, SUB, "(!(mail=u1*))", ()),
         Search(NEST_OU, ONE, "(objectClass=*)", ()),
+        Search(NEST_OU, ONE, "(&(objectClass=user)(objectCategory=person)(cn=*))", ()),
+        Search(f"CN=Users,{BASE_DN}", ONE, "(primaryGroupID=513)", ()),
     ],
     ids=str,
 )

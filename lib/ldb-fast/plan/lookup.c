@@ -190,7 +190,10 @@ static bool collect_all(struct fast_search *search, struct fast_lookup *lookup,
 		struct fast_lookup *part =
 			lookup->parts[(first + i) % lookup->count];
 
-		if (fast_lookup_narrows(search, part, ids->count)) {
+		/* An outer set may have left fewer candidates already. */
+		if (fast_lookup_narrows(
+			    search, part,
+			    FAST_MIN(ids->count, search->alternative))) {
 			fast_ids_intersect(ids, &part->ids);
 		}
 	}
