@@ -31,12 +31,12 @@ CATALOG_PORT = 3268
 class Site:
     """A stock and an ldb-fast server on one DC, whose files this process changes."""
 
-    def __init__(self, dc, servers):
-        self.dc, self.servers = dc, servers
+    def __init__(self, dc, servers, users=(ADMIN, *acls.LOGINS)):
+        self.dc, self.servers, self.users = dc, servers, users
         self.stock, self.fast = servers
         self.db = ldb_fast.connect(dc.sam_path, dc.configfile, options=[NO_REPAIR])
         # A user's first bind writes, which only the ldb-fast server may do.
-        for user in (*acls.LOGINS, ADMIN):
+        for user in users:
             bind(self.fast, user).unbind_s()
 
     def reuses(self):
@@ -47,7 +47,7 @@ class Site:
 
         def is_reused():
             before = self.reuses()
-            bind(self.fast, "carol").unbind_s()
+            bind(self.fast, self.users[-1]).unbind_s()
             return self.reuses() == before + 2
 
         wait_until(is_reused, "a login that opens nothing")
@@ -326,6 +326,20 @@ def test_writes_and_whom_they_are_logged_for(copy_dc, template):
     assert 20 <= calls["accounts"][f"{DOMAIN}/alice"] < 40
     assert calls["services"]["LDAP"] >= 60
     assert_sound(dc.sam_path, dc.configfile)
+
+
+def test_on_mdb(own_dc):
+    dc, user = own_dc("mdb"), awkward.user_dn(awkward.RESTRICTED)
+    with both_servers(dc) as servers:
+        site = Site(dc, servers, [ADMIN])
+        site.fill_pool()
+        before = site.reuses()
+        awkward.change(site.db, user, "userPassword", "in the clear")
+        assert site.visit(ADMIN, read(user, "userPassword"))
+        assert site.reuses() == before + 2
+        assert_only_new_connections_follow(
+            site, ADMIN, read(user, "userPassword"), lambda: set_heuristics(site.db, "000000001")
+        )
 
 
 def test_the_switches(copy_dc, template):
