@@ -86,10 +86,7 @@ bool fast_policy_read(struct fast_session *session, struct fast_policy *policy)
 			: NULL;
 	int64_t age = 0;
 
-	/* Samba's tests set this opaque value to fake the present time. */
-	if (domain == NULL ||
-	    ldb_get_opaque(session->ldb, "dsdb_gmsa_time_opaque") != NULL ||
-	    fast_pin(domain->file) != FAST_ANSWERED ||
+	if (domain == NULL || fast_pin(domain->file) != FAST_ANSWERED ||
 	    may_have_settings_objects(domain) || !read_max_age(domain, &age) ||
 	    fast_pin_check(domain->file) != FAST_ANSWERED) {
 		return false;
@@ -178,6 +175,20 @@ bool fast_add_password_expiry(struct fast_session *session,
 	       ldb_msg_add_fmt(msg, name, "%" PRId64, expiry) == LDB_SUCCESS;
 }
 
+/*
+ * From Samba 4.21 the KDC gives its modules the time of the packet, and they go
+ * by that. Older series go by the clock, so we answer only where both agree.
+ */
+static bool has_expired_alike(struct ldb_context *ldb, int64_t expiry,
+			      int64_t now)
+{
+	const unsigned long long *given =
+		talloc_get_type(ldb_get_opaque(ldb, "dsdb_gmsa_time_opaque"),
+				unsigned long long);
+
+	return given == NULL || ((uint64_t)expiry < *given) == (expiry < now);
+}
+
 bool fast_add_account_control(struct fast_session *session,
 			      const struct fast_policy *policy,
 			      struct ldb_message *msg, const char *name)
@@ -186,7 +197,8 @@ bool fast_add_account_control(struct fast_session *session,
 	int64_t expiry = 0;
 
 	if (ldb_msg_find_attr_as_int64(msg, "lockoutTime", 0) != 0 ||
-	    !find_expiry(session, policy, msg, &expiry)) {
+	    !find_expiry(session, policy, msg, &expiry) ||
+	    !has_expired_alike(session->ldb, expiry, now)) {
 		return false;
 	}
 	/* Newer series read the clock to the microsecond. */

@@ -5,6 +5,7 @@ import itertools
 import time
 
 import pytest
+import samba
 from samba import dsdb
 
 from ldb_fast.lab.dc import BASE_DN
@@ -22,6 +23,7 @@ OTHERS = ("objectSid", "primaryGroupID", "unicodePwd", "memberOf", "canonicalNam
 
 UNIT = f"OU=Accounts,{BASE_DN}"
 PSO = f"CN=strict,CN=Password Settings Container,CN=System,{BASE_DN}"
+TIME = "dsdb_gmsa_time_opaque"
 DAY = 86400 * 10**7
 NORMAL = dsdb.UF_NORMAL_ACCOUNT | dsdb.UF_PASSWD_NOTREQD
 KINDS = {
@@ -106,6 +108,22 @@ def test_in_any_order_and_among_their_inputs(pairs, rng):
         base = rng.choice((dn, identity(system.stock.db, dn).by_guid))
         controls = rng.choice(((), ("extended_dn:1:1",), ("show_recycled:1",)))
         check(rng.choice(pairs), Search(base, BASE, attrs=attrs, controls=controls), not extra)
+
+
+@pytest.mark.skipif(int(samba.version.split(".")[1]) < 21, reason="only from Samba 4.21")
+@pytest.mark.parametrize(("days", "expired"), [(-1000, 0), (0, 1), (1000, 2)])
+def test_the_time_that_the_kdc_gives(pairs, days, expired):
+    system = pairs[0]
+    accounts.modify(system.fast.db, BASE_DN, maxPwdAge=-42 * DAY)
+    search = Search(UNIT, ONE, "(|(cn=normal fresh)(cn=normal stale))", LOGON)
+    try:
+        for caller in (system.stock, system.fast):
+            caller.db.set_opaque(TIME, accounts.nt_time(time.time()) + days * DAY)
+        flags = [int(entry.text(COMPUTED)) for entry in check(system, search).entries]
+    finally:
+        for caller in (system.stock, system.fast):
+            caller.db.set_opaque(TIME, None)
+    assert flags.count(dsdb.UF_PASSWORD_EXPIRED) == expired
 
 
 def test_a_new_password_settings_object_applies_at_once(pairs):
