@@ -84,7 +84,7 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 	if (ares != NULL && ares->error == LDB_SUCCESS) {
 		if (ares->type == LDB_REPLY_ENTRY &&
 		    !redact(b, ares->message)) {
-			fast_give_up(session, FAST_FALLBACK_MODULE);
+			fast_give_up(session, FAST_FALLBACK_ACCESS);
 			return fast_forward_reply(b->req, NULL);
 		}
 		if (ares->type == LDB_REPLY_DONE) {

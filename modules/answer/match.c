@@ -193,7 +193,7 @@ static bool filter_holds(struct matcher *m)
 	}
 	if (plan->chain != NULL &&
 	    (m->met_unreadable_hop || (m->hidden & plan->negated) != 0)) {
-		return fail(m, FAST_FALLBACK_FILTER);
+		return fail(m, FAST_FALLBACK_HIDDEN_HOP);
 	}
 	return true;
 }
@@ -229,7 +229,7 @@ static bool find_hidden(struct matcher *m)
 	if (!plan->uses_verdicts) {
 		return fast_redact(m->search->pb->req, &m->row, plan->checked,
 				   plan->checked_count, &m->hidden) ||
-		       fail(m, FAST_FALLBACK_MODULE);
+		       fail(m, FAST_FALLBACK_ACCESS);
 	}
 	profile = fast_access_profile(plan->access, &m->row);
 	if (profile == m->profile && profile != NULL) {
@@ -373,12 +373,12 @@ static void match_in_place_of_aclread(struct matcher *m)
 	bool base_is_visible = true;
 
 	if (!plan->scope->has_row) {
-		fail(m, FAST_FALLBACK_MODULE);
+		fail(m, FAST_FALLBACK_BASE);
 		return;
 	}
 	base_is_visible = fast_access_visible(plan->access, &plan->scope->row);
 	if (!base_is_visible && plan->page != NULL) {
-		fail(m, FAST_FALLBACK_MODULE);
+		fail(m, FAST_FALLBACK_ACCESS);
 		return;
 	}
 	if (base_is_visible || plan->scope->kind != LDB_SCOPE_BASE) {
@@ -414,7 +414,7 @@ static void refuse_open_question(const struct matcher *m)
 	    plan->hit_count == 0 && plan->result == LDB_SUCCESS &&
 	    fast_search_is_ours(m->search) &&
 	    has_open_chain(&plan->filter, plan->scope->row.fold)) {
-		fail(m, FAST_FALLBACK_FILTER);
+		fail(m, FAST_FALLBACK_HIDDEN_HOP);
 	}
 }
 
@@ -445,7 +445,7 @@ bool fast_plan_match(struct fast_plan *plan, struct fast_entry *entry)
 	refuse_open_question(&m);
 	fast_search_check_store(search);
 	if (plan->access != NULL && plan->access->failed) {
-		fail(&m, FAST_FALLBACK_MODULE);
+		fail(&m, FAST_FALLBACK_ACCESS);
 	}
 	suggest_index(plan);
 	return fast_search_is_ours(search);

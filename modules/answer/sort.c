@@ -391,7 +391,7 @@ bool fast_plan_sort(struct fast_plan *plan, struct fast_entry *entry)
 	talloc_free(s.scratch);
 	fast_search_check_store(search);
 	if (plan->access != NULL && plan->access->failed) {
-		fast_search_refuse(search, FAST_FALLBACK_MODULE, NULL);
+		fast_search_refuse(search, FAST_FALLBACK_ACCESS, NULL);
 	}
 	return fast_search_is_ours(search);
 }

@@ -128,7 +128,7 @@ static bool list_checked(struct compiler *c, struct fast_node *node)
 		node->has_no_verdict = true;
 		return fast_catalogue_find(snapshot->catalogue, node->name) ==
 			       NULL ||
-		       refuse(c, FAST_FALLBACK_MODULE, name);
+		       refuse(c, FAST_FALLBACK_ODD_VALUES, name);
 	}
 	if (plan->checked_count == FAST_FILTER_ATTRS_MAX) {
 		return refuse(c, FAST_FALLBACK_FILTER_SIZE, NULL);

@@ -98,7 +98,7 @@ static bool complete(const struct plan *plan, struct ldb_message *msg)
 			continue;
 		}
 		if (!ask_samba(plan, msg, step->name)) {
-			fast_give_up(subject.session, FAST_FALLBACK_MODULE);
+			fast_give_up(subject.session, FAST_FALLBACK_ENTRY);
 			return false;
 		}
 		fast_constructed_place(step, msg);

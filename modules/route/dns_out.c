@@ -74,7 +74,7 @@ static int extend_dn(const struct fast_dns_out *out, struct ldb_message *msg)
 		ldb_set_errstring(out->links.session->ldb,
 				  "Did not find objectGUID to inject into "
 				  "extended DN");
-		return LDB_ERR_OPERATIONS_ERROR;
+		return fast_give_up(out->links.session, FAST_FALLBACK_ENTRY);
 	}
 	ret = ldb_dn_set_extended_component(msg->dn, "GUID", guid);
 	if (ret == LDB_SUCCESS && sid != NULL) {

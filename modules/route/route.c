@@ -61,7 +61,8 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 			ret = send_referrals(r);
 		}
 	}
-	/* If the fault lies in the entry, stock's try gives the same error. */
+	/* A fault that lies in the entry has another result or its own reason.
+	 */
 	if (ret == LDB_ERR_OPERATIONS_ERROR && !fast_has_given_up(r->session)) {
 		fast_give_up(r->session, FAST_FALLBACK_MEMORY);
 	}

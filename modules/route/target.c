@@ -62,7 +62,7 @@ static int ask_samba(struct fast_targets *t, const uint8_t *guid,
 	}
 	ret = search(t, guid);
 	if (ret == LDB_ERR_OPERATIONS_ERROR) {
-		return fast_give_up(t->session, FAST_FALLBACK_MODULE);
+		return fast_give_up(t->session, FAST_FALLBACK_ENTRY);
 	}
 	if (ret != LDB_SUCCESS || t->last->count != 1) {
 		return LDB_ERR_NO_SUCH_OBJECT;

@@ -102,4 +102,4 @@ def test_a_match_that_rests_on_an_unreadable_attribute_is_left_to_stock(shared_d
     pair = dc_pair(shared_dc, RESTRICTED, [NARROW])
     mute = all_of("(cn=mute)", negation(Chain("member", nested("eve"))))
     for_stock = Search(NEST_OU, SUB, any_of(mute, "(cn=nobod*)"), ())
-    assert pair.check_falls_back(for_stock, "filter").dns == [nested("mute")]
+    assert pair.check_falls_back(for_stock, "hidden_hop").dns == [nested("mute")]

@@ -52,7 +52,7 @@ class Oracle:
         # A match can rest on an unreadable attribute only under a NOT.
         if fallbacks(grown) and "(!" in str(search.filter):
             self.left_to_stock += 1
-            return self.pair.check_falls_back(search, "filter").dns
+            return self.pair.check_falls_back(search, "hidden_hop").dns
         expected = []
         for entry in stock.ask(search.but(filter="(objectClass=*)", page_size=None)).entries:
             one = Search(entry.dn, BASE, search.filter, (), search.controls)

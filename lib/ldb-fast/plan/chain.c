@@ -118,7 +118,7 @@ static bool open_links(struct fast_chain *chain, struct fast_name attribute)
 	}
 	links->access = fast_access_new(req, session, req, NULL);
 	if (links->access == NULL) {
-		return fail(chain, FAST_FALLBACK_MODULE);
+		return fail(chain, FAST_FALLBACK_ACCESS);
 	}
 	if (!links->access->restricted || fast_inject_wrong("hop")) {
 		TALLOC_FREE(links->access);
@@ -199,7 +199,7 @@ static bool is_sound(const struct fast_chain *chain)
 		}
 	}
 	if (chain->links->access != NULL && chain->links->access->failed) {
-		return fail(chain, FAST_FALLBACK_MODULE);
+		return fail(chain, FAST_FALLBACK_ACCESS);
 	}
 	return fast_search_is_ours(chain->search);
 }

@@ -49,7 +49,7 @@ const struct fast_readable *fast_mask_open(struct fast_search *search,
 				     mask->hiding.question, mask->hiding.index,
 				     candidates);
 	if (access->failed) {
-		fast_search_refuse(search, FAST_FALLBACK_MODULE, NULL);
+		fast_search_refuse(search, FAST_FALLBACK_ACCESS, NULL);
 	} else if (hidden != NULL) {
 		mask->readable = fast_readable_get(
 			access,

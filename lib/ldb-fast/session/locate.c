@@ -15,10 +15,8 @@ struct query {
 	int count;
 };
 
-static void take(struct query *q, struct fast_file *file,
-		 const struct fast_row *row)
+static void take(struct query *q, const struct fast_row *row)
 {
-	file->snapshot.located = *row;
 	if (q->with_deleted || (row->flags & FAST_ROW_DELETED) == 0) {
 		*q->found = *row;
 		q->count++;
@@ -34,7 +32,7 @@ static int take_by_guid(struct query *q, struct fast_file *file)
 	if (!fast_snapshot_find_guid(&file->snapshot, q->value.data, &row)) {
 		return 0;
 	}
-	take(q, file, &row);
+	take(q, &row);
 	return 1;
 }
 
@@ -49,7 +47,7 @@ static int take_by_sid(struct query *q, struct fast_file *file)
 	for (uint32_t i = 0; ok && i < ids.count; i++) {
 		ok = fast_snapshot_row(&file->snapshot, ids.ids[i], &row);
 		if (ok) {
-			take(q, file, &row);
+			take(q, &row);
 		}
 	}
 	fast_arena_free(&arena);

@@ -23,7 +23,6 @@ void fast_snapshot_end(struct fast_snapshot *snapshot)
 {
 	fast_txn_end(snapshot->txn);
 	snapshot->txn = NULL;
-	snapshot->located.id = 0;
 	snapshot->serial++;
 }
 
@@ -108,11 +107,6 @@ bool fast_snapshot_find(const struct fast_snapshot *snapshot,
 	struct fast_cache *cache = snapshot->cache;
 	uint32_t id = 0;
 
-	if (snapshot->located.id != 0 &&
-	    fast_same(snapshot->located.fold, fold)) {
-		*row = snapshot->located;
-		return true;
-	}
 	/* A hint may be from a later snapshot, or an earlier name. */
 	if (fast_cache_find_name(cache, name, fold.length, &id) &&
 	    fast_row_peek(snapshot->txn, id, row) &&

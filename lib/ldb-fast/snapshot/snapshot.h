@@ -27,8 +27,6 @@ struct fast_snapshot {
 	struct fast_meta meta;
 	const struct fast_catalogue *catalogue;
 	struct fast_cache *cache; /* may be NULL */
-	struct fast_row
-		located; /* likely to be wanted next, unless its id is 0 */
 
 	/* Kept from one snapshot to the next, until the store changes. */
 	uint64_t odd_epoch;

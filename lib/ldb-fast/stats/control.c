@@ -78,8 +78,17 @@ static const struct {
 				      "correct the malformed values or "
 				      "ambiguous DNs; see: ldb-fast verify"},
 	[FAST_FALLBACK_MEMORY] = {"memory", "the process ran out of memory"},
-	[FAST_FALLBACK_MODULE] = {"module", "the module stack or the caller's "
-					    "access check is not a known one"},
+	[FAST_FALLBACK_MODULE] =
+		{"module", "Samba's stack of modules is not a known one"},
+	[FAST_FALLBACK_ACCESS] = {"access",
+				  "Samba's access check gave no verdict"},
+	[FAST_FALLBACK_HIDDEN_HOP] =
+		{"hidden_hop",
+		 "a nested-group search met a group or an attribute that the "
+		 "caller can't read; grant the access"},
+	[FAST_FALLBACK_ENTRY] =
+		{"entry", "an entry's GUID, link or constructed attribute "
+			  "could not be read; run: samba-tool dbcheck"},
 	[FAST_FALLBACK_HANDLERS] = {"handlers",
 				    "this program compares values differently "
 				    "from the one that built the index"},

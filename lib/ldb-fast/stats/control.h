@@ -82,6 +82,9 @@ enum fast_fallback {
 	FAST_FALLBACK_ORDER,
 	FAST_FALLBACK_LEVEL,
 	FAST_FALLBACK_NEW_CALLER,
+	FAST_FALLBACK_ACCESS,
+	FAST_FALLBACK_HIDDEN_HOP,
+	FAST_FALLBACK_ENTRY,
 	FAST_FALLBACKS,
 	/* Not counted: an @ record, or work whose result is thrown away. */
 	FAST_NOT_OURS = FAST_FALLBACKS
