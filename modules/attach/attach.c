@@ -4,6 +4,7 @@
  * connect, and stacks our modules on the result if the database is enabled.
  */
 #include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/samba/context.h"
 #include "ldb-fast/samba/events.h"
 #include "ldb-fast/samba/heap.h"
 #include "ldb-fast/samba/release.h"
@@ -39,6 +40,10 @@ static int open_file(ldb_connect_fn stock, struct ldb_context *ldb,
 {
 	bool is_head = fast_stock_is_head(ldb, module);
 	const char *path = path_of(url);
+	const uint64_t opened_at =
+		is_head && fast_context_is_ldap_connection(ldb)
+			? fast_clock(CLOCK_THREAD_CPUTIME_ID)
+			: 0;
 	struct fast_session *session =
 		is_head ? fast_session_new(ldb, path, options, module)
 			: fast_session_of(ldb);
@@ -56,6 +61,7 @@ static int open_file(ldb_connect_fn stock, struct ldb_context *ldb,
 	if (ours != NULL) {
 		*module = ours;
 		if (is_head) {
+			session->opened_at = opened_at;
 			start(session);
 		}
 	} else if (is_head) {

@@ -11,6 +11,7 @@
 struct asking {
 	struct fast_checking checking;
 	struct fast_replies *replies;
+	uint64_t first_reply_at;
 };
 
 static bool is(const struct ldb_control *control, const char *oid)
@@ -130,7 +131,7 @@ static bool copy_controls(const struct fast_check *check,
 
 static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 {
-	const struct asking *a = req->context;
+	struct asking *a = req->context;
 	const uint64_t deadline = a->checking.deadline;
 
 	/*
@@ -142,6 +143,9 @@ static int on_reply(struct ldb_request *req, struct ldb_reply *ares)
 	    (a->replies->count > 0 || deadline == FAST_DEADLINE_REFUSED)) {
 		a->replies->incomplete = true;
 		return ldb_request_done(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
+	}
+	if (a->first_reply_at == 0) {
+		a->first_reply_at = fast_clock(CLOCK_THREAD_CPUTIME_ID);
 	}
 	return fast_replies_add(a->replies, req, ares);
 }
@@ -217,8 +221,16 @@ struct fast_replies *fast_check_ask(struct fast_check *check,
 	if (check->ours == NULL) {
 		check->tally = a.checking.tally;
 	}
+	check->first_reply_at = a.first_reply_at;
 	check->in_hash_order = a.checking.tally.in_hash_order;
 	return replies;
+}
+
+struct fast_replies *fast_check_ask_ours(struct fast_check *check)
+{
+	return fast_check_ask(check, &check->search, FAST_OUR_WAY,
+			      check->paging == FAST_UNPAGED ? FAST_NO_PAGING
+							    : FAST_AS_ASKED);
 }
 
 enum fast_answer fast_check_ask_entry(struct fast_check *check,

@@ -12,7 +12,7 @@
 #include "ldb-fast/check/budget.h"
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/stats/shape.h"
-#include "modules/check/check.h"
+#include "modules/check/saving.h"
 
 #define SHADOW_SAMPLE 10
 
@@ -21,8 +21,6 @@ struct checked {
 	struct fast_session *session;
 	struct ldb_request *req;
 	struct fast_checking checking;
-	struct fast_trial trial;
-	uint64_t entries;
 };
 
 /* One search in this many is checked, or with 0 none. */
@@ -54,12 +52,16 @@ static bool is_comparable(const struct ldb_request *req)
 static bool is_due(struct fast_session *session, const struct ldb_request *req)
 {
 	const uint64_t one_in = sample_rate(session);
+	bool is_new = false;
 
-	return one_in != 0 && fast_lock_depth(session->lock) == 1 &&
-	       !fast_session_is_writing(session) && session->trace == NULL &&
-	       fast_session_is_on(session) && fast_session_is_ready(session) &&
-	       is_comparable(req) &&
-	       session->folder.map->control->sampled++ % one_in == 0;
+	if (one_in == 0 || fast_lock_depth(session->lock) != 1 ||
+	    fast_session_is_writing(session) || session->trace != NULL ||
+	    !fast_session_is_on(session) || !fast_session_is_ready(session) ||
+	    !is_comparable(req)) {
+		return false;
+	}
+	is_new = fast_saving_begin(session, req);
+	return session->folder.map->control->sampled++ % one_in == 0 || is_new;
 }
 
 static void report(struct fast_check *check, const char *difference)
@@ -82,31 +84,15 @@ static void report(struct fast_check *check, const char *difference)
 	}
 }
 
-static struct fast_trial describe_trial(const struct fast_check *check)
-{
-	const struct fast_replies *ours = check->ours;
-	struct fast_trial trial = {
-		.our_ns = check->our_ns,
-		.answered = check->tally.answered > 0,
-		.cut_short = ours->incomplete,
-	};
-
-	for (size_t i = 0; i < ours->count; i++) {
-		trial.entries += ours->items[i]->type == LDB_REPLY_ENTRY;
-	}
-	return trial;
-}
-
 /* Counts and logs the outcome, and leaves req alone. */
-static struct fast_trial check_search(struct fast_session *session,
-				      struct ldb_request *req)
+static void check_search(struct fast_session *session, struct ldb_request *req)
 {
+	const uint64_t started = fast_clock(CLOCK_THREAD_CPUTIME_ID);
 	struct fast_check *check = talloc_zero(req, struct fast_check);
-	struct fast_trial trial = {0};
 	const char *difference = NULL;
 
 	if (check == NULL) {
-		return trial;
+		return;
 	}
 	check->session = session;
 	check->req = req;
@@ -118,26 +104,15 @@ static struct fast_trial check_search(struct fast_session *session,
 	if (difference != NULL) {
 		report(check, difference);
 	}
-	if (session->mode != FAST_MODE_SHADOW || check->ours == NULL) {
-		talloc_free(check);
-		return trial;
-	}
-	trial = describe_trial(check);
+	fast_saving_measure(check, started);
 	talloc_free(check);
-	trial.ended = fast_clock(CLOCK_THREAD_CPUTIME_ID);
-	return trial;
 }
 
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct checked *c = down->context;
 
-	if (fast_reply_is_last(ares)) {
-		fast_note_saving(c->session, c->req, &c->trial, c->entries,
-				 sample_rate(c->session));
-	} else if (ares->type == LDB_REPLY_ENTRY) {
-		c->entries++;
-	}
+	fast_saving_note_reply(c->session, ares);
 	return fast_forward_reply(c->req, ares);
 }
 
@@ -157,7 +132,7 @@ static int check_and_pass_on(struct fast_session *session,
 	if (down == NULL || !fast_check_attach(down, &c->checking)) {
 		return ldb_next_request(session->stack.check, req);
 	}
-	c->trial = check_search(session, req);
+	check_search(session, req);
 	return ldb_next_request(session->stack.check, down);
 }
 
@@ -181,5 +156,8 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 
 const struct ldb_module_ops fast_check_ops = {
 	.name = "fast_check",
+	.init_context = fast_saving_init,
 	.search = on_search,
+	.read_lock = fast_saving_read_lock,
+	.read_unlock = fast_saving_read_unlock,
 };

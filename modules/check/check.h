@@ -10,28 +10,13 @@
  *   spot.c     tests single hits and misses, by base searches on stock
  *   pick.c     chooses the entries for that
  *   hops.c     decides a nested-group term that stock gives up on
- *   saving.c   what ldb-fast would have saved, in shadow mode
+ *   saving.h   what ldb-fast would have saved, in shadow mode
  */
 #ifndef LDB_FAST_MODULES_CHECK_CHECK_H
 #define LDB_FAST_MODULES_CHECK_CHECK_H
 
 #include "ldb-fast/request/replies.h"
 #include "ldb-fast/request/forward.h"
-
-/* How our run of a search went, in a check in shadow mode. */
-struct fast_trial {
-	uint64_t ended; /* the check, in the thread's CPU time; 0 if none ran */
-	uint64_t our_ns;
-	uint64_t entries;
-	bool answered; /* by ldb-fast, in part at least */
-	bool cut_short;
-};
-
-/* Call it when stock has given the caller's search this many entries. */
-void fast_note_saving(struct fast_session *session,
-		      const struct ldb_request *req,
-		      const struct fast_trial *trial, uint64_t entries,
-		      uint64_t one_in);
 
 enum fast_paging {
 	FAST_UNPAGED, /* or not by our module */
@@ -53,7 +38,7 @@ struct fast_check {
 	/* What our run gave, and what the backends did for it. */
 	struct fast_replies *ours;
 	struct fast_tally tally;
-	uint64_t our_ns; /* in processor time */
+	uint64_t first_reply_at; /* of the last search, in CPU time */
 
 	bool in_hash_order; /* may be stock's last answer: see the tally */
 	const char *moving; /* an attribute that stock gives anew each time */
@@ -89,6 +74,9 @@ struct fast_replies *fast_check_ask(struct fast_check *check,
 				    const struct ldb_search *search,
 				    enum fast_side side,
 				    enum fast_manner manner);
+
+/* The same for the caller's own search, our way. */
+struct fast_replies *fast_check_ask_ours(struct fast_check *check);
 
 enum fast_answer {
 	FAST_ENTRY_MATCHES,

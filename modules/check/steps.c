@@ -154,17 +154,12 @@ const char *fast_check_run(struct fast_check *check)
 {
 	const struct ldb_server_sort_control *key = sort_key(check);
 	const char *difference = NULL;
-	uint64_t started = 0;
 
 	if (key != NULL && !ask_for(check, key->attributeName)) {
 		return NULL;
 	}
 	start_step(check);
-	started = fast_clock(CLOCK_THREAD_CPUTIME_ID);
-	check->ours = fast_check_ask(
-		check, &check->search, FAST_OUR_WAY,
-		check->paging == FAST_UNPAGED ? FAST_NO_PAGING : FAST_AS_ASKED);
-	check->our_ns = fast_clock(CLOCK_THREAD_CPUTIME_ID) - started;
+	check->ours = fast_check_ask_ours(check);
 	if (check->ours == NULL || check->tally.answered == 0) {
 		return NULL;
 	}

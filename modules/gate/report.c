@@ -91,7 +91,6 @@ void fast_report_search(struct fast_session *session, struct ldb_request *req,
 		.unindexed =
 			tally->unindexed[0] == '\0' ? NULL : tally->unindexed,
 		.checked = checked,
-		.shadowed = session->mode == FAST_MODE_SHADOW,
 	};
 
 	if (session->folder.map == NULL) {

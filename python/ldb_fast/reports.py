@@ -148,11 +148,18 @@ class Shadow(TypedDict):
 
 
 class Saving(TypedDict):
-    """Processor time for all of shadow mode's searches, estimated from `samples` of them."""
+    """Processor time in shadow mode. Stock's is measured, and ours estimated from `samples`."""
 
     samples: int
     stock_us: int
     our_us: int
+
+
+class TotalSaving(Saving):
+    opening_us: int
+    """The part of `stock_us` that went into opening the database for LDAP connections."""
+    unknown_us: int
+    """Stock's time for searches of a shape with no sample. It is not in `stock_us`."""
 
 
 class Histogram(TypedDict):
@@ -193,7 +200,7 @@ class Status(TypedDict):
     mode: Mode | None
     level: Level | None
     shadow: Shadow
-    saving: Saving | None
+    saving: TotalSaving | None
     switched_off: Literal["crashes", "mismatch", "disabled"] | None
     modules: list[str]
     left_out: list[LeftOut]

@@ -91,6 +91,15 @@ def test_shadow_mode_estimates_its_saving_from_its_sample(cli, plain_file):
     assert re.search(r"^Would save: .* going by 10 searches$", text, re.M)
     assert re.search(r"^By stock: +none$", text, re.M)
 
+    search(ldb_fast.connect(plain_file, options=["ldb_fast:top=no"]), 100)
+    text = cli("status", "-H", plain_file, code=1).stdout
+    assert re.search(
+        r"^Would save: .* 20 searches; not known for another .* of stock's$", text, re.M
+    )
+    metrics = cli("status", "-H", plain_file, "--prometheus", code=1).stdout
+    seconds = dict(re.findall(r'shadow_cpu_seconds_total{.*side="(.*)"} (.*)', metrics))
+    assert float(seconds["unknown"]) > float(seconds["ldb-fast"]) > 0
+
 
 def test_counts_go_back_only_when_reset(cli, enabled_file):
     db = ldb_fast.connect(enabled_file)

@@ -145,8 +145,8 @@ def test_shadow_mode_scales_its_sample_to_each_shapes_searches(cli, plain_file):
     totals = ldb_fast.top(plain_file)
     (shape,) = [shape for shape in totals["shapes"] if shape["shape"] == "(sn=?)"]
     assert (shape["calls"], shape["saving"]["samples"], shape["fallbacks"]) == (50, 5, {})
-    # status scales the same sample by its rate. They round differently.
-    assert totals["saving"] == pytest.approx(ldb_fast.status(plain_file)["saving"], abs=60)
+    in_status = ldb_fast.status(plain_file)["saving"]
+    assert totals["saving"] | {"opening_us": 0, "unknown_us": 0} == pytest.approx(in_status, abs=5)
     text = cli("top", "-H", plain_file).stdout
     assert re.match(r"In shadow mode, ldb-fast would have saved .*\n\nCALLS .* SAVING ", text)
 

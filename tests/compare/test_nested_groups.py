@@ -135,7 +135,9 @@ def test_a_negation_admits_nobody_past_a_hidden_hop(own_dc):
 
     # An application that asks whether u1 is blocked must get stock's error, and not a "no".
     for term in (blocked, negation(blocked)):
-        assert service.check_falls_back(Search(blocked_user, BASE, term, ()), "hidden_hop").code != 0
+        assert (
+            service.check_falls_back(Search(blocked_user, BASE, term, ()), "hidden_hop").code != 0
+        )
         assert service.check(Search(free_user, BASE, term, ()), "chain_walks").code == 0
 
 
@@ -147,7 +149,9 @@ def test_a_match_that_rests_on_an_unreadable_attribute_is_left_to_stock(own_dc):
     user = awkward.add_user(db, nested("u1"), "u1", title="blocked")
     awkward.add_aces(db, user, f"(OD;;RP;{awkward.schema_guid(db, 'title')};;{sid})")
     staff = Chain("memberOf", awkward.add_group(db, nested("Staff"), user))
-    service.check_falls_back(Search(NEST_OU, SUB, all_of(staff, "(!(title=blocked))")), "hidden_hop")
+    service.check_falls_back(
+        Search(NEST_OU, SUB, all_of(staff, "(!(title=blocked))")), "hidden_hop"
+    )
     awkward.add_aces(db, user, f"(OD;;RP;{awkward.schema_guid(db, 'memberOf')};;{sid})")
     service.check_falls_back(Search(NEST_OU, SUB, all_of("(cn=u1)", negation(staff))), "hidden_hop")
 

@@ -159,7 +159,9 @@ def test_shadow_mode_pages_with_sambas_module_and_checks_ours(new_site):
     assert all(cookie[:-1].isdigit() for cookie in cookies)
     assert len(client.call(page, PEOPLE, cookies[0])[0].entries) == 5
 
-    unchecked = site.client(user=READER, options=["ldb_fast:check sample=1000000"])
+    unchecked = site.client(
+        user=READER, options=["ldb_fast:check sample=1000000", "ldb_fast:top=no"]
+    )
     unchecked.connect()
     grown = unchecked.compare([PEOPLE.but(page_size=5, attrs=("*", "canonicalName"))])
     assert grown["shadow_searches"] and not any(grown[name] for name in OURS)

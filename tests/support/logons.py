@@ -73,7 +73,7 @@ class Workstation:
 
     def _kerberos(self, name, password):
         logon = Logon()
-        with self._kerberos_files() as folder:
+        with self.kerberos_files() as folder:
             cache = folder / "cache"
             enterprise = ["-E"] if "@" in name else []
             steps = (
@@ -101,7 +101,7 @@ class Workstation:
             return self._bind(logon, lambda link: self._sasl(link, credentials, "GSS-SPNEGO"))
 
     @contextlib.contextmanager
-    def _kerberos_files(self):
+    def kerberos_files(self):
         with tempfile.TemporaryDirectory() as folder:
             config = Path(folder, "krb5.conf")
             config.write_text(

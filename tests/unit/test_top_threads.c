@@ -2,6 +2,7 @@
 /* The table of totals, from one thread and from many. */
 #include "tests/lib/support.h"
 
+#include "ldb-fast/stats/shape.h"
 #include "ldb-fast/stats/top.h"
 
 #define THREADS 6
@@ -107,17 +108,24 @@ static void test_a_saving_is_kept_with_its_shape(void **state)
 {
 	struct ldb_parse_tree tree = {.operation = LDB_OP_PRESENT};
 	struct fast_top *top = open_top(*state);
+	struct fast_timing sample = {800, 200, true, true};
+	struct fast_timing untimed = {.stock_ns = 400};
+	uint64_t shape = 0;
 	struct seen seen;
 
 	tree.u.present.attr = "a1";
-	fast_top_record_saving(top, &tree, LDB_SCOPE_BASE, 900, 30);
-	fast_top_record_saving(top, &tree, LDB_SCOPE_BASE, 100, 10);
+	shape = fast_shape_hash(&tree, LDB_SCOPE_BASE);
+	fast_top_record_timing(top, shape, &untimed);
+	assert_false(untimed.is_known || fast_top_is_timed(top, shape));
+	fast_top_record_timing(top, shape, &sample);
+	fast_top_record_timing(top, shape, &untimed);
+	assert_true(untimed.is_known && fast_top_is_timed(top, shape));
 	record_time(top, 1, 1000);
 	seen = look(top, "(a1=*)");
 	assert_int_equal(seen.row.calls, 1);
-	assert_int_equal(seen.row.compared, 2);
-	assert_int_equal(seen.row.compared_stock_ns, 1000);
-	assert_int_equal(seen.row.compared_our_ns, 40);
+	assert_int_equal(seen.row.samples, 1);
+	assert_int_equal(seen.row.stock_ns, 1200);
+	assert_int_equal(seen.row.our_ns, 300);
 	fast_top_close(top);
 }
 

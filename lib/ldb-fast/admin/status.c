@@ -236,8 +236,10 @@ static void add_saving(struct fast_json *json,
 	}
 	fast_json_open(json, "saving", '{');
 	fast_json_number(json, "samples", control->saving.samples);
-	fast_json_number(json, "stock_us", control->saving.stock_us);
-	fast_json_number(json, "our_us", control->saving.our_us);
+	fast_json_number(json, "stock_us", control->saving.stock_ns / 1000);
+	fast_json_number(json, "our_us", control->saving.our_ns / 1000);
+	fast_json_number(json, "opening_us", control->saving.opening_ns / 1000);
+	fast_json_number(json, "unknown_us", control->saving.unknown_ns / 1000);
 	fast_json_close(json, '}');
 }
 

@@ -21,26 +21,16 @@ static void add_transactions(struct fast_json *json,
 			 row->others_waited_ns / 1000);
 }
 
-/*
- * Scales the time of the searches that were timed both ways up to all of the
- * shape's searches.
- */
-static uint64_t scaled_us(const struct fast_top_row *row, uint64_t nanoseconds)
-{
-	return nanoseconds / row->compared * row->shadowed / 1000;
-}
-
 static void add_saving(struct fast_json *json, const struct fast_top_row *row)
 {
-	if (row->compared == 0) {
+	if (row->samples == 0) {
 		fast_json_string(json, "saving", NULL);
 		return;
 	}
 	fast_json_open(json, "saving", '{');
-	fast_json_number(json, "samples", row->compared);
-	fast_json_number(json, "stock_us",
-			 scaled_us(row, row->compared_stock_ns));
-	fast_json_number(json, "our_us", scaled_us(row, row->compared_our_ns));
+	fast_json_number(json, "samples", row->samples);
+	fast_json_number(json, "stock_us", row->stock_ns / 1000);
+	fast_json_number(json, "our_us", row->our_ns / 1000);
 	fast_json_close(json, '}');
 }
 

@@ -126,6 +126,8 @@ struct fast_session {
 
 	struct fast_caller *caller;
 	struct fast_cursors *cursors;
+	struct fast_stopwatch *stopwatch; /* in shadow mode */
+	uint64_t opened_at; /* in CPU time, if the pool could have saved that */
 	struct fast_trace *trace; /* between explain-begin and explain-end */
 
 	/* For top and the slow log: see modules/gate/report.c. */

@@ -246,12 +246,16 @@ void fast_control_map_close(struct fast_control_map *map)
 	fast_registry_put((struct fast_handle *)map, false);
 }
 
-void fast_control_note_saving(struct fast_control *control, uint64_t one_in,
-			      uint64_t stock_ns, uint64_t our_ns)
+void fast_control_note_timing(struct fast_control *control,
+			      const struct fast_timing *timing)
 {
-	control->saving.samples++;
-	control->saving.stock_us += stock_ns * one_in / 1000;
-	control->saving.our_us += our_ns * one_in / 1000;
+	if (!timing->is_known) {
+		control->saving.unknown_ns += timing->stock_ns;
+		return;
+	}
+	control->saving.samples += timing->is_sample;
+	control->saving.stock_ns += timing->stock_ns;
+	control->saving.our_ns += timing->our_ns;
 }
 
 void fast_control_reset(struct fast_control *control)
@@ -263,8 +267,10 @@ void fast_control_reset(struct fast_control *control)
 		control->fallbacks[i] = 0;
 	}
 	control->saving.samples = 0;
-	control->saving.stock_us = 0;
-	control->saving.our_us = 0;
+	control->saving.stock_ns = 0;
+	control->saving.our_ns = 0;
+	control->saving.opening_ns = 0;
+	control->saving.unknown_ns = 0;
 	control->reset_time = (uint64_t)time(NULL);
 }
 

@@ -111,11 +111,14 @@ struct fast_slot {
 	struct fast_shortage shortage;
 };
 
-/* Shadow mode's sample. Each time counts for all the searches it stands for. */
+/* Shadow mode's estimate, in processor time: see modules/check/saving.c. */
 struct fast_saving {
 	_Atomic uint64_t samples;
-	_Atomic uint64_t stock_us;
-	_Atomic uint64_t our_us;
+	_Atomic uint64_t stock_ns;
+	_Atomic uint64_t our_ns;
+	_Atomic uint64_t
+		opening_ns; /* the part of stock_ns that is no search */
+	_Atomic uint64_t unknown_ns; /* stock's, where ours is not known */
 };
 
 struct fast_control {
@@ -157,9 +160,8 @@ bool fast_control_map_is_lost(struct fast_control_map *map);
 struct fast_slot *fast_control_slot(struct fast_control *control,
 				    uint64_t name);
 
-/* Adds a search that was timed both ways, as one in every one_in is. */
-void fast_control_note_saving(struct fast_control *control, uint64_t one_in,
-			      uint64_t stock_ns, uint64_t our_ns);
+void fast_control_note_timing(struct fast_control *control,
+			      const struct fast_timing *timing);
 
 /* Zeroes the counters, the fallbacks and the saving. */
 void fast_control_reset(struct fast_control *control);

@@ -40,7 +40,6 @@ struct fast_search_report {
 	unsigned fallback;     /* 0 for none; below FAST_TOP_FALLBACKS */
 	const char *unindexed; /* an attribute whose index would have helped */
 	bool checked;	       /* against stock, which its time includes */
-	bool shadowed;	       /* left to stock by shadow mode */
 };
 
 /* One finished transaction. Its first write stands for it. */
@@ -53,6 +52,14 @@ struct fast_write_report {
 	uint64_t held_ns;
 	uint64_t waited_ns;	   /* for the transactions before it */
 	uint64_t others_waited_ns; /* for this one, summed over them */
+};
+
+/* The processor time of one search in shadow mode, with that of its lock. */
+struct fast_timing {
+	uint64_t stock_ns;
+	uint64_t our_ns;
+	bool is_known;	/* our_ns is */
+	bool is_sample; /* it was measured */
 };
 
 #endif

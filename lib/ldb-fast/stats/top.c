@@ -48,10 +48,11 @@ struct top_totals {
 	_Atomic uint64_t held_ns;
 	_Atomic uint64_t waited_ns;
 	_Atomic uint64_t others_waited_ns;
-	_Atomic uint64_t shadowed;
-	_Atomic uint64_t compared;
-	_Atomic uint64_t compared_stock_ns;
-	_Atomic uint64_t compared_our_ns;
+	_Atomic uint64_t stock_ns;
+	_Atomic uint64_t our_ns;
+	_Atomic uint64_t samples;
+	_Atomic uint64_t sampled_stock_ns;
+	_Atomic uint64_t sampled_our_ns;
 	_Atomic uint64_t fallbacks[FAST_TOP_FALLBACKS];
 	_Atomic uint64_t histogram[BUCKETS];
 };
@@ -337,9 +338,6 @@ static void note_on_shape(struct shared_row *row, uint64_t hash,
 	if (report->fallback != 0 && report->fallback < FAST_TOP_FALLBACKS) {
 		fast_shared_add(&row->totals.fallbacks[report->fallback], 1);
 	}
-	if (report->shadowed) {
-		fast_shared_add(&row->totals.shadowed, 1);
-	}
 	if (fast_shared_load(&row->described) != hash) {
 		describe_shape(row, hash, report);
 	}
@@ -417,22 +415,48 @@ void fast_top_record_write(struct fast_top *top,
 	}
 }
 
-void fast_top_record_saving(struct fast_top *top,
-			    const struct ldb_parse_tree *tree,
-			    enum ldb_scope scope, uint64_t stock_ns,
-			    uint64_t our_ns)
+bool fast_top_is_timed(const struct fast_top *top, uint64_t shape)
 {
-	struct shared_row *row = NULL;
+	for (size_t i = 0; top != NULL && i < PROBES; i++) {
+		const size_t index = probe(FAST_TOP_SHAPES, shape, i);
 
-	if (top == NULL) {
+		if (fast_shared_load(&top->file->hashes[index]) == shape) {
+			return fast_shared_load(&top->file->rows[index]
+							 .totals.samples) != 0;
+		}
+	}
+	return false;
+}
+
+void fast_top_record_timing(struct fast_top *top, uint64_t shape,
+			    struct fast_timing *timing)
+{
+	struct shared_row *row =
+		top == NULL ? NULL
+			    : claim_row(top->file, FAST_TOP_SHAPES, shape);
+	uint64_t stock_ns = 0;
+
+	if (row == NULL) {
 		return;
 	}
-	row = claim_row(top->file, FAST_TOP_SHAPES,
-			fast_shape_hash(tree, scope));
-	if (row != NULL) {
-		fast_shared_add(&row->totals.compared, 1);
-		fast_shared_add(&row->totals.compared_stock_ns, stock_ns);
-		fast_shared_add(&row->totals.compared_our_ns, our_ns);
+	if (timing->is_sample) {
+		fast_shared_add(&row->totals.samples, 1);
+		fast_shared_add(&row->totals.sampled_our_ns, timing->our_ns);
+		fast_shared_add(&row->totals.sampled_stock_ns,
+				timing->stock_ns);
+	}
+	stock_ns = fast_shared_load(&row->totals.sampled_stock_ns);
+	if (!timing->is_known && stock_ns != 0) {
+		const double share =
+			(double)fast_shared_load(&row->totals.sampled_our_ns) /
+			(double)stock_ns;
+
+		timing->our_ns = (uint64_t)((double)timing->stock_ns * share);
+		timing->is_known = true;
+	}
+	if (timing->is_known) {
+		fast_shared_add(&row->totals.stock_ns, timing->stock_ns);
+		fast_shared_add(&row->totals.our_ns, timing->our_ns);
 	}
 }
 
@@ -479,10 +503,9 @@ static void read_totals(const struct top_totals *totals,
 	out->held_ns = fast_shared_load(&totals->held_ns);
 	out->waited_ns = fast_shared_load(&totals->waited_ns);
 	out->others_waited_ns = fast_shared_load(&totals->others_waited_ns);
-	out->shadowed = fast_shared_load(&totals->shadowed);
-	out->compared = fast_shared_load(&totals->compared);
-	out->compared_stock_ns = fast_shared_load(&totals->compared_stock_ns);
-	out->compared_our_ns = fast_shared_load(&totals->compared_our_ns);
+	out->samples = fast_shared_load(&totals->samples);
+	out->stock_ns = fast_shared_load(&totals->stock_ns);
+	out->our_ns = fast_shared_load(&totals->our_ns);
 	out->fallbacks[0] = out->calls;
 	for (unsigned i = 1; i < FAST_TOP_FALLBACKS; i++) {
 		out->fallbacks[i] = fast_shared_load(&totals->fallbacks[i]);

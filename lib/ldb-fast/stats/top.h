@@ -50,10 +50,9 @@ struct fast_top_row {
 	enum ldb_scope scope;
 	const char *unindexed; /* the one reported last, or NULL */
 	uint64_t fallbacks[FAST_TOP_FALLBACKS]; /* [0] counts the others */
-	uint64_t shadowed;
-	uint64_t compared; /* by fast_top_record_saving(), with their times: */
-	uint64_t compared_stock_ns;
-	uint64_t compared_our_ns;
+	uint64_t samples; /* these three are from fast_top_record_timing() */
+	uint64_t stock_ns;
+	uint64_t our_ns;
 };
 
 /* One service's searches and transactions. fast_top_reset() leaves them. */
@@ -81,14 +80,15 @@ void fast_top_record(struct fast_top *top,
 void fast_top_record_write(struct fast_top *top,
 			   const struct fast_write_report *report);
 
+/* Whether a search of this shape has been timed both ways. */
+bool fast_top_is_timed(const struct fast_top *top, uint64_t shape);
+
 /*
- * Notes what one search took on stock and our way, in a check in shadow mode.
- * The search itself is still to be given to fast_top_record().
+ * Adds a search in shadow mode to its shape. If our time is not known, it is
+ * set from the shape's samples, provided that there are any.
  */
-void fast_top_record_saving(struct fast_top *top,
-			    const struct ldb_parse_tree *tree,
-			    enum ldb_scope scope, uint64_t stock_ns,
-			    uint64_t our_ns);
+void fast_top_record_timing(struct fast_top *top, uint64_t shape,
+			    struct fast_timing *timing);
 
 void fast_top_reset(struct fast_top *top);
 

@@ -16,7 +16,7 @@ from ldb_fast.health import unplanned_problems
 from ldb_fast.reports import Level, Partition, State, Status
 from ldb_fast.terminal import printable
 
-Sample = tuple[dict[str, str], int]
+Sample = tuple[dict[str, str], float]
 
 _COUNTER_HELP = {
     "base_searches": "Backend searches of one entry that ldb-fast answered.",
@@ -139,6 +139,14 @@ def _families(report: Status) -> Iterator[tuple[str, str, Iterable[Sample]]]:
         "fallbacks_total",
         "Backend searches that stock answered.",
         [({"reason": reason}, value) for reason, value in report["fallbacks"].items()],
+    )
+    saving = report["saving"]
+    times = (saving["stock_us"], saving["our_us"], saving["unknown_us"]) if saving else (0, 0, 0)
+    sides = zip(("stock", "ldb-fast", "unknown"), times, strict=True)
+    yield (
+        "shadow_cpu_seconds_total",
+        "CPU time in shadow mode: stock's, our estimate for the same, and stock's with none.",
+        [({"side": side}, microseconds / 1e6) for side, microseconds in sides],
     )
     if (memory := report["memory"]) and memory["tmpfs_size"]:
         yield "memory_bytes", "Memory used by all derived files.", [({}, memory["used"])]

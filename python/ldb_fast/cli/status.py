@@ -10,7 +10,7 @@ from pathlib import Path
 
 import ldb_fast
 from ldb_fast import processes
-from ldb_fast.reports import Partition, Saving, Status
+from ldb_fast.reports import Partition, Status, TotalSaving
 
 from . import prometheus
 from .manage import add_json
@@ -111,13 +111,18 @@ def _facts(report: Status) -> Iterator[tuple[str, str]]:
     yield "Logs", str(report["directory"])
 
 
-def _saving(saving: Saving) -> str:
+def _saving(saving: TotalSaving) -> str:
     stock, ours = saving["stock_us"], saving["our_us"]
     saved = f"{duration(stock - ours)} ({1 - ours / stock:.0%})" if ours < stock else "nothing"
-    return (
+    text = (
         f"{saved} of stock's {duration(stock)} of CPU time; ldb-fast would take {duration(ours)}, "
         f"going by {count(saving['samples'], 'search', 'searches')}"
     )
+    if saving["opening_us"]:
+        text += f"; {duration(saving['opening_us'])} of the saving is in opening LDAP connections"
+    if saving["unknown_us"]:
+        text += f"; not known for another {duration(saving['unknown_us'])} of stock's"
+    return text
 
 
 def _processes(report: Status, attached: bool) -> str:
