@@ -155,6 +155,7 @@ static bool is_as_new(struct fast_pooled *pooled)
 	if (session->fork_generation != fast_fork_generation()) {
 		return false;
 	}
+	fast_registry_check();
 	fast_session_follow_enable(session);
 	/* A context has the handlers of the schema that it refers to. */
 	return fast_session_serves(session) &&

@@ -35,7 +35,6 @@ static int on_lock(struct ldb_module *module)
 
 	if (fast_lock_depth(session->lock) == 0 &&
 	    !fast_session_is_writing(session)) {
-		fast_registry_check();
 		fast_upkeep_refresh(session, false);
 		fast_mark_begin(session);
 		if (fast_can(session, FAST_CAN_DEFER_LOCK) &&
@@ -63,7 +62,6 @@ static int on_start(struct ldb_module *module)
 	struct fast_session *session = ldb_module_get_private(module);
 	int ret = LDB_SUCCESS;
 
-	fast_registry_check();
 	/* A crash takes time to look into, and no other writer should wait. */
 	if (fast_lock_depth(session->lock) == 0) {
 		fast_upkeep_refresh(session, false);

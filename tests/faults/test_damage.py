@@ -36,6 +36,12 @@ def test_a_store_cut_short_under_a_writer(new_site, size):
     assert_fast(writer)
 
 
+@pytest.mark.parametrize("size", [0, damage.PAGE])
+def test_a_control_file_cut_short_under_idle_processes(new_site, rng, size):
+    site = new_site("plain-tdb")
+    assert damage.trial(site, "control", lambda path, _: os.truncate(path, size), rng) == 0
+
+
 @pytest.mark.parametrize("bit", [28, 40, 50])
 def test_a_header_that_claims_an_enormous_store(new_site, bit):
     site = new_site("plain-tdb")

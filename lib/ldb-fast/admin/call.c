@@ -192,6 +192,7 @@ enum ldb_fast_outcome ldb_fast_call(TALLOC_CTX *mem_ctx,
 	const struct verb *verb = NULL;
 
 	*reply = NULL;
+	fast_registry_check();
 	for (size_t i = 0; i < FAST_ARRAY_SIZE(verbs); i++) {
 		verb = strcmp(verbs[i].name, call->verb) == 0 ? &verbs[i]
 							      : verb;

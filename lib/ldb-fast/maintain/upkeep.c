@@ -56,6 +56,8 @@ void fast_upkeep_refresh(struct fast_session *session, bool now)
 	const uint64_t time = fast_clock(CLOCK_MONOTONIC_COARSE);
 	struct fast_folder *folder = &session->folder;
 
+	/* First, since a mapped file may have been cut short. */
+	fast_registry_check();
 	if (session->fork_generation != fast_fork_generation()) {
 		fast_folder_leave(session);
 		return;

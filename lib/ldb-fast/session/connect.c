@@ -41,6 +41,7 @@ static int destroy(struct fast_session *session)
 {
 	struct fast_request *request = fast_request_of(session);
 
+	fast_registry_check();
 	if (request != NULL) {
 		fast_request_end(request);
 	}
@@ -173,6 +174,7 @@ static int destroy_file(struct fast_file *file)
 	struct fast_session *session = file->session;
 	struct fast_file **at = NULL;
 
+	fast_registry_check();
 	fast_snapshot_free(&file->snapshot);
 	fast_table_free(&file->absent);
 	if (session == NULL) {
