@@ -30,8 +30,19 @@ in_chroot "$CHROOTS/$suite-dc" DEBIAN_FRONTEND=noninteractive sh -c \
 	'apt-get -qq update && apt-get -qq install -y --no-install-recommends "$@" >/dev/null' sh \
 	samba samba-ad-dc samba-ad-provision samba-dsdb-modules samba-vfs-modules ldb-tools \
 	ldap-utils git
+
+# The packages are built on that release too. A security update can add symbols to a library,
+# and a package that was built after it can't be installed before it.
+builder=$CHROOTS/$suite-builder
 if [[ $* =~ deb|security|upgrade ]]; then
-	"$TOP/run" deb
+	if [[ ! -d $builder ]]; then
+		rm -rf --one-file-system "$builder.new"
+		cp -a "$CHROOTS/$suite-dc" "$builder.new"
+		mv "$builder.new" "$builder"
+	fi
+	copy_source "$builder/srv/ldb-fast"
+	lend_waf "$builder/srv/ldb-fast"
+	in_chroot "$builder" LDB_FAST_BUILD=/srv/build /srv/ldb-fast/run deb
 fi
 
 work=$(mktemp -d "$CHROOTS/packages.XXXXXX")
@@ -42,7 +53,7 @@ for test in "$@"; do
 	cp "$TOP"/tests/packaging/*.sh "$root/srv"
 	case $test in
 	deb)
-		cp "$BUILD"/deb/*.deb "$root/srv"
+		cp "$builder"/srv/build/deb/*.deb "$root/srv"
 		in_chroot "$root" bash /srv/from-deb.sh
 		;;
 	git)
@@ -51,7 +62,7 @@ for test in "$@"; do
 		in_chroot "$root" bash /srv/from-git.sh
 		;;
 	security | upgrade)
-		cp "$BUILD"/deb/*.deb "$root/srv"
+		cp "$builder"/srv/build/deb/*.deb "$root/srv"
 		if [[ $test == security ]]; then
 			use_security "$root" "$release"
 		else
