@@ -36,7 +36,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A process on {{ $labels.instance }} crashed inside ldb-fast
+          summary: A Samba process on {{ $labels.instance }} died during a request
           description: See Samba's log. ldb-fast switches itself off if this goes on.
 
       - alert: LdbFastKeepsRepairing

@@ -42,7 +42,7 @@ _COUNTER_HELP = {
     "checks": "Answers compared with stock's.",
     "partial_checks": "Checks of a sample of a costly search's hits and misses.",
     "mismatches": "Answers that were unlike stock's.",
-    "crashes": "Crashes inside the plug-in.",
+    "crashes": "Server processes that crashed or were killed during a request.",
     "repairs_started": "Background repairs started.",
 }
 
