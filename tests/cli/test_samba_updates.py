@@ -5,6 +5,7 @@ An update is a private copy of the distribution's modules or libraries, with som
 """
 
 import dataclasses
+import functools
 import os
 import re
 import shutil
@@ -84,18 +85,24 @@ def update(tmp_path):
             original = installed(name)
             image = original.read_bytes()
             assert old in image
-            soname = re.sub(r"(\.so\.\d+).*", r"\1", original.name)
-            copy = libraries / soname if name.startswith("lib") else modules / name
+            copy = (libraries if name.startswith("lib") else modules) / original.name
             copy.write_bytes(image.replace(old, new))
         return {"LDB_MODULES_PATH": f"{modules}:{BUILD}", "LD_LIBRARY_PATH": str(libraries)}
 
     return make
 
 
+@functools.cache
+def linked_libraries():
+    names = ("samba_dsdb.so", "aclread.so", "ldbsamba_extensions.so", "tdb.so", "mdb.so")
+    listing = subprocess.check_output(["ldd", *names], cwd=STOCK_MODULES, text=True)
+    return [Path(found) for found in re.findall(r"=> (/\S+)", listing)]
+
+
 def installed(name):
     if not name.startswith("lib"):
         return Path(STOCK_MODULES, name)
-    return Path(re.search(rf"/\S+/{re.escape(name)}\S*", Path("/proc/self/maps").read_text())[0])
+    return next(path for path in linked_libraries() if path.name.startswith(name))
 
 
 def build_id(name):

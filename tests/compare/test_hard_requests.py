@@ -7,7 +7,7 @@ from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import READER
 from support import awkward
 from support.answers import ONE, SUB, Search
-from support.awkward import RESTRICTED, nested
+from support.awkward import DISTRIBUTION, RESTRICTED, nested
 from support.dc_searches import PHANTOM_ROOT
 from support.filters import all_of, any_of, equals, in_chain, negation
 from support.pair import NARROW, dc_pair, enabled
@@ -80,12 +80,14 @@ def test_groups_with_many_members_are_worth_a_mask(copy_dc, tdb_template, direct
     for number, dn in enumerate(people[:20]):
         awkward.add_aces(db, dn, f"(A;;RP;;;S-1-5-21-4-5-6-{number})")
     for number in range(130):
-        awkward.add_group(db, f"CN=g{number},CN=Users,{BASE_DN}", *people[:12])
-    last = awkward.add_group(db, f"CN=last,CN=Users,{BASE_DN}", people[-1])
+        awkward.add_group(db, f"CN=g{number},CN=Users,{BASE_DN}", *people[:12], kind=DISTRIBUTION)
+    last = awkward.add_group(db, f"CN=last,CN=Users,{BASE_DN}", people[-1], kind=DISTRIBUTION)
     db.transaction_commit()
     pair = dc_pair(enabled(dc), READER, [NARROW])
     term = equals("member", people[-1])
     # Stock compares no link here, so the mask would be a loss.
-    pair.check_falls_back(Search(BASE_DN, SUB, f"(&(objectClass=group)(info=x){term})"), "level")
-    search = Search(BASE_DN, SUB, f"(&(objectClass=group){term})", ())
+    pair.check_falls_back(
+        Search(BASE_DN, SUB, f"(&(groupType={DISTRIBUTION})(info=x){term})"), "level"
+    )
+    search = Search(BASE_DN, SUB, f"(&(groupType={DISTRIBUTION}){term})", ())
     assert last in pair.check(search, "narrowed_searches").dns
