@@ -53,6 +53,8 @@ def test_every_fallback_and_metric_in_the_docs_is_real(cli, answers_fast, enable
 
     report = cli.json("status", "-H", enabled_file)
     assert first_column("Why stock answered") == set(report["fallbacks"])
+    in_manual = re.findall(r"\w+", page("ldb-fast.1").split(".SH FALLBACKS")[1].split(".SH")[0])
+    assert set(report["fallbacks"]) - set(in_manual) == set()
     metrics = cli("status", "-H", enabled_file, "--prometheus").stdout
     assert set(re.findall(r"^ldb_fast_(\w+)", metrics, re.M)) > first_column("Prometheus") > set()
 
