@@ -5,11 +5,13 @@
  */
 #include "tests/lib/cache_support.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
 
 #include "ldb-fast/cache/layout.h"
 #include "ldb-fast/cache/lease.h"
+#include "ldb-fast/shm/room.h"
 
 #define ONE_SHARD (64 * KIB)
 #define IDS 200
@@ -55,6 +57,7 @@ static void use_full_mount(void *arg)
 {
 	struct scratch *scratch = arg;
 	struct fast_cache *cache = NULL;
+	uint64_t left = 0;
 
 	if (unshare(CLONE_NEWNS) != 0 ||
 	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
@@ -67,6 +70,11 @@ static void use_full_mount(void *arg)
 	cache_churn(cache, 1, 5000, 20000);
 	require(!fast_cache_broken(cache));
 
+	/* It has left room for other programs, and one of them takes it. */
+	left = fast_room_at(scratch->folder).free;
+	require(left >= fast_room_reserve(256 * KIB));
+	require(posix_fallocate(open(scratch->folder, O_TMPFILE | O_RDWR, 0600),
+				0, (off_t)left) == 0);
 	snprintf(scratch->path, sizeof(scratch->path), "%s/second",
 		 scratch->folder);
 	require(fast_cache_open(scratch->path, 256 * MIB, &scratch->owner,
