@@ -70,7 +70,6 @@ static void report(struct fast_check *check, const char *difference)
 	const char *shape = fast_shape_text(check, check->search.tree, false);
 	const char *text = shape != NULL ? shape : "a search";
 
-	fast_count(session, FAST_MISMATCHES, 1);
 	if (session->mode == FAST_MODE_VERIFY) {
 		(void)fprintf(stderr, "ldb-fast: MISMATCH in %s for %s: %s\n",
 			      session->path, text, difference);
@@ -79,9 +78,7 @@ static void report(struct fast_check *check, const char *difference)
 			  "ldb-fast: MISMATCH in %s for %s: %s", session->path,
 			  text, difference);
 	}
-	if (session->mode == FAST_MODE_SERVE) {
-		fast_session_switch_off(session, FAST_OFF_MISMATCH);
-	}
+	fast_session_note_mismatch(session);
 }
 
 /* Counts and logs the outcome, and leaves req alone. */

@@ -2,6 +2,7 @@
 """The checks against stock find each kind of wrong answer, and give stock little work."""
 
 import os
+import shutil
 
 import pytest
 
@@ -165,6 +166,16 @@ def test_shadow_mode_pages_with_sambas_module_and_checks_ours(new_site):
     unchecked.connect()
     grown = unchecked.compare([PEOPLE.but(page_size=5, attrs=("*", "canonicalName"))])
     assert grown["shadow_searches"] and not any(grown[name] for name in OURS)
+
+
+def test_a_mismatch_in_shadow_mode_outlasts_a_reboot(new_site):
+    site = new_site("dc-tdb", SHADOW)
+    assert_found(site.client(build="testing"), "missing", PEOPLE, 0, "is missing")
+    shutil.rmtree(site.derived)
+    assert site.admin("status")["counters"]["mismatches"] == 1
+    site.admin("reset_counters")
+    shutil.rmtree(site.derived)
+    assert site.admin("status")["counters"]["mismatches"] == 0
 
 
 def test_shadow_mode_checks_a_view(new_site):

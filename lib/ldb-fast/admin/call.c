@@ -83,11 +83,14 @@ static void drop_cache(struct fast_admin *admin)
 static void reset_counters(struct fast_admin *admin)
 {
 	struct fast_session *session = admin->session;
+	int ret = fast_session_forget_mismatch(session);
 
+	if (ret != 0) {
+		fast_admin_fail(admin, "%s: %s; check that folder",
+				session->folder.directory, strerror(ret));
+	}
 	for (struct fast_file *file = fast_files_with_stores(session); file;
 	     file = file->next) {
-		int ret = 0;
-
 		fast_store_open(file);
 		ret = fast_cache_counts_reset(file);
 		if (ret != 0) {

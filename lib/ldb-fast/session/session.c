@@ -69,21 +69,56 @@ void fast_session_follow_enable(struct fast_session *session)
 	}
 }
 
-/* An empty file on disk records a switch-off, so that it takes no block. */
-static void record_path(const struct fast_session *session,
-			enum fast_switch why, char path[PATH_MAX])
+/* What must outlast a reboot is an empty file on disk, which takes no block. */
+#define SHADOW_MISMATCH "mismatch-in-shadow-mode"
+
+static const char *record_of(enum fast_switch why)
 {
-	(void)snprintf(path, PATH_MAX, "%s/off-after-%s",
-		       session->folder.directory,
-		       why == FAST_OFF_CRASHES ? "crashes" : "mismatch");
+	return why == FAST_OFF_CRASHES ? "off-after-crashes"
+				       : "off-after-mismatch";
+}
+
+static const char *record_path(const struct fast_session *session,
+			       const char *name, char path[PATH_MAX])
+{
+	(void)snprintf(path, PATH_MAX, "%s/%s", session->folder.directory,
+		       name);
+	return path;
+}
+
+static bool has_record(const struct fast_session *session, const char *name)
+{
+	char path[PATH_MAX];
+
+	return !fast_path_is_gone(record_path(session, name, path));
+}
+
+static void add_record(const struct fast_session *session, const char *name)
+{
+	char path[PATH_MAX];
+	struct stat st;
+	int fd = -1;
+
+	if (fast_owner_open(record_path(session, name, path), O_RDONLY, 0,
+			    &session->owner, &fd, &st) == 0) {
+		close(fd);
+	}
+}
+
+static int remove_record(const struct fast_session *session, const char *name)
+{
+	char path[PATH_MAX];
+
+	if (!has_record(session, name) ||
+	    unlink(record_path(session, name, path)) == 0) {
+		return 0;
+	}
+	return errno;
 }
 
 void fast_session_switch_off(struct fast_session *session, enum fast_switch why)
 {
 	uint64_t on = FAST_SWITCHED_ON;
-	char path[PATH_MAX];
-	struct stat st;
-	int fd = -1;
 
 	if (session->folder.map == NULL ||
 	    !atomic_compare_exchange_strong(
@@ -100,42 +135,52 @@ void fast_session_switch_off(struct fast_session *session, enum fast_switch why)
 		  session->path,
 		  fast_session_is_enabled_in_shadow(session) ? " --shadow"
 							     : "");
-	record_path(session, why, path);
-	if (fast_owner_open(path, O_RDONLY, 0, &session->owner, &fd, &st) ==
-	    0) {
-		close(fd);
-	}
+	add_record(session, record_of(why));
 }
 
 int fast_session_switch_on(struct fast_session *session)
 {
-	char path[PATH_MAX];
+	int ret = remove_record(session, record_of(FAST_OFF_CRASHES));
 
-	for (enum fast_switch why = FAST_OFF_CRASHES; why <= FAST_OFF_MISMATCH;
-	     why++) {
-		record_path(session, why, path);
-		if (!fast_path_is_gone(path) && unlink(path) != 0) {
-			return errno;
-		}
+	if (ret == 0) {
+		ret = remove_record(session, record_of(FAST_OFF_MISMATCH));
 	}
-	session->folder.map->control->switched = FAST_SWITCHED_ON;
-	return 0;
+	if (ret == 0) {
+		session->folder.map->control->switched = FAST_SWITCHED_ON;
+	}
+	return ret;
+}
+
+void fast_session_note_mismatch(struct fast_session *session)
+{
+	fast_count(session, FAST_MISMATCHES, 1);
+	if (session->mode == FAST_MODE_SERVE) {
+		fast_session_switch_off(session, FAST_OFF_MISMATCH);
+	} else if (session->mode == FAST_MODE_SHADOW) {
+		add_record(session, SHADOW_MISMATCH);
+	}
+}
+
+int fast_session_forget_mismatch(const struct fast_session *session)
+{
+	return remove_record(session, SHADOW_MISMATCH);
 }
 
 void fast_session_recall_switch(struct fast_session *session)
 {
 	struct fast_control *control = session->folder.map->control;
-	char path[PATH_MAX];
 
 	if (control->recalled) {
 		return;
 	}
 	for (enum fast_switch why = FAST_OFF_CRASHES; why <= FAST_OFF_MISMATCH;
 	     why++) {
-		record_path(session, why, path);
-		if (!fast_path_is_gone(path)) {
+		if (has_record(session, record_of(why))) {
 			control->switched = why;
 		}
+	}
+	if (has_record(session, SHADOW_MISMATCH)) {
+		control->counters[FAST_MISMATCHES] = 1;
 	}
 	control->recalled = true;
 }

@@ -188,7 +188,17 @@ void fast_session_switch_off(struct fast_session *session,
 /* Undoes that. Returns an errno value. */
 int fast_session_switch_on(struct fast_session *session);
 
-/* Gives a new control file the switch-off that the disk records, if any. */
+/*
+ * Counts an answer that differed from stock's. It switches a serving ldb-fast
+ * off. In shadow mode it is remembered, after a reboot too, until it is
+ * forgotten.
+ */
+void fast_session_note_mismatch(struct fast_session *session);
+
+/* Returns an errno value. */
+int fast_session_forget_mismatch(const struct fast_session *session);
+
+/* Gives a new control file any switch-off or mismatch that the disk records. */
 void fast_session_recall_switch(struct fast_session *session);
 
 static inline void fast_count(const struct fast_session *session,
