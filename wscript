@@ -10,7 +10,7 @@ from typing import NamedTuple
 from waflib import Logs, Options, Utils
 
 APPNAME = "ldb-fast"
-VERSION = "0.3.0"
+VERSION = "0.4.0"
 
 top = "."
 out = "build"
