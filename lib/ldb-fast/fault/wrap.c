@@ -164,6 +164,16 @@ WRAP(ldb_build_search_req_ex, int, (*req = NULL, FAILED),
      struct ldb_dn *base, enum ldb_scope scope, struct ldb_parse_tree *tree,
      const char *const *attrs, struct ldb_control **controls, void *data,
      ldb_request_callback_t fn, struct ldb_request *parent)
+WRAP(ldb_build_del_req, int, (*req = NULL, FAILED),
+     (req, ldb, ctx, dn, controls, data, fn, parent), struct ldb_request **req,
+     struct ldb_context *ldb, TALLOC_CTX *ctx, struct ldb_dn *dn,
+     struct ldb_control **controls, void *data, ldb_request_callback_t fn,
+     struct ldb_request *parent)
+WRAP(ldb_build_extended_req, int, (*req = NULL, FAILED),
+     (req, ldb, ctx, oid, value, controls, data, fn, parent),
+     struct ldb_request **req, struct ldb_context *ldb, TALLOC_CTX *ctx,
+     const char *oid, void *value, struct ldb_control **controls, void *data,
+     ldb_request_callback_t fn, struct ldb_request *parent)
 WRAP(ldb_request_add_control, int, FAILED, (req, oid, critical, data),
      struct ldb_request *req, const char *oid, bool critical, void *data)
 WRAP(ldb_reply_add_control, int, FAILED, (ares, oid, critical, data),
