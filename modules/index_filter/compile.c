@@ -279,7 +279,6 @@ static bool plan_leaf(struct compiler *c, struct fast_node *node)
 {
 	struct fast_plan *plan = c->plan;
 
-	node->is_planned = true;
 	node->bits = fast_plan_bit(plan, node->name);
 	if (node->is_negated && fast_stock_suppresses(node->tree->operation)) {
 		plan->negated |= node->bits;
@@ -395,10 +394,23 @@ static bool find_anchor(struct compiler *c, struct fast_node *node)
 	if (!plan_leaf(c, node)) {
 		return false;
 	}
+	/* At the narrow level it has no mask yet, and is planned again. */
+	node->is_planned = !search->only_narrows;
 	plan->is_anchored =
-		node->lookup != NULL && !node->lookup->is_masked &&
+		node->lookup != NULL &&
+		(node->op == FAST_OP_DN || stock_looks_up(plan, node)) &&
 		fast_lookup_collect(search, node->lookup, ANCHOR_IDS);
 	return true;
+}
+
+/*
+ * Narrowing can't beat a list that short. This comes before the caller's access
+ * is known, which takes a new caller longer than all the rest.
+ */
+static bool is_worth_narrowing(struct compiler *c)
+{
+	return find_anchor(c, &c->plan->filter) &&
+	       (!c->plan->is_anchored || refuse(c, FAST_FALLBACK_LEVEL, NULL));
 }
 
 bool fast_plan_compile(struct fast_plan *plan)
@@ -422,21 +434,18 @@ bool fast_plan_compile(struct fast_plan *plan)
 	}
 	FAST_INHERIT(plan->access, search->pb, access);
 	plan->bypasses_aclread = plan->access != NULL;
-	if (!copy_shape(&c, &plan->filter, req->op.search.tree, 0)) {
+	if (!copy_shape(&c, &plan->filter, req->op.search.tree, 0) ||
+	    (search->only_narrows && !is_worth_narrowing(&c))) {
 		return false;
 	}
 	if ((plan->bypasses_aclread || redaction == FAST_REDACTION_ACLREAD) &&
 	    !prepare_access(&c)) {
 		return false;
 	}
-	if ((search->only_narrows || plan->terms > MANY_TERMS ||
-	     plan->has_long_value) &&
+	if (!search->only_narrows &&
+	    (plan->terms > MANY_TERMS || plan->has_long_value) &&
 	    !find_anchor(&c, &plan->filter)) {
 		return false;
-	}
-	/* Narrowing can't beat a list that short. */
-	if (plan->is_anchored && search->only_narrows) {
-		return refuse(&c, FAST_FALLBACK_LEVEL, NULL);
 	}
 	return plan_node(&c, &plan->filter) &&
 	       (!needs_stock_throughout(plan) ||
