@@ -38,7 +38,8 @@ class Request(ctypes.Structure):
 
 def refuse(db, control, kind, accepted):
     """Searches as an LDAP client, and refuses a reply of one kind. Returns the result code."""
-    library = ctypes.CDLL("libldb.so.2")
+    # This keeps the GIL, which the context's debug callback needs.
+    library = ctypes.PyDLL("libldb.so.2")
     library.ldb_parse_control_strings.restype = library.ldb_dn_new.restype = c_void_p
     context = c_void_p(Context.from_address(id(db)).ldb)
     seen = []
@@ -68,7 +69,7 @@ def refuse(db, control, kind, accepted):
     library.ldb_req_mark_untrusted(request)
     code = library.ldb_request(context, request)
     code = code or library.ldb_wait(c_void_p(request.contents.handle), 0)
-    ctypes.CDLL("libtalloc.so.2")._talloc_free(request, b"test")
+    ctypes.PyDLL("libtalloc.so.2")._talloc_free(request, b"test")
     return code
 
 
