@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Runs one search of a check. */
-#include "modules/check/check.h"
+#include "modules/check/steps.h"
 
 #include "ldb-fast/check/budget.h"
 #include "ldb-fast/request/carrier.h"

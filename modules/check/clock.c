@@ -8,7 +8,7 @@
  * have changed just once, between our first answer and stock's. That is
  * believed only of those that are known to, and only if we now agree.
  */
-#include "modules/check/check.h"
+#include "modules/check/steps.h"
 
 static bool is_known_to_move(const char *name)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Compares our answer to a search with stock's. */
-#include "modules/check/check.h"
+#include "modules/check/steps.h"
 
 #include <stdlib.h>
 

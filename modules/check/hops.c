@@ -5,7 +5,7 @@
  * reached by an open path, or one that we should not have admitted. This walk,
  * on stock, tells which.
  */
-#include "modules/check/check.h"
+#include "modules/check/steps.h"
 
 #include "ldb-fast/util/table.h"
 

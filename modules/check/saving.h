@@ -3,7 +3,7 @@
 #ifndef LDB_FAST_MODULES_CHECK_SAVING_H
 #define LDB_FAST_MODULES_CHECK_SAVING_H
 
-#include "modules/check/check.h"
+#include "modules/check/steps.h"
 
 /* The check module's operations of these names. */
 int fast_saving_init(struct ldb_module *module);

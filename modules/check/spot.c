@@ -3,7 +3,7 @@
  * Tests single entries on stock, by base searches with the caller's filter,
  * attributes and controls. Each costs the same however large the directory is.
  */
-#include "modules/check/check.h"
+#include "modules/check/steps.h"
 
 #include "modules/check/pick.h"
 

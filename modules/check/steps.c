@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* The steps of one check: our answer, stock's, and single entries. */
-#include "modules/check/check.h"
+#include "modules/check/steps.h"
 
 /* Processor time for each of the three steps, in nanoseconds. */
 #define STEP 25000000U

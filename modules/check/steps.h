@@ -12,8 +12,8 @@
  *   hops.c     decides a nested-group term that stock gives up on
  *   saving.h   what ldb-fast would have saved, in shadow mode
  */
-#ifndef LDB_FAST_MODULES_CHECK_CHECK_H
-#define LDB_FAST_MODULES_CHECK_CHECK_H
+#ifndef LDB_FAST_MODULES_CHECK_STEPS_H
+#define LDB_FAST_MODULES_CHECK_STEPS_H
 
 #include "ldb-fast/request/replies.h"
 #include "ldb-fast/request/forward.h"
