@@ -18,7 +18,7 @@ out = "build"
 LIBRARIES = ["ldb", "talloc", "tdb", "tevent", "lmdb", "nettle"]
 PRODUCT_SOURCES = ["lib/ldb-fast/**/*.c", "pblock/**/*.c", "modules/**/*.c"]
 # The command reads the marker, and names the settings, with the plug-in's own code.
-NATIVE_SOURCES = ["python/native/*.c", "lib/*/session/marker.c", "lib/*/session/settings.c"]
+NATIVE_SOURCES = ["python/native/*.c", "lib/*/process/marker.c", "lib/*/process/settings.c"]
 PARTS = {
     "plugin": "modules-release/ldb_fast.so",
     "python": "the Python extension and the command",

@@ -3,7 +3,7 @@
 
 #include <tevent.h>
 
-#include "ldb-fast/session/remembered.h"
+#include "ldb-fast/process/remembered.h"
 #include "ldb-fast/session/request.h"
 
 static const char *const records[] = {"@ROOTDSE",   "@SAMBA_DSDB", "@INDEXLIST",

@@ -8,7 +8,7 @@
 #include "ldb-fast/samba/events.h"
 #include "ldb-fast/samba/heap.h"
 #include "ldb-fast/samba/release.h"
-#include "ldb-fast/session/connect.h"
+#include "ldb-fast/folder/connect.h"
 #include "ldb-fast/session/request.h"
 #include "modules/attach/front.h"
 #include "modules/attach/stack.h"

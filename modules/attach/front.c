@@ -3,7 +3,7 @@
 
 #include "ldb-fast/request/controls.h"
 #include "ldb-fast/samba/context.h"
-#include "ldb-fast/session/connect.h"
+#include "ldb-fast/folder/connect.h"
 #include "ldb-fast/session/request.h"
 #include "modules/attach/pool.h"
 

@@ -8,7 +8,7 @@
 #include "ldb-fast/samba/context.h"
 #include "ldb-fast/samba/schema.h"
 #include "ldb-fast/session/file.h"
-#include "ldb-fast/session/marker.h"
+#include "ldb-fast/process/marker.h"
 #include "ldb-fast/session/request.h"
 
 #define IDLE_MAX 8

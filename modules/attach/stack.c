@@ -3,8 +3,8 @@
 
 #include "ldb-fast/samba/partition.h"
 #include "ldb-fast/samba/stack.h"
-#include "ldb-fast/session/connect.h"
-#include "ldb-fast/session/label.h"
+#include "ldb-fast/folder/connect.h"
+#include "ldb-fast/folder/label.h"
 #include "modules/modules.h"
 
 #define DIRECT_PATH                                                           \

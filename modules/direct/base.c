@@ -2,7 +2,7 @@
 #include "modules/direct/base.h"
 
 #include "ldb-fast/samba/token.h"
-#include "ldb-fast/session/locate.h"
+#include "ldb-fast/pin/locate.h"
 #include "ldb-fast/session/partitions.h"
 #include "ldb-fast/session/request.h"
 

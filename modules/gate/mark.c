@@ -2,7 +2,7 @@
 #include "modules/gate/mark.h"
 
 #include "ldb-fast/inject/inject.h"
-#include "ldb-fast/session/folder.h"
+#include "ldb-fast/folder/folder.h"
 #include "ldb-fast/stats/shape.h"
 
 static uint64_t add_name(uint64_t hash, const char *name)

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "ldb-fast/session/pin.h"
+#include "ldb-fast/pin/pin.h"
 #include "ldb-fast/snapshot/entry.h"
 #include "ldb-fast/store/keys.h"
 #include "ldb-fast/value/dn.h"

@@ -2,7 +2,7 @@
 #include "modules/operational/token_groups.h"
 
 #include "ldb-fast/samba/token.h"
-#include "ldb-fast/session/pin.h"
+#include "ldb-fast/pin/pin.h"
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/snapshot/entry.h"
 #include "ldb-fast/value/dn.h"

@@ -2,7 +2,7 @@
 #include "modules/route/target.h"
 
 #include "ldb-fast/request/forward.h"
-#include "ldb-fast/session/locate.h"
+#include "ldb-fast/pin/locate.h"
 
 static int add_controls(struct ldb_request *req, bool with_deleted)
 {

@@ -92,7 +92,7 @@ def _label_start(places: Places) -> bytes:
 
 
 def _labels(maps: bytes, places: Places) -> list[tuple[str, int]]:
-    """Reads what session/label.h describes. A process that is not attached has none."""
+    """Reads what folder/label.h describes. A process that is not attached has none."""
     # A mapping of an earlier, deleted file counts: its process moves over when it next works.
     any_name = f"{folder.stem(Path(places.directory))}[-0-9a-f]+"
     name = Path(places.memory).name if places.memory else any_name

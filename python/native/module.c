@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "native.h"
 
-#include "ldb-fast/session/marker.h"
-#include "ldb-fast/session/settings.h"
+#include "ldb-fast/process/marker.h"
+#include "ldb-fast/process/settings.h"
 
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 

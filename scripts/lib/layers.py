@@ -11,7 +11,8 @@ from pathlib import Path
 
 # From the top down. A folder may include any below it. A module is above them all.
 LAYERS = (
-    *("admin", "maintain", "check", "plan", "access", "request", "session", "snapshot"),
+    *("admin", "maintain", "check", "plan", "access", "request"),
+    *("pin", "folder", "session", "process", "snapshot"),
     *("store", "cache", "stats", "value", "stock", "fault", "samba", "shm"),
     *("pblock", "util", "memory", "inject"),
 )

@@ -2,7 +2,7 @@
 /* Whatever parses as a marker has absolute paths, each from one line. */
 #include "tests/fuzz/fuzz.h"
 
-#include "ldb-fast/session/marker.h"
+#include "ldb-fast/process/marker.h"
 
 static void check_path(const char *path, struct ldb_val text)
 {

@@ -2,7 +2,7 @@
 /* The input is connect options, one a line. No value gets out of its range. */
 #include "tests/fuzz/fuzz.h"
 
-#include "ldb-fast/session/settings.h"
+#include "ldb-fast/process/settings.h"
 
 #define MAX_OPTIONS 32
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "tests/lib/support.h"
 
-#include "ldb-fast/session/marker.h"
+#include "ldb-fast/process/marker.h"
 
 #define STRANGER 54321
 

@@ -3,7 +3,7 @@
 #include "tests/lib/directory_support.h"
 
 #include "ldb-fast/plan/plan.h"
-#include "ldb-fast/session/pin.h"
+#include "ldb-fast/pin/pin.h"
 #include "ldb-fast/value/canonical.h"
 
 #define PEOPLE "ou=people," ROOT

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "tests/lib/support.h"
 
-#include "ldb-fast/session/settings.h"
+#include "ldb-fast/process/settings.h"
 
 #define GIB (UINT64_C(1024) * MIB)
 

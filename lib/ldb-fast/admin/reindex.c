@@ -9,7 +9,7 @@
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/session/lock.h"
 #include "ldb-fast/maintain/repair.h"
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 
 /* Builds that a process without ldb-fast may make stale before we give up. */
 #define TRIES 3

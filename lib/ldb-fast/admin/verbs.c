@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "ldb-fast/maintain/upkeep.h"
-#include "ldb-fast/session/marker.h"
+#include "ldb-fast/process/marker.h"
 
 void fast_admin_refuse(struct fast_admin *admin, char *line)
 {

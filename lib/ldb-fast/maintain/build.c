@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "ldb-fast/maintain/publish.h"
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 #include "ldb-fast/maintain/policy.h"
 #include "ldb-fast/store/entry_record.h"
 #include "ldb-fast/stock/walk.h"

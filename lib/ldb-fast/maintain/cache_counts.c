@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 
 /* All that the file holds. One that fails its checksum counts as zeroes. */
 struct record {

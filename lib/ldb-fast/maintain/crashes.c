@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 
 /* Far longer than the largest store takes. A damaged mutex blocks for good. */
 #define PATIENCE 10 /* seconds */

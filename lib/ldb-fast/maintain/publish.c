@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "ldb-fast/maintain/cache_counts.h"
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 
 /* A removed store, and the parent of its caches. Freeing it frees its memory.
  */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Makes, publishes and removes the derived files that session/stores.h names.
+/* Makes, publishes and removes the derived files that folder/stores.h names.
  */
 #ifndef LDB_FAST_MAINTAIN_PUBLISH_H
 #define LDB_FAST_MAINTAIN_PUBLISH_H

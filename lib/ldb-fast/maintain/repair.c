@@ -9,7 +9,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "ldb-fast/session/sizes.h"
+#include "ldb-fast/folder/sizes.h"
 #include "ldb-fast/util/spawn.h"
 
 /* Seconds between repairs. The pause doubles for as long as they are needed. */

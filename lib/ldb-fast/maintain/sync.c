@@ -10,9 +10,9 @@
 #include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/maintain/touched.h"
 #include "ldb-fast/maintain/upkeep.h"
-#include "ldb-fast/session/judge.h"
+#include "ldb-fast/pin/judge.h"
 #include "ldb-fast/session/schema.h"
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 #include "ldb-fast/inject/inject.h"
 
 /* Past this much memory for old entries, rebuilding is the cheaper way. */

@@ -11,9 +11,9 @@
 #include "ldb-fast/maintain/repair.h"
 #include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/samba/schema.h"
-#include "ldb-fast/session/folder.h"
-#include "ldb-fast/session/pin.h"
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/folder.h"
+#include "ldb-fast/pin/pin.h"
+#include "ldb-fast/folder/stores.h"
 
 #define REFRESH_WHILE_ON 250000000U
 #define REFRESH_WHILE_OFF 20000000U

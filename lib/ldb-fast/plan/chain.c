@@ -3,7 +3,7 @@
 
 #include "ldb-fast/access/access.h"
 #include "ldb-fast/inject/wrong.h"
-#include "ldb-fast/session/pin.h"
+#include "ldb-fast/pin/pin.h"
 #include "ldb-fast/snapshot/entry.h"
 #include "ldb-fast/value/dn.h"
 #include "ldb-fast/store/keys.h"

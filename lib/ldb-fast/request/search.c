@@ -3,7 +3,7 @@
 
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/samba/oids.h"
-#include "ldb-fast/session/pin.h"
+#include "ldb-fast/pin/pin.h"
 #include "ldb-fast/snapshot/entry.h"
 
 #define BUDGET_BASE 1000000U

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/file.h"
 
-#include "ldb-fast/session/remembered.h"
+#include "ldb-fast/process/remembered.h"
 
 static const struct {
 	const char *name;

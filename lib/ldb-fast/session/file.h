@@ -36,7 +36,7 @@ struct fast_file {
 	struct fast_stamp stamp;
 	int64_t stamped_count;
 
-	/* The open store: see stores.h. */
+	/* The open store: see folder/stores.h. */
 	struct fast_store store;
 	struct fast_handle *cache_handle;
 	unsigned closings;	 /* so far. Each ends the store's updates. */
@@ -59,7 +59,7 @@ struct fast_file {
 	struct fast_table absent;
 	struct fast_stamp absent_stamp;
 
-	/* For one read lock: see pin.h. */
+	/* For one read lock: see pin/pin.h. */
 	unsigned read_locks;
 	enum fast_state state;
 	struct fast_snapshot snapshot;

@@ -2,15 +2,16 @@
 /*
  * What ldb-fast keeps for one ldb_context, for as long as that lasts.
  *
- * What lasts longer is in process.h. What lasts for one read lock is the lock
- * itself and each file's snapshot, and one request's data is in request.h.
+ * What lasts longer is in process/process.h. What lasts for one read lock is
+ * the lock itself and each file's snapshot, and one request's data is in
+ * request.h.
  */
 #ifndef LDB_FAST_SESSION_SESSION_H
 #define LDB_FAST_SESSION_SESSION_H
 
 #include "ldb-fast/samba/code.h"
 #include "ldb-fast/session/lock.h"
-#include "ldb-fast/session/settings.h"
+#include "ldb-fast/process/settings.h"
 #include "ldb-fast/stats/control.h"
 #include "ldb-fast/value/syntax.h"
 
@@ -79,7 +80,7 @@ struct fast_folder {
 	char *directory; /* on disk: logs, and why ldb-fast is switched off */
 	char *tmpfs;	 /* the parent of memory */
 	char *memory;	 /* every derived file; NULL if it can't be had */
-	int error;	 /* why map is NULL: see folder.h */
+	int error;	 /* why map is NULL: see folder/folder.h */
 	char *configfile;
 	char *accepted; /* from the marker */
 	struct fast_control_map *map;
@@ -89,7 +90,7 @@ struct fast_folder {
 		bool for_stock;	   /* it runs unmarked, as if we were off */
 		bool lacked_store; /* so surviving it proves nothing */
 	} mark;
-	struct fast_handle *label; /* see label.h */
+	struct fast_handle *label; /* see folder/label.h */
 	struct fast_handle *level_label;
 	bool shadow;	 /* the marker asks for it */
 	bool may_create; /* the marker is one that this process can trust */

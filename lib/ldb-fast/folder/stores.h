@@ -9,10 +9,10 @@
  * which is current. Processes that still have an older one open come to no
  * harm: its stamp no longer matches.
  */
-#ifndef LDB_FAST_SESSION_STORES_H
-#define LDB_FAST_SESSION_STORES_H
+#ifndef LDB_FAST_FOLDER_STORES_H
+#define LDB_FAST_FOLDER_STORES_H
 
-#include "ldb-fast/session/sizes.h"
+#include "ldb-fast/folder/sizes.h"
 #include "ldb-fast/shm/tmpfs.h"
 
 /* Opens the current store as file->store, if it gives FAST_STATE_CURRENT. */

@@ -12,8 +12,8 @@
  *
  * A session in which the indexes only narrow adds ldb-fast:FOLDER:narrow.
  */
-#ifndef LDB_FAST_SESSION_LABEL_H
-#define LDB_FAST_SESSION_LABEL_H
+#ifndef LDB_FAST_FOLDER_LABEL_H
+#define LDB_FAST_FOLDER_LABEL_H
 
 #include "ldb-fast/session/session.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/settings.h"
+#include "ldb-fast/process/settings.h"
 
 #include <errno.h>
 #include <stddef.h>

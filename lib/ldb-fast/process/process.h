@@ -6,10 +6,10 @@
  *
  * Verdicts last as long too, but belong to a schema: see access/verdicts.h.
  */
-#ifndef LDB_FAST_SESSION_PROCESS_H
-#define LDB_FAST_SESSION_PROCESS_H
+#ifndef LDB_FAST_PROCESS_PROCESS_H
+#define LDB_FAST_PROCESS_PROCESS_H
 
-#include "ldb-fast/session/settings.h"
+#include "ldb-fast/process/settings.h"
 #include "ldb-fast/store/update.h"
 
 /*

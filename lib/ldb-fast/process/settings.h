@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* The ldb_fast: settings, from connect options and then from smb.conf. */
-#ifndef LDB_FAST_SESSION_SETTINGS_H
-#define LDB_FAST_SESSION_SETTINGS_H
+#ifndef LDB_FAST_PROCESS_SETTINGS_H
+#define LDB_FAST_PROCESS_SETTINGS_H
 
 #include "ldb-fast/samba/libldb.h"
 
@@ -25,7 +25,7 @@ enum fast_part {
 const char *fast_part_name(enum fast_part part);
 
 #define FAST_CACHE_SIZE_MAX (UINT64_C(64) << 30)
-#define FAST_CACHE_SIZE_AUTO UINT64_MAX /* see sizes.h */
+#define FAST_CACHE_SIZE_AUTO UINT64_MAX /* see folder/sizes.h */
 
 /* 1G on a 32-bit machine. */
 #define FAST_MAPPABLE ((uint64_t)(SIZE_MAX / 4) + 1)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Finds, enters and leaves a database's folders, on disk and on tmpfs. */
-#ifndef LDB_FAST_SESSION_FOLDER_H
-#define LDB_FAST_SESSION_FOLDER_H
+#ifndef LDB_FAST_FOLDER_FOLDER_H
+#define LDB_FAST_FOLDER_FOLDER_H
 
 #include "ldb-fast/session/session.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/process.h"
+#include "ldb-fast/process/process.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/connect.h"
+#include "ldb-fast/folder/connect.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -7,11 +7,11 @@
 
 #include "ldb-fast/samba/loadparm.h"
 #include "ldb-fast/samba/release.h"
-#include "ldb-fast/session/folder.h"
-#include "ldb-fast/session/marker.h"
-#include "ldb-fast/session/process.h"
+#include "ldb-fast/folder/folder.h"
+#include "ldb-fast/process/marker.h"
+#include "ldb-fast/process/process.h"
 #include "ldb-fast/session/request.h"
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 #include "ldb-fast/shm/tmpfs.h"
 
 struct source {

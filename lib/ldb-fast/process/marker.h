@@ -13,8 +13,8 @@
  * A marker counts only for the database that it names, so a copied or restored
  * DC never shares its original's derived data.
  */
-#ifndef LDB_FAST_SESSION_MARKER_H
-#define LDB_FAST_SESSION_MARKER_H
+#ifndef LDB_FAST_PROCESS_MARKER_H
+#define LDB_FAST_PROCESS_MARKER_H
 
 #include <sys/stat.h>
 

@@ -6,8 +6,8 @@
  * Nothing here waits, logs or changes a store. What it finds is left in
  * file->state and in the snapshot's error, for maintain/upkeep.h.
  */
-#ifndef LDB_FAST_SESSION_PIN_H
-#define LDB_FAST_SESSION_PIN_H
+#ifndef LDB_FAST_PIN_PIN_H
+#define LDB_FAST_PIN_PIN_H
 
 #include "ldb-fast/session/file.h"
 

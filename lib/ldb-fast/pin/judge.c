@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/judge.h"
+#include "ldb-fast/pin/judge.h"
 
 #include "ldb-fast/samba/schema.h"
 #include "ldb-fast/session/request.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/label.h"
+#include "ldb-fast/folder/label.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 
 /* The sessions of a process share one, through the registry. */
 struct label {

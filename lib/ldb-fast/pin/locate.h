@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Finds an entry by its GUID or SID, in all of a DC's partitions. */
-#ifndef LDB_FAST_SESSION_LOCATE_H
-#define LDB_FAST_SESSION_LOCATE_H
+#ifndef LDB_FAST_PIN_LOCATE_H
+#define LDB_FAST_PIN_LOCATE_H
 
 #include "ldb-fast/session/file.h"
 

@@ -4,8 +4,8 @@
  * follows from the size of the database and of the tmpfs. Indexes come first,
  * and the caches share what they are expected to leave.
  */
-#ifndef LDB_FAST_SESSION_SIZES_H
-#define LDB_FAST_SESSION_SIZES_H
+#ifndef LDB_FAST_FOLDER_SIZES_H
+#define LDB_FAST_FOLDER_SIZES_H
 
 #include "ldb-fast/session/file.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/pin.h"
+#include "ldb-fast/pin/pin.h"
 
-#include "ldb-fast/session/judge.h"
+#include "ldb-fast/pin/judge.h"
 #include "ldb-fast/session/request.h"
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 #include "ldb-fast/util/assert.h"
 
 static enum fast_state pin(struct fast_file *file)

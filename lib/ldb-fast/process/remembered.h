@@ -6,8 +6,8 @@
  * its time when the context opened it, and its count of changes. The count is
  * read as for a deferred lock: see lock.h.
  */
-#ifndef LDB_FAST_SESSION_REMEMBERED_H
-#define LDB_FAST_SESSION_REMEMBERED_H
+#ifndef LDB_FAST_PROCESS_REMEMBERED_H
+#define LDB_FAST_PROCESS_REMEMBERED_H
 
 #include "ldb-fast/stock/backend.h"
 

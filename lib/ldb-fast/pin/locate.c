@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/locate.h"
+#include "ldb-fast/pin/locate.h"
 
 #include "ldb-fast/samba/token.h"
-#include "ldb-fast/session/pin.h"
+#include "ldb-fast/pin/pin.h"
 
 #define ABSENT_MAX 2048
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/stores.h"
+#include "ldb-fast/folder/stores.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ldb-fast/session/process.h"
+#include "ldb-fast/process/process.h"
 #include "ldb-fast/shm/room.h"
 
 struct cache_handle {

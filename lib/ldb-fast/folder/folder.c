@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/folder.h"
+#include "ldb-fast/folder/folder.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "ldb-fast/samba/loadparm.h"
-#include "ldb-fast/session/label.h"
-#include "ldb-fast/session/marker.h"
-#include "ldb-fast/session/sizes.h"
-#include "ldb-fast/session/stores.h"
-#include "ldb-fast/session/upgrade.h"
+#include "ldb-fast/folder/label.h"
+#include "ldb-fast/process/marker.h"
+#include "ldb-fast/folder/sizes.h"
+#include "ldb-fast/folder/stores.h"
+#include "ldb-fast/folder/upgrade.h"
 #include "ldb-fast/shm/tmpfs.h"
 
 /* Values of folder.error, besides those of system calls. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/upgrade.h"
+#include "ldb-fast/folder/upgrade.h"
 
 #include <dirent.h>
 #include <fcntl.h>

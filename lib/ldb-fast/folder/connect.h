@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Makes a session and its files as stock connects, and ends them with it. */
-#ifndef LDB_FAST_SESSION_CONNECT_H
-#define LDB_FAST_SESSION_CONNECT_H
+#ifndef LDB_FAST_FOLDER_CONNECT_H
+#define LDB_FAST_FOLDER_CONNECT_H
 
 #include "ldb-fast/session/file.h"
 

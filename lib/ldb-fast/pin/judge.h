@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Whether a store may be used. It only looks: maintain/ acts on the answer. */
-#ifndef LDB_FAST_SESSION_JUDGE_H
-#define LDB_FAST_SESSION_JUDGE_H
+#ifndef LDB_FAST_PIN_JUDGE_H
+#define LDB_FAST_PIN_JUDGE_H
 
 #include "ldb-fast/session/file.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/marker.h"
+#include "ldb-fast/process/marker.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/remembered.h"
+#include "ldb-fast/process/remembered.h"
 
 #include <pthread.h>
 

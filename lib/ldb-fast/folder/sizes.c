@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-#include "ldb-fast/session/sizes.h"
+#include "ldb-fast/folder/sizes.h"
 
 #include "ldb-fast/shm/room.h"
 #include "ldb-fast/shm/tmpfs.h"

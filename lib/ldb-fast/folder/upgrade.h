@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /* Clears up after ldb-fast 0.3, which kept its derived files on disk. */
-#ifndef LDB_FAST_SESSION_UPGRADE_H
-#define LDB_FAST_SESSION_UPGRADE_H
+#ifndef LDB_FAST_FOLDER_UPGRADE_H
+#define LDB_FAST_FOLDER_UPGRADE_H
 
 #include "ldb-fast/session/session.h"
 
