@@ -401,7 +401,8 @@ static void check_store(struct audit *a)
 
 	run_pass(a, count_entries);
 	run_pass(a, sum_postings);
-	if (may_go_on(a) && fast_walk_start(&a->walk, backend) != LDB_SUCCESS) {
+	if (may_go_on(a) &&
+	    fast_walk_start(&a->walk, backend, FAST_ANY_ORDER) != LDB_SUCCESS) {
 		fast_admin_fail(a->admin, "%s: could not be read",
 				backend->path);
 	}

@@ -243,10 +243,14 @@ static int hand_over(struct build *b)
 	return ret;
 }
 
-/* Gives the store every entry, but leaves it incomplete. */
+/*
+ * Gives the store every entry, but leaves it incomplete. Ids follow the order
+ * in which searches return entries, so that a listing reads memory in sequence.
+ */
 static int fill(struct build *b)
 {
-	int ret = fast_walk_start(&b->walk, &b->file->backend) == LDB_SUCCESS
+	int ret = fast_walk_start(&b->walk, &b->file->backend,
+				  FAST_KEY_ORDER) == LDB_SUCCESS
 			  ? 0
 			  : EIO;
 

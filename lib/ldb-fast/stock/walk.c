@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * A step of a tdb is one hash chain. Their number is fixed, so they grow with
- * the file, and to fetch each entry by its key would walk its chain again. An
- * mdb is listed first, and a step is one key.
+ * the file, and to fetch an entry by its key walks its chain again. That is
+ * done only for the order of the keys: the chains then just list them. An mdb
+ * is always listed first, and a step is one key.
  */
 #include "ldb-fast/stock/walk.h"
+
+#include <stdlib.h>
+
+/* Of the progress shown, where a tdb's keys are listed. */
+#define LISTING_SHARE 0.1
 
 /* The entries of one chain, in its order. */
 struct chain {
@@ -62,10 +68,10 @@ static int add_record(struct tdb_context *tdb, TDB_DATA key, TDB_DATA data,
 }
 
 /* fn may search, so it is called only once tdb has left the chain. */
-static int step_tdb(const struct fast_walk *walk, fast_entry_fn fn, void *data)
+static int read_chain(struct fast_walk *walk, fast_entry_fn fn, void *data)
 {
 	struct chain chain = {.ldb = walk->backend->ldb};
-	bool ok = tdb_traverse_chain(walk->backend->tdb, (unsigned)walk->taken,
+	bool ok = tdb_traverse_chain(walk->backend->tdb, walk->traversed++,
 				     add_record, &chain) >= 0 &&
 		  !chain.failed;
 
@@ -76,11 +82,60 @@ static int step_tdb(const struct fast_walk *walk, fast_entry_fn fn, void *data)
 	return ok ? LDB_SUCCESS : LDB_ERR_OPERATIONS_ERROR;
 }
 
-static int step_mdb(struct fast_walk *walk, fast_entry_fn fn, void *data)
+static int list_record(struct tdb_context *tdb, TDB_DATA key, TDB_DATA data,
+		       void *argument)
 {
-	const struct fast_item *item = walk->next;
+	struct fast_walk *walk = argument;
 
-	walk->next = item->next;
+	walk->failed =
+		is_entry(fast_val(key.dptr, key.dsize)) &&
+		fast_table_add(&walk->keys, key.dptr, key.dsize, 0) == NULL;
+	return walk->failed;
+}
+
+static int list_chain(struct fast_walk *walk)
+{
+	const bool ok =
+		tdb_traverse_chain(walk->backend->tdb, walk->traversed++,
+				   list_record, walk) >= 0 &&
+		!walk->failed;
+
+	return ok ? LDB_SUCCESS : LDB_ERR_OPERATIONS_ERROR;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct fast_item *a = *(const struct fast_item *const *)left;
+	const struct fast_item *b = *(const struct fast_item *const *)right;
+
+	return fast_compare(a->key, a->key_len, b->key, b->key_len);
+}
+
+static bool sort_keys(struct fast_walk *walk)
+{
+	const size_t size = sizeof(const struct fast_item *);
+	size_t count = 0;
+
+	walk->sorted = calloc(walk->keys.count, size);
+	if (walk->sorted == NULL) {
+		return false;
+	}
+	for (const struct fast_item *at = walk->keys.first; at != NULL;
+	     at = at->next) {
+		walk->sorted[count++] = at;
+	}
+	qsort(walk->sorted, count, size, compare_keys);
+	return true;
+}
+
+static int fetch_next(struct fast_walk *walk, fast_entry_fn fn, void *data)
+{
+	const struct fast_item *item = NULL;
+
+	if (walk->sorted == NULL && !sort_keys(walk)) {
+		return LDB_ERR_OPERATIONS_ERROR;
+	}
+	item = walk->sorted[walk->fetched++];
 	return fast_backend_visit(walk->backend,
 				  fast_val(item->key, item->key_len), fn, data);
 }
@@ -121,40 +176,55 @@ static int list_mdb(struct fast_walk *walk)
 		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
 	}
 	talloc_free(req);
-	walk->next = walk->keys.first;
-	walk->steps = walk->keys.count;
 	return ret;
 }
 
-int fast_walk_start(struct fast_walk *walk, const struct fast_backend *backend)
+int fast_walk_start(struct fast_walk *walk, const struct fast_backend *backend,
+		    enum fast_walk_order order)
 {
-	*walk = (struct fast_walk){.backend = backend};
+	*walk = (struct fast_walk){.backend = backend, .order = order};
 	if (backend->tdb == NULL) {
 		return list_mdb(walk);
 	}
-	walk->steps = (uint64_t)tdb_hash_size(backend->tdb);
+	walk->chains = (uint32_t)tdb_hash_size(backend->tdb);
 	return LDB_SUCCESS;
+}
+
+double fast_walk_progress(const struct fast_walk *walk)
+{
+	const double share = walk->order == FAST_KEY_ORDER ? LISTING_SHARE : 1;
+
+	if (fast_walk_at_end(walk)) {
+		return 1;
+	}
+	if (walk->traversed < walk->chains) {
+		return share * walk->traversed / walk->chains;
+	}
+	return LISTING_SHARE + (1 - LISTING_SHARE) * (double)walk->fetched /
+				       (double)walk->keys.count;
 }
 
 int fast_walk_step(struct fast_walk *walk, fast_entry_fn fn, void *data)
 {
-	int ret = walk->backend->tdb != NULL ? step_tdb(walk, fn, data)
-					     : step_mdb(walk, fn, data);
-
-	walk->taken++;
-	return ret;
+	if (walk->traversed == walk->chains) {
+		return fetch_next(walk, fn, data);
+	}
+	return walk->order == FAST_KEY_ORDER ? list_chain(walk)
+					     : read_chain(walk, fn, data);
 }
 
 void fast_walk_free(struct fast_walk *walk)
 {
 	fast_table_free(&walk->keys);
+	free(walk->sorted);
+	walk->sorted = NULL;
 }
 
 int fast_walk_all(const struct fast_backend *backend, fast_entry_fn fn,
 		  void *data)
 {
 	struct fast_walk walk;
-	int ret = fast_walk_start(&walk, backend);
+	int ret = fast_walk_start(&walk, backend, FAST_ANY_ORDER);
 
 	while (ret == LDB_SUCCESS && !fast_walk_at_end(&walk)) {
 		ret = fast_walk_step(&walk, fn, data);

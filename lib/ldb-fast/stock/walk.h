@@ -12,31 +12,35 @@
 #include "ldb-fast/stock/backend.h"
 #include "ldb-fast/util/table.h"
 
-struct fast_walk {
-	const struct fast_backend *backend;
-	uint64_t steps;
-	uint64_t taken;
+enum fast_walk_order {
+	FAST_ANY_ORDER, /* the quicker on tdb */
+	FAST_KEY_ORDER
+};
 
-	/* Private, and for mdb alone. */
-	struct fast_table keys;
-	const struct fast_item *next;
+struct fast_walk {
+	/* Private. */
+	const struct fast_backend *backend;
+	enum fast_walk_order order;
+	uint32_t chains; /* of a tdb, which are traversed first */
+	uint32_t traversed;
+	struct fast_table keys; /* of the entries to fetch after that */
+	const struct fast_item **sorted;
+	size_t fetched;
+	bool failed;
 };
 
 /* Needs no lock, and holds up nobody. Free the walk even if it fails. */
-int fast_walk_start(struct fast_walk *walk, const struct fast_backend *backend);
+int fast_walk_start(struct fast_walk *walk, const struct fast_backend *backend,
+		    enum fast_walk_order order);
 
 static inline bool fast_walk_at_end(const struct fast_walk *walk)
 {
-	return walk->taken == walk->steps;
+	return walk->traversed == walk->chains &&
+	       walk->fetched == walk->keys.count;
 }
 
 /* From 0 to 1. */
-static inline double fast_walk_progress(const struct fast_walk *walk)
-{
-	return fast_walk_at_end(walk)
-		       ? 1
-		       : (double)walk->taken / (double)walk->steps;
-}
+double fast_walk_progress(const struct fast_walk *walk);
 
 /* Under a read lock or a transaction, and not at the end. */
 int fast_walk_step(struct fast_walk *walk, fast_entry_fn fn, void *data);
