@@ -13,6 +13,7 @@ import pytest
 from faults.rig import disks, workload
 from faults.rig.fixtures import REPAIR
 from faults.rig.site import assert_fast, wait_until_fast
+from faults.rig.waiting import wait_until
 from ldb_fast import folder
 from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import BIG_GROUP, READER
@@ -130,8 +131,13 @@ def test_another_user_takes_our_names(new_site, shape):
     for path in taken:
         squat(path, shape, lure)
 
-    for client in (site.client(), survivor):
-        wait_until_fast(client)
+    def has_moved():
+        """For a moment it goes on with the files that were removed, and their counters."""
+        survivor.compare()
+        return survivor.counters()["repairs_started"] > 0
+
+    wait_until_fast(site.client())
+    wait_until(has_moved, "the new folder")
     site.wait_for_repair()
     assert site.admin("status")["problems"] == []
     assert_fast(survivor)
