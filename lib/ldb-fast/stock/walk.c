@@ -12,6 +12,9 @@
 /* Of the progress shown, where a tdb's keys are listed. */
 #define LISTING_SHARE 0.1
 
+/* With more in each chain, fetching by key takes longer than all the rest. */
+#define CHAIN_BYTES_MAX ((size_t)48 << 10)
+
 /* The entries of one chain, in its order. */
 struct chain {
 	struct ldb_context *ldb;
@@ -187,6 +190,9 @@ int fast_walk_start(struct fast_walk *walk, const struct fast_backend *backend,
 		return list_mdb(walk);
 	}
 	walk->chains = (uint32_t)tdb_hash_size(backend->tdb);
+	if (tdb_map_size(backend->tdb) / walk->chains > CHAIN_BYTES_MAX) {
+		walk->order = FAST_ANY_ORDER;
+	}
 	return LDB_SUCCESS;
 }
 

@@ -14,7 +14,7 @@
 
 enum fast_walk_order {
 	FAST_ANY_ORDER, /* the quicker on tdb */
-	FAST_KEY_ORDER
+	FAST_KEY_ORDER	/* unless a tdb's chains are too long for that */
 };
 
 struct fast_walk {
