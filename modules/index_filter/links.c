@@ -2,8 +2,9 @@
 #include "modules/index_filter/links.h"
 
 /* The sample is a small part of the candidates, or is not taken. */
-#define SAMPLES 8U
-#define CANDIDATES_MIN (SAMPLES * 16)
+#define CANDIDATES_PER_SAMPLE 16U
+#define CANDIDATES_MIN (8 * CANDIDATES_PER_SAMPLE)
+#define SAMPLES_MAX 32U
 /* Stock compares this many links in the time that it takes over a candidate. */
 #define LINKS_PER_CANDIDATE 2U
 
@@ -31,20 +32,22 @@ static uint64_t links_per_candidate(const struct fast_plan *plan,
 				    const struct fast_node *node)
 {
 	const struct fast_ids *candidates = &plan->candidates;
+	const size_t samples = FAST_MIN(
+		candidates->count / CANDIDATES_PER_SAMPLE, SAMPLES_MAX);
 	struct fast_entry *entry = fast_entry_new();
 	uint64_t largest = 0;
 	uint64_t sum = 0;
 
-	for (size_t i = 0; entry != NULL && i < SAMPLES; i++) {
+	for (size_t i = 0; entry != NULL && i < samples; i++) {
 		const uint64_t links = readable_links(
 			plan, node, entry,
-			candidates->ids[candidates->count / SAMPLES * i]);
+			candidates->ids[i * candidates->count / samples]);
 
 		sum += links;
 		largest = FAST_MAX(largest, links);
 	}
 	fast_entry_free(entry);
-	return (sum - largest) / SAMPLES;
+	return samples == 0 ? 0 : (sum - largest) / samples;
 }
 
 static bool try_again(struct fast_plan *plan, struct fast_node *node)
