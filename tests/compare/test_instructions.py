@@ -52,6 +52,9 @@ def hide(dc, word, number):
         if dn.endswith(HIDDEN):
             awkward.change(db, dn, "gidNumber", str(number))
     awkward.change(db, club("ka"), "memberUid", [f"{word}{n:03}" for n in range(1000)])
+    awkward.change(db, person(0), "otherMailbox", [f"v{n:03}" for n in range(100)])
+    for values in ([f"v{n:03}{word}{'x' * (n * 7 % 23)}" for n in range(100)], []):
+        awkward.change(db, person(2), "otherMailbox", values)
     for name in ("ka", "zy"):
         awkward.change(db, club(name), "member", people if name == word else [])
     for n, contact in enumerate(db.search(HIDDEN, SUB, "(objectClass=contact)", [])):
@@ -67,6 +70,7 @@ def guesses():
     filters = {
         "equality": many("(memberUid=ka{:03})"),
         "equality that stock indexes": many("(mail=kaka9{})"),
+        "values that were removed": many("(otherMailbox=v{:03}m)"),
         "DNs": many(f"(distinguishedName=CN=ka9{{}},{HIDDEN})"),
         "one prefix": any_of(*["(memberUid=ka*)"] * 8),
         "prefixes": many("(mail=kaka{}*)"),

@@ -130,7 +130,7 @@ static bool copy(const struct pass *pass, struct fast_readable *r)
 
 static struct fast_readable *make(TALLOC_CTX *mem_ctx, struct fast_txn *txn,
 				  const struct fast_hidden *hidden,
-				  const uint8_t *head)
+				  const uint8_t *head, bool has_changed)
 {
 	struct fast_readable *r = talloc_zero(mem_ctx, struct fast_readable);
 	struct fast_key last = {.len = FAST_KEY_ATTRIBUTE_HEAD};
@@ -145,6 +145,8 @@ static struct fast_readable *make(TALLOC_CTX *mem_ctx, struct fast_txn *txn,
 	}
 	fast_put(last.bytes, head, last.len);
 	pass.to = fast_key_last(&last);
+	/* LMDB's branch pages can keep a key that was removed. */
+	r->form = has_changed ? COPY : WHOLE_INDEX;
 	measure(&pass, r);
 	if (txn->error != 0 || (r->form == COPY && !copy(&pass, r)) ||
 	    txn->error != 0) {
@@ -232,7 +234,7 @@ const struct fast_readable *fast_readable_get(
 	memcpy(source.hidden, hidden->digest, sizeof(source.hidden));
 	r = find(tag, &source);
 	if (r == NULL && is_worth_a_pass(snapshot, head, candidates)) {
-		r = make(tag, snapshot->txn, hidden, head);
+		r = make(tag, snapshot->txn, hidden, head, source.version != 0);
 		if (r != NULL) {
 			r->source = source;
 			r->older = tag->readable;

@@ -2,10 +2,11 @@
 /*
  * One index of one attribute, without the postings that a caller can't read.
  *
- * Where it has no such posting, that is the index itself. Otherwise it is a
- * copy in the process's memory. Either is found by a pass over the whole index,
- * which knows nothing of any filter. It is kept until the attribute's postings
- * change, and shared by all callers from whom the same entries are hidden.
+ * Where it has no such posting, and is as it was built, that is the index
+ * itself. Otherwise it is a copy in the process's memory. Either is found by a
+ * pass over the whole index, which knows nothing of any filter. It is kept
+ * until the attribute's postings change, and shared by all callers from whom
+ * the same entries are hidden.
  */
 #ifndef LDB_FAST_ACCESS_READABLE_H
 #define LDB_FAST_ACCESS_READABLE_H
