@@ -199,7 +199,7 @@ static int find_sid(struct walk *w, struct ldb_val sid, struct fast_row *found)
 
 static bool expand(struct walk *w, struct ldb_val account, uint32_t primary_rid)
 {
-	uint8_t bytes[FAST_SID_MAX];
+	uint8_t bytes[FAST_SID_MAX] = {0};
 	struct ldb_val primary = fast_val(bytes, account.length);
 	struct fast_row row;
 	int count = 0;
