@@ -86,9 +86,10 @@ int fast_hand_to_stock(struct ldb_module *module, struct ldb_request *req,
 	if (!fast_budget_admits(file, req)) {
 		return fast_fail_later(req, LDB_ERR_TIME_LIMIT_EXCEEDED);
 	}
-	if (fast_guid_is_elsewhere(file, req)) {
+	if (fast_guid_is_elsewhere(file, req) &&
+	    fast_fail_later(req, LDB_SUCCESS) == LDB_SUCCESS) {
 		fast_count(file->session, FAST_GUIDS_ELSEWHERE, 1);
-		return fast_fail_later(req, LDB_SUCCESS);
+		return LDB_SUCCESS;
 	}
 	/* Its answer is thrown away, so stock must not scan the file for it. */
 	if (fast_is_discarded(file->session, req)) {

@@ -308,12 +308,8 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		return ldb_next_request(module, req);
 	}
 	s = survey(req);
-	/*
-	 * Constructed attributes other than a logon's read entries that the
-	 * transaction may have changed.
-	 */
-	s.for_samba |= fast_session_is_writing(session) &&
-		       (s.constructs & ~FOR_LOGON) != 0;
+	/* Constructing reads the store, and its failure would fail a write. */
+	s.for_samba |= fast_session_is_writing(session) && s.constructs != 0;
 	if (!s.for_samba && (s.all || s.constructs || s.renames)) {
 		plan = talloc_zero(req, struct plan);
 		down = NULL;

@@ -24,11 +24,14 @@ struct live_filter {
 };
 
 struct route {
+	struct ldb_module *module;
+	bool in_transaction;
 	struct fast_session *session;
 	struct ldb_request *req;
 	const struct fast_stock_partition *partition;
-	bool names_partition; /* in a control on each reply */
-	char **referrals;     /* a talloc array */
+	/* If each reply is to name the partition: the last one's control. */
+	struct ldb_reply *last;
+	char **referrals; /* a talloc array */
 	struct fast_dns_out dns;
 	struct live_filter filter;
 };
@@ -45,14 +48,27 @@ static int send_referrals(const struct route *r)
 	return ret;
 }
 
+static int name_partition(const struct route *r, struct ldb_reply *ares)
+{
+	return ldb_reply_add_control(ares, FAST_OID_CURRENT_PARTITION, false,
+				     r->partition->control);
+}
+
+static int drop_reply(struct ldb_request *down, struct ldb_reply *ares)
+{
+	talloc_free(ares);
+	return LDB_SUCCESS;
+}
+
 static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 {
 	struct route *r = down->context;
 	int ret = LDB_SUCCESS;
 
-	if (ares != NULL && r->names_partition) {
-		ret = ldb_reply_add_control(ares, FAST_OID_CURRENT_PARTITION,
-					    false, r->partition->control);
+	if (r->last != NULL && !fast_reply_is_last(ares)) {
+		ret = name_partition(r, ares);
+	} else if (r->last != NULL && ares != NULL) {
+		ares->controls = talloc_move(ares, &r->last->controls);
 	}
 	if (ret == LDB_SUCCESS && ares != NULL && ares->error == LDB_SUCCESS) {
 		if (ares->type == LDB_REPLY_ENTRY) {
@@ -60,6 +76,15 @@ static int on_reply(struct ldb_request *down, struct ldb_reply *ares)
 		} else if (ares->type == LDB_REPLY_DONE) {
 			ret = send_referrals(r);
 		}
+	}
+	/*
+	 * No gate stands above a transaction's searches, and a failure would
+	 * fail the write. Only base searches are taken there, so nothing has
+	 * been sent, and Samba's modules can start over.
+	 */
+	if (ret != LDB_SUCCESS && r->in_transaction) {
+		down->callback = drop_reply;
+		return ldb_next_request(r->module, r->req);
 	}
 	/* A fault that lies in the entry has another result or its own reason.
 	 */
@@ -199,8 +224,13 @@ static struct ldb_request *prepare(struct route *r,
 		down->op.search.tree =
 			without_deleted(&r->filter, req->op.search.tree);
 	}
-	r->names_partition =
-		controls->of[FAST_CONTROL_CURRENT_PARTITION] != NULL;
+	if (controls->of[FAST_CONTROL_CURRENT_PARTITION] != NULL) {
+		r->last = talloc_zero(r, struct ldb_reply);
+		if (r->last == NULL ||
+		    name_partition(r, r->last) != LDB_SUCCESS) {
+			return NULL;
+		}
+	}
 	borrow_members(r, down);
 	mark_as_done(controls);
 	return down;
@@ -209,6 +239,7 @@ static struct ldb_request *prepare(struct route *r,
 static int on_search(struct ldb_module *module, struct ldb_request *req)
 {
 	struct fast_session *session = ldb_module_get_private(module);
+	const bool writing = fast_session_is_writing(session);
 	struct ldb_dn *base = req->op.search.base;
 	struct ldb_request *down = NULL;
 	struct fast_controls controls;
@@ -217,10 +248,13 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 	fast_controls_read(req->controls, &controls);
 	if (base != NULL && !ldb_dn_is_special(base) &&
 	    req->op.search.tree != NULL && fast_may_skip_modules(session) &&
+	    (!writing || req->op.search.scope == LDB_SCOPE_BASE) &&
 	    are_usual(&controls)) {
 		r = talloc_zero(req, struct route);
 	}
 	if (r != NULL) {
+		r->module = module;
+		r->in_transaction = writing;
 		r->session = session;
 		r->req = req;
 		down = prepare(r, &controls);

@@ -50,6 +50,12 @@ def test_searches_that_samba_answers_or_edits_itself(new_site):
             assert set(starving.searching(client, name, cold=False)) == {"answers"}
 
 
+def test_each_allocation_of_a_search_in_a_transaction(new_site):
+    with starving.client(new_site("dc-tdb")) as client:
+        grown = starving.searching_in_a_transaction(client)
+    assert grown["routed_searches"] and grown["guids_elsewhere"], dict(grown)
+
+
 def test_a_failed_allocation_is_no_mismatch(new_site):
     site = new_site("plain-tdb", {"ldb_fast:check sample": "1"}, entries=32)
     with starving.client(site) as client:

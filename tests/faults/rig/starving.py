@@ -17,10 +17,11 @@ from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import GROUPS_OU, READER, READER_DN, department_dn
 from support.answers import BASE, ONE, SUB, Search, difference
 from support.callers import LdbCaller
+from support.filters import equals
 
 from . import actions
 from .site import assert_fast
-from .workload import ANCHOR
+from .workload import ANCHOR, BYSTANDER
 
 # The plug-in's own pools, and what the libraries allocate for it.
 FAULTS = ("alloc", "heap")
@@ -143,7 +144,6 @@ def _each(process, fault, work, *arguments, **keywords):
         if process.output().count(f"injected {fault}") < before + number:
             break
         outcomes[outcome] += 1
-    assert outcomes, f"{fault} never fired"
     return outcomes
 
 
@@ -154,8 +154,54 @@ def searching(process, name, cold):
     assert expected.entries
     outcomes = Counter()
     for fault in FAULTS:
-        outcomes += _each(process, fault, _trial, name, expected, cold=cold)
+        found = _each(process, fault, _trial, name, expected, cold=cold)
+        assert found, f"{fault} never fired"
+        outcomes += found
     return outcomes
+
+
+def _ask_in_transaction(session, search, expected, fault):
+    session.inject(fault)
+    try:
+        answer = session.ask(search)
+    finally:
+        session.inject("")
+    found = difference(expected, answer, None)
+    assert found is None, found
+    return "answers"
+
+
+def _start_transaction(session):
+    session.db.transaction_start()
+    session.replace(BYSTANDER, "description", "not committed")
+
+
+def _cancel_transaction(session):
+    session.db.transaction_cancel()
+
+
+def searching_in_a_transaction(process):
+    """Fails each allocation of the kinds of search that Samba's modules make for a write."""
+    extended = ("extended_dn:1:1",)
+    (anchor,) = process.ask(Search(ANCHOR, BASE, attrs=("objectGUID",))).entries
+    by_guid = equals("objectGUID", anchor.values("objectGUID")[0])
+    searches = [
+        Search(ANCHOR, BASE, attrs=("memberOf", "objectCategory"), controls=extended),
+        Search(ANCHOR, BASE),
+        Search(ANCHOR, BASE, attrs=("msDS-KeyVersionNumber", "canonicalName")),
+        Search(BASE_DN, SUB, _THREE, ("memberOf",), extended),
+        Search("", SUB, by_guid, ("cn",), ("search_options:1:2", "show_recycled:1")),
+    ]
+    expected = [process.ask(search, fast=False) for search in searches]
+    assert all(answer.entries for answer in expected)
+    process.call(_start_transaction)
+    before = process.counters()
+    trials = zip(searches, expected, strict=True)
+    outcomes = [_each(process, "heap", _ask_in_transaction, *trial) for trial in trials]
+    assert outcomes[0] and outcomes[-1], "heap never fired"
+    grown = process.counters() - before
+    process.call(_cancel_transaction)
+    return grown
 
 
 def _open(session, fault):
