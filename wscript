@@ -16,7 +16,7 @@ top = "."
 out = "build"
 
 LIBRARIES = ["ldb", "talloc", "tdb", "tevent", "lmdb", "nettle"]
-PRODUCT_SOURCES = ["lib/ldb-fast/**/*.c", "pblock/**/*.c", "modules/**/*.c"]
+PRODUCT_SOURCES = ["lib/ldb-fast/**/*.c", "modules/**/*.c"]
 # The command reads the marker, and names the settings, with the plug-in's own code.
 NATIVE_SOURCES = ["python/native/*.c", "lib/*/process/marker.c", "lib/*/process/settings.c"]
 PARTS = {
@@ -24,7 +24,6 @@ PARTS = {
     "python": "the Python extension and the command",
     "testing": "modules-testing/ldb_fast.so, which obeys LDB_FAST_TEST_*",
     "asan": "modules-asan/ldb_fast.so, the same under ASan and UBSan",
-    "profile": "modules-profile/ldb_fast.so, which counts pblock accesses",
     "unit": "the cmocka tests",
     "unit-sanitized": "the cmocka tests under ASan, UBSan and TSan",
     "fuzz": "the libFuzzer targets",
@@ -44,7 +43,6 @@ CHECKED = f"-O1 {TESTING} -fno-omit-frame-pointer -fno-sanitize-recover=all"
 FLAVOURS = {
     "release": Flavour("cc", "-O2 -flto=auto"),
     "testing": Flavour("cc", f"-O2 {TESTING}"),
-    "profile": Flavour("cc", "-O2 -DLDB_FAST_PBLOCK_PROFILE"),
     "asan": Flavour("cc", f"{CHECKED} -fsanitize=address,undefined"),
     "tsan": Flavour("clang", f"{CHECKED} -fsanitize=thread"),
     "fuzz": Flavour("clang", f"{CHECKED} -fsanitize=fuzzer,address,undefined"),
@@ -158,7 +156,7 @@ def build(bld):
 
     if "plugin" in parts:
         plugin(bld, "release", "modules-release", install_path="${MODULESDIR}")
-    for flavour in sorted(parts & {"testing", "asan", "profile"}):
+    for flavour in sorted(parts & {"testing", "asan"}):
         plugin(bld, flavour, f"modules-{flavour}")
     if "python" in parts:
         python_package(bld)

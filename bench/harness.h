@@ -81,10 +81,4 @@ static inline uint32_t bench_random(uint64_t *seed, uint32_t bound)
 	return (uint32_t)(((*seed >> 32) * bound) >> 32);
 }
 
-/* Makes the compiler believe that the memory is used. */
-static inline void bench_use(const void *memory)
-{
-	__asm__ volatile("" : : "r"(memory) : "memory");
-}
-
 #endif

@@ -6,8 +6,8 @@ source "$(dirname "$0")/lib/common.sh"
 
 need_packages pkgconf libldb-dev
 flavour=${1:-}
-[[ $flavour =~ ^(|testing|asan|profile)$ ]] ||
-	die "$flavour: no such flavour; choose testing, asan or profile"
+[[ $flavour =~ ^(|testing|asan)$ ]] ||
+	die "$flavour: no such flavour; choose testing or asan"
 # libldb will not start when a folder in its path is missing.
 if [[ ! -d $BUILD/modules-${flavour:-release} ]]; then
 	mkdir -p "$BUILD/modules-${flavour:-release}"

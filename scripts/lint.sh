@@ -29,7 +29,7 @@ tidy() {
 }
 
 warnings() (
-	WERROR=1 build plugin python profile unit fuzz micro
+	WERROR=1 build plugin python unit fuzz micro
 )
 
 lint_c() {

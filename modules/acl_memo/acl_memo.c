@@ -117,10 +117,10 @@ static struct ldb_request *prepare(struct bypass *b,
 		return NULL;
 	}
 	b->carrier = fast_carrier_new(b, req, req->controls, true);
-	if (b->carrier == NULL ||
-	    !fast_pblock_set_access(b->carrier->pb, b->access)) {
+	if (b->carrier == NULL) {
 		return NULL;
 	}
+	b->carrier->pb.access = b->access;
 	return fast_copy_search(b, session->ldb, req, b->carrier->controls, b,
 				on_reply);
 }

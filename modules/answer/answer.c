@@ -14,8 +14,8 @@
 
 static bool answer(struct ldb_module *module, struct fast_search *search)
 {
-	struct fast_plan *plan = fast_pblock_get_plan(search->pb);
-	struct fast_entry *entry = fast_pblock_get_entry(search->pb);
+	struct fast_plan *plan = search->pb.plan;
+	struct fast_entry *entry = search->pb.entry;
 
 	/* A module above had no memory to start the search. */
 	if (plan == NULL || entry == NULL) {

@@ -31,17 +31,15 @@ static int destroy(struct delivery *d)
 	return 0;
 }
 
-static bool tell_upper(const struct fast_pblock *pb,
+static void tell_upper(const struct fast_search *search,
 		       const struct ldb_message *msg,
 		       const struct fast_row *row)
 {
-	for (struct fast_pblock *up = pb->upper; up != NULL; up = up->upper) {
-		if (!fast_pblock_set_sent_message(up, msg) ||
-		    !fast_pblock_set_sent_row(up, row)) {
-			return false;
-		}
+	for (struct fast_pblock *up = search->pb.upper; up != NULL;
+	     up = up->upper) {
+		up->sent_message = msg;
+		up->sent_row = row;
 	}
-	return true;
 }
 
 /* Leaves the marks that the redaction callback would have. */
@@ -71,9 +69,9 @@ static struct ldb_message *build(struct delivery *d,
 				 const struct fast_plan *plan,
 				 const struct fast_hit *hit)
 {
-	const struct fast_pblock *pb = d->search->pb;
-	const struct fast_builder *builder = fast_pblock_get_builder(pb);
-	struct fast_entry *entry = fast_pblock_get_entry(pb);
+	const struct fast_pblock *pb = &d->search->pb;
+	const struct fast_builder *builder = pb->builder;
+	struct fast_entry *entry = pb->entry;
 	struct ldb_message *msg = NULL;
 
 	fast_entry_select(entry, &hit->row);
@@ -104,7 +102,7 @@ static void expect(const struct fast_search *search, const struct fast_hit *hit)
 	if (hit == NULL) {
 		return;
 	}
-	fast_entry_expect(fast_pblock_get_entry(search->pb), &hit->row);
+	fast_entry_expect(search->pb.entry, &hit->row);
 	for (size_t at = 0; hit->next != NULL && at < sizeof(*hit);
 	     at += CACHE_LINE) {
 		__builtin_prefetch((const char *)hit->next + at);
@@ -115,8 +113,8 @@ static void expect(const struct fast_search *search, const struct fast_hit *hit)
 static int send_judged(struct delivery *d, const bool *freed)
 {
 	struct fast_search *search = d->search;
-	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
-	struct ldb_request *req = search->pb->req;
+	const struct fast_plan *plan = search->pb.plan;
+	struct ldb_request *req = search->pb.req;
 
 	for (const struct fast_hit *hit = plan->hits; hit; hit = hit->next) {
 		struct ldb_message *msg = NULL;
@@ -155,7 +153,7 @@ static int send_judged(struct delivery *d, const bool *freed)
 static int send_all(struct delivery *d, const bool *freed)
 {
 	struct fast_search *search = d->search;
-	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+	const struct fast_plan *plan = search->pb.plan;
 	const bool is_listed = plan->listing != NULL &&
 			       plan->hit_count >= plan->listing->send_below;
 
@@ -189,9 +187,9 @@ static int send_all(struct delivery *d, const bool *freed)
 			return UNREADABLE;
 		}
 		expect(search, hit->next);
-		tell_upper(search->pb, msg, &hit->row);
+		tell_upper(search, msg, &hit->row);
 		search->returned++;
-		ret = ldb_module_send_entry(search->pb->req, msg, NULL);
+		ret = ldb_module_send_entry(search->pb.req, msg, NULL);
 		if (*freed || ret != LDB_SUCCESS) {
 			return ABANDONED;
 		}
@@ -199,7 +197,7 @@ static int send_all(struct delivery *d, const bool *freed)
 	if (plan->result == LDB_ERR_NO_SUCH_OBJECT && !plan->scope->has_row) {
 		ldb_asprintf_errstring(
 			search->session->ldb, "No such Base DN: %s",
-			ldb_dn_get_linearized(search->pb->req->op.search.base));
+			ldb_dn_get_linearized(search->pb.req->op.search.base));
 	}
 	return plan->result;
 }
@@ -209,8 +207,8 @@ static void run(struct tevent_context *ev, struct tevent_timer *timer,
 {
 	struct delivery *d = data;
 	struct fast_search *search = d->search;
-	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
-	struct ldb_request *req = search->pb->req;
+	const struct fast_plan *plan = search->pb.plan;
+	struct ldb_request *req = search->pb.req;
 	struct ldb_module *module = d->module;
 	bool freed = false;
 	int ret = LDB_SUCCESS;
@@ -222,7 +220,7 @@ static void run(struct tevent_context *ev, struct tevent_timer *timer,
 	if (freed) {
 		return;
 	}
-	tell_upper(search->pb, NULL, NULL);
+	tell_upper(search, NULL, NULL);
 	if (ret == UNREADABLE && search->returned == 0) {
 		fast_search_refuse(search, FAST_FALLBACK_STORE, NULL);
 		d->search = NULL;
@@ -245,12 +243,10 @@ static void run(struct tevent_context *ev, struct tevent_timer *timer,
 
 bool fast_deliver(struct ldb_module *module, struct fast_search *search)
 {
-	static const struct ldb_message nothing;
-	struct ldb_request *req = search->pb->req;
+	struct ldb_request *req = search->pb.req;
 	struct delivery *d = talloc_zero(req, struct delivery);
 
-	/* Makes the upper pblocks' parts now, while stock can still answer. */
-	if (d == NULL || !tell_upper(search->pb, &nothing, NULL) ||
+	if (d == NULL ||
 	    tevent_add_timer(ldb_handle_get_event_context(req->handle), d,
 			     (struct timeval){0}, run, d) == NULL) {
 		talloc_free(d);

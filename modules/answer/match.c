@@ -227,7 +227,7 @@ static bool find_hidden(struct matcher *m)
 		return true;
 	}
 	if (!plan->uses_verdicts) {
-		return fast_redact(m->search->pb->req, &m->row, plan->checked,
+		return fast_redact(m->search->pb.req, &m->row, plan->checked,
 				   plan->checked_count, &m->hidden) ||
 		       fail(m, FAST_FALLBACK_ACCESS);
 	}

@@ -11,8 +11,8 @@ static void count_answer(const struct fast_search *search,
 			 struct fast_request *request)
 {
 	const struct fast_session *session = search->session;
-	const struct fast_entry *entry = fast_pblock_get_entry(search->pb);
-	const bool base = search->pb->req->op.search.scope == LDB_SCOPE_BASE;
+	const struct fast_entry *entry = search->pb.entry;
+	const bool base = search->pb.req->op.search.scope == LDB_SCOPE_BASE;
 
 	fast_count(session, base ? FAST_BASE_SEARCHES : FAST_SCOPED_SEARCHES,
 		   1);

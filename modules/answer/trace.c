@@ -188,11 +188,10 @@ static void add_hint(struct fast_json *json, const struct fast_search *search,
 
 void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
 {
-	const struct ldb_search *asked = &search->pb->req->op.search;
+	const struct ldb_search *asked = &search->pb.req->op.search;
 	const struct fast_plan *plan =
-		fast_search_is_ours(search) ? fast_pblock_get_plan(search->pb)
-					    : NULL;
-	const struct fast_entry *entry = fast_pblock_get_entry(search->pb);
+		fast_search_is_ours(search) ? search->pb.plan : NULL;
+	const struct fast_entry *entry = search->pb.entry;
 	const char *base = ldb_dn_get_linearized(asked->base);
 	uint64_t elapsed = fast_clock(CLOCK_MONOTONIC) - search->started;
 	struct fast_json *json = &trace->json;

@@ -56,16 +56,16 @@ static void prune(struct fast_search *search)
 		return;
 	}
 	builder->build = build;
-	builder->pool_max = ldb_req_is_untrusted(search->pb->req)
+	builder->pool_max = ldb_req_is_untrusted(search->pb.req)
 				    ? CLIENT_POOL_MAX
 				    : POOL_MAX;
 	FAST_INHERIT(builder->lent, search->pb, lent);
 	FAST_INHERIT(builder->wanted.except, search->pb, dropped);
 	if (!fast_attrs_add_list(&search->arena, &builder->wanted,
-				 search->pb->req->op.search.attrs) ||
-	    !fast_pblock_set_builder(search->pb, builder)) {
+				 search->pb.req->op.search.attrs)) {
 		fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 	}
+	search->pb.builder = builder;
 }
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)

@@ -159,7 +159,8 @@ bool fast_check_attach(struct ldb_request *req, struct fast_checking *checking)
 		return false;
 	}
 	req->controls = carrier->controls;
-	return fast_pblock_set_checking(carrier->pb, checking);
+	carrier->pb.checking = checking;
+	return true;
 }
 
 /* Whether the search ended for a reason that says nothing about its answer. */

@@ -55,7 +55,8 @@ void fast_range_announce(struct ldb_request *req)
 	if (carrier != NULL) {
 		kept = fast_arena_alloc(&carrier->arena, sizeof(*kept));
 	}
-	if (kept != NULL && fast_pblock_set_range(carrier->pb, kept)) {
+	if (kept != NULL) {
+		carrier->pb.range = kept;
 		*kept = range;
 		req->controls = carrier->controls;
 	}

@@ -13,18 +13,18 @@
 
 static void supply(struct fast_search *search)
 {
-	const struct fast_plan *plan = fast_pblock_get_plan(search->pb);
+	const struct fast_plan *plan = search->pb.plan;
 	struct fast_entry *entry = NULL;
 
 	if (plan == NULL) {
 		return;
 	}
 	entry = fast_entry_new();
-	if (entry == NULL || !fast_pblock_set_entry(search->pb, entry)) {
-		fast_entry_free(entry);
+	if (entry == NULL) {
 		fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 		return;
 	}
+	search->pb.entry = entry;
 	entry->scan = plan->candidates.count > SCAN_SIZE || plan->page != NULL;
 }
 

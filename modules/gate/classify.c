@@ -68,7 +68,7 @@ struct fast_checking *fast_checking_of(const struct ldb_request *req)
 {
 	const struct fast_carrier *carrier = fast_carrier_of(req);
 
-	return carrier == NULL ? NULL : fast_pblock_get_checking(carrier->pb);
+	return carrier == NULL ? NULL : carrier->pb.checking;
 }
 
 struct fast_class fast_classify(const struct fast_session *session,

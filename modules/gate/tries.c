@@ -292,7 +292,8 @@ static bool add_carrier(struct tries *t)
 		return false;
 	}
 	t->controls = carrier->controls;
-	return fast_pblock_set_request(carrier->pb, &t->request);
+	carrier->pb.request = &t->request;
+	return true;
 }
 
 int fast_tries_start(struct fast_session *session, struct ldb_request *req)

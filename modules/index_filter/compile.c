@@ -159,8 +159,8 @@ static bool prepare_access(struct compiler *c)
 		return false;
 	}
 	if (plan->access == NULL && plan->checked_count > 0) {
-		plan->access = fast_access_new(search->pb->req, session,
-					       search->pb->req, NULL);
+		plan->access = fast_access_new(search->pb.req, session,
+					       search->pb.req, NULL);
 	}
 	if (plan->access != NULL && !plan->access->restricted) {
 		TALLOC_FREE(plan->access);
@@ -416,7 +416,7 @@ static bool is_worth_narrowing(struct compiler *c)
 bool fast_plan_compile(struct fast_plan *plan)
 {
 	struct fast_search *search = plan->search;
-	struct ldb_request *req = search->pb->req;
+	struct ldb_request *req = search->pb.req;
 	const struct fast_session *session = search->session;
 	const enum fast_redaction redaction = fast_redaction_of(session, req);
 	struct compiler c = {.plan = plan};

@@ -153,7 +153,7 @@ static void plan_narrowing(struct fast_plan *plan)
 
 static void make_plan(struct fast_search *search)
 {
-	const struct fast_scope *scope = fast_pblock_get_scope(search->pb);
+	const struct fast_scope *scope = search->pb.scope;
 	struct fast_plan *plan = NULL;
 	struct fast_page *page = NULL;
 
@@ -178,9 +178,7 @@ static void make_plan(struct fast_search *search)
 		refine(plan, &plan->filter);
 	}
 	fast_search_check_store(search);
-	if (!fast_pblock_set_plan(search->pb, plan)) {
-		fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
-	}
+	search->pb.plan = plan;
 }
 
 static int on_search(struct ldb_module *module, struct ldb_request *req)

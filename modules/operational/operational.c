@@ -147,10 +147,8 @@ static bool plan_removals(struct plan *plan)
 	    !withhold(plan, "nTSecurityDescriptor")) {
 		return false;
 	}
-	if (!fast_withheld_each(ldb, withhold, plan)) {
-		return false;
-	}
-	return fast_pblock_set_dropped(plan->carrier->pb, &plan->unasked);
+	plan->carrier->pb.dropped = &plan->unasked;
+	return fast_withheld_each(ldb, withhold, plan);
 }
 
 /* From the end, so that all of a list's calls take linear time: recipes are

@@ -144,9 +144,10 @@ bool fast_cursor_offer(struct fast_cursor *cursor, struct ldb_request *down,
 		carrier =
 			fast_carrier_new(down, down, down->controls, ours_only);
 	}
-	if (carrier == NULL || !fast_pblock_set_page(carrier->pb, listing)) {
+	if (carrier == NULL) {
 		return false;
 	}
+	carrier->pb.page = listing;
 	down->controls = carrier->controls;
 	return true;
 }

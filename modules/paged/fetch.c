@@ -143,7 +143,8 @@ static struct fast_replies *read_batch(const struct fetch *f, size_t count,
 			: fast_carrier_new(replies, f->req, f->controls, true);
 	struct ldb_request *req = NULL;
 
-	if (carrier != NULL && fast_pblock_set_page(carrier->pb, &page)) {
+	if (carrier != NULL) {
+		carrier->pb.page = &page;
 		req = request(f, replies, carrier->controls);
 	}
 	if (req != NULL) {

@@ -197,8 +197,8 @@ static void borrow_members(struct route *r, struct ldb_request *down)
 	    fast_dn_syntax_of(r->dns.schema, FAST_LARGE_ATTRIBUTE, &syntax)) {
 		carrier = fast_carrier_new(r, r->req, down->controls, false);
 	}
-	if (carrier != NULL &&
-	    fast_pblock_set_lent(carrier->pb, FAST_LARGE_ATTRIBUTE)) {
+	if (carrier != NULL) {
+		carrier->pb.lent = FAST_LARGE_ATTRIBUTE;
 		FAST_INHERIT(r->dns.links.range, carrier->pb, range);
 		down->controls = carrier->controls;
 	}

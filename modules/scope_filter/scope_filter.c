@@ -160,7 +160,7 @@ static bool list_scope(struct fast_search *search, struct fast_scope *scope)
 
 static bool resolve(struct fast_search *search, struct fast_scope *scope)
 {
-	const struct ldb_search *asked = &search->pb->req->op.search;
+	const struct ldb_search *asked = &search->pb.req->op.search;
 	bool deep = asked->scope != LDB_SCOPE_BASE &&
 		    asked->scope != LDB_SCOPE_ONELEVEL;
 
@@ -189,9 +189,8 @@ static void decide_scope(struct fast_search *search, bool narrows)
 		return;
 	}
 	scope->narrows = narrows;
-	if (resolve(search, scope) &&
-	    !fast_pblock_set_scope(search->pb, scope)) {
-		fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
+	if (resolve(search, scope)) {
+		search->pb.scope = scope;
 	}
 	fast_search_check_store(search);
 }

@@ -73,9 +73,10 @@ static struct ldb_request *prepare(struct sorting *s,
 	    fast_controls_are_plain(down->controls)) {
 		carrier = fast_carrier_new(s, req, down->controls, true);
 	}
-	if (carrier == NULL || !fast_pblock_set_order(carrier->pb, &s->order)) {
+	if (carrier == NULL) {
 		return NULL;
 	}
+	carrier->pb.order = &s->order;
 	down->controls = carrier->controls;
 	return down;
 }

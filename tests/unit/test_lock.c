@@ -537,8 +537,8 @@ static struct ldb_request *search_of(struct fast_request *request)
 				     NULL, NULL, NULL, NULL, ignore_reply,
 				     NULL) == LDB_SUCCESS);
 	carrier = fast_carrier_new(req, req, NULL, false);
-	require(carrier != NULL &&
-		fast_pblock_set_request(carrier->pb, request));
+	require(carrier != NULL);
+	carrier->pb.request = request;
 	req->controls = carrier->controls;
 	return req;
 }

@@ -1,71 +1,21 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* Magazines, arenas, and the injection of their failures. */
+/* Arenas, and the injection of their failures. */
 #include "tests/lib/support.h"
 
-#include <malloc.h>
 #include <sys/mman.h>
 
 #include "ldb-fast/memory/arena.h"
-#include "ldb-fast/memory/magazine.h"
 
-static void test_the_block_put_last_is_got_next(void **state)
+static void test_large_values_go_back_to_the_system(void **state)
 {
-	void *blocks[100];
-
-	/* More than a magazine holds: a full one must keep the newest too. */
-	for (size_t count = 1; count <= 100; count++) {
-		for (size_t i = 0; i < count; i++) {
-			blocks[i] = fast_magazine_get(200);
-		}
-		for (size_t i = 0; i < count; i++) {
-			fast_magazine_put(blocks[i], 200);
-		}
-		assert_ptr_equal(fast_magazine_get(200), blocks[count - 1]);
-		fast_magazine_put(blocks[count - 1], 200);
-	}
-}
-
-static void test_every_size_fits_its_block(void **state)
-{
-	for (size_t size = 0; size <= FAST_BLOCK_MAX_POOLED + 1; size++) {
-		char *block = fast_magazine_get(size);
-
-		assert_non_null(block);
-		assert_true(malloc_usable_size(block) >= size);
-		fast_magazine_put(block, size);
-	}
-}
-
-static void test_magazines_are_bounded(void **state)
-{
-	void *blocks[200];
-
-	for (size_t size = 8; size <= FAST_BLOCK_MAX_POOLED; size += size / 8) {
-		for (size_t i = 0; i < 200; i++) {
-			blocks[i] = fast_magazine_get(size);
-		}
-		for (size_t i = 0; i < 200; i++) {
-			fast_magazine_put(blocks[i], size);
-		}
-	}
-	assert_in_range(fast_block_idle_bytes(), MIB, 2 * MIB - 1);
-}
-
-static void test_large_blocks_go_back_to_the_system(void **state)
-{
-	size_t idle = fast_block_idle_bytes();
-	size_t size = 3 * MIB / 2;
-	char *block = fast_magazine_get(size);
+	struct fast_arena arena = {0};
+	char *value = fast_arena_zero(&arena, 3 * MIB / 2);
+	char *page = value - (uintptr_t)value % (size_t)getpagesize();
 	unsigned char resident = 0;
 
-	memset(block, 1, size);
-	assert_int_equal(mincore(block, 1, &resident), 0);
-	fast_magazine_put(block, size);
-	assert_int_equal(mincore(block, 1, &resident), -1);
-
-	fast_magazine_put(fast_magazine_get(100 * KIB), 100 * KIB);
-	assert_int_equal(fast_block_idle_bytes(), idle);
-	assert_null(fast_magazine_get(SIZE_MAX));
+	assert_int_equal(mincore(page, 1, &resident), 0);
+	fast_arena_free(&arena);
+	assert_int_equal(mincore(page, 1, &resident), -1);
 }
 
 static void test_arena_values_are_aligned_and_apart(void **state)
@@ -88,9 +38,8 @@ static void test_arena_values_are_aligned_and_apart(void **state)
 				require(values[i][at] == i);
 			}
 		}
-		fast_arena_reset(&arena);
+		fast_arena_free(&arena);
 	}
-	fast_arena_free(&arena);
 }
 
 static void test_arena_edges(void **state)
@@ -98,7 +47,6 @@ static void test_arena_edges(void **state)
 	struct fast_arena arena = {0};
 	char *first = NULL;
 
-	fast_arena_reset(&arena);
 	assert_non_null(fast_arena_alloc(&arena, 0));
 	first = fast_arena_dup(&arena, "a\0bc", 3);
 	assert_memory_equal(first, "a\0b", 4);
@@ -106,12 +54,6 @@ static void test_arena_edges(void **state)
 	assert_null(fast_arena_alloc(&arena, SIZE_MAX));
 	assert_null(fast_arena_alloc(&arena, SIZE_MAX - 7));
 	assert_null(fast_arena_dup(&arena, "", SIZE_MAX));
-
-	/* A reset keeps the small chunk, not the large value's. */
-	assert_non_null(fast_arena_alloc(&arena, 2 * MIB));
-	fast_arena_reset(&arena);
-	assert_ptr_equal(fast_arena_zero(&arena, 4), first);
-	assert_memory_equal(first, "\0\0\0", 4);
 	fast_arena_free(&arena);
 	fast_arena_free(&arena);
 }
@@ -122,10 +64,8 @@ static void test_the_nth_allocation_fails_once(void **state)
 		inject("alloc", nth);
 		assert_false(fast_inject(FAST_INJECT_WRITE));
 		for (unsigned call = 1; call <= 4; call++) {
-			void *block = fast_magazine_get(8);
-
-			assert_int_equal(block == NULL, call == nth);
-			fast_magazine_put(block, 8);
+			assert_int_equal(fast_inject(FAST_INJECT_ALLOC),
+					 call == nth);
 		}
 	}
 	inject(NULL, 0);
@@ -161,38 +101,29 @@ static void test_an_arena_outlives_each_failure(void **state)
 	inject(NULL, 0);
 }
 
-#ifdef FAST_ASAN
+#ifdef __SANITIZE_ADDRESS__
 static void test_asan_sees_released_memory(void **state)
 {
 	struct fast_arena arena = {0};
 	char *value = fast_arena_alloc(&arena, 5);
-	char *block = fast_magazine_get(20);
 
-	assert_null(__asan_region_is_poisoned(block, 20));
-	assert_true(__asan_address_is_poisoned(block + 20));
-	fast_magazine_put(block, 20);
-	assert_true(__asan_address_is_poisoned(block));
-
+	assert_null(__asan_region_is_poisoned(value, 5));
 	assert_true(__asan_address_is_poisoned(value + 5));
-	fast_arena_reset(&arena);
-	assert_true(__asan_address_is_poisoned(value));
 	fast_arena_free(&arena);
+	assert_true(__asan_address_is_poisoned(value));
 }
 #endif
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_the_block_put_last_is_got_next),
-		cmocka_unit_test(test_every_size_fits_its_block),
-		cmocka_unit_test(test_magazines_are_bounded),
-		cmocka_unit_test(test_large_blocks_go_back_to_the_system),
+		cmocka_unit_test(test_large_values_go_back_to_the_system),
 		cmocka_unit_test(test_arena_values_are_aligned_and_apart),
 		cmocka_unit_test(test_arena_edges),
 		cmocka_unit_test(test_the_nth_allocation_fails_once),
 		cmocka_unit_test(test_a_new_setting_restarts_the_count),
 		cmocka_unit_test(test_an_arena_outlives_each_failure),
-#ifdef FAST_ASAN
+#ifdef __SANITIZE_ADDRESS__
 		cmocka_unit_test(test_asan_sees_released_memory),
 #endif
 	};

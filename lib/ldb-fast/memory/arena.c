@@ -2,15 +2,22 @@
 #include "ldb-fast/memory/arena.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-#include "ldb-fast/memory/magazine.h"
-
-/* Chunks double from this size to the largest that the magazines hold. */
+/* Chunks double from the first size to the last. */
 #define FIRST_CHUNK ((size_t)4096)
+#define LAST_CHUNK ((size_t)65536)
 
-/* A larger value gets a chunk to itself, so that a reset never keeps it. */
-#define SHARED_MAX ((size_t)FAST_BLOCK_MAX_POOLED / 4)
+/* A larger value gets a chunk to itself. */
+#define SHARED_MAX (LAST_CHUNK / 4)
+
+/*
+ * Once glibc has freed one huge buffer it serves the next from the heap, and
+ * may never give it back. So from this size on we ask the kernel ourselves.
+ */
+#define MAPPED_MIN ((size_t)1024 * 1024)
 
 struct fast_arena_chunk {
 	struct fast_arena_chunk *older;
@@ -18,90 +25,50 @@ struct fast_arena_chunk {
 	char data[];
 };
 
-static struct fast_arena_chunk *chunk_new(size_t size)
-{
-	struct fast_arena_chunk *chunk = fast_magazine_get(size);
-
-	if (chunk != NULL) {
-		chunk->older = NULL;
-		chunk->size = size;
-	}
-	return chunk;
-}
-
-static void retire(struct fast_arena *arena, struct fast_arena_chunk *chunk)
-{
-	if (chunk != NULL) {
-		chunk->older = arena->retired;
-		arena->retired = chunk;
-	}
-}
-
-static void release_retired(struct fast_arena *arena)
-{
-	while (arena->retired != NULL) {
-		struct fast_arena_chunk *chunk = arena->retired;
-
-		arena->retired = chunk->older;
-		fast_magazine_put(chunk, chunk->size);
-	}
-}
-
-static void start_chunk(struct fast_arena *arena,
-			struct fast_arena_chunk *chunk)
-{
-	arena->current = chunk;
-	arena->next = chunk->data;
-	arena->left = chunk->size - sizeof(*chunk);
-	FAST_POISON(arena->next, arena->left);
-}
-
-static void *alloc_alone(struct fast_arena *arena, size_t size)
+/* Returns the room after the new chunk's header. */
+static char *add_chunk(struct fast_arena *arena, size_t size)
 {
 	struct fast_arena_chunk *chunk = NULL;
 
-	if (size > PTRDIFF_MAX - sizeof(*chunk)) {
+	if (size < MAPPED_MIN) {
+		chunk = malloc(size);
+	} else {
+		chunk = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	}
+	if (chunk == NULL || chunk == MAP_FAILED) {
 		return NULL;
 	}
-	chunk = chunk_new(sizeof(*chunk) + size);
-	if (chunk == NULL) {
-		return NULL;
-	}
-	retire(arena, chunk);
+	chunk->older = arena->newest;
+	chunk->size = size;
+	arena->newest = chunk;
 	return chunk->data;
 }
 
 void *fast_arena_grow(struct fast_arena *arena, size_t size)
 {
-	static uint64_t nothing;
-	struct fast_arena_chunk *chunk = arena->current;
-	size_t chunk_size = chunk == NULL ? FIRST_CHUNK : 2 * chunk->size;
-	size_t rounded = 0;
+	const size_t header = sizeof(struct fast_arena_chunk);
+	size_t chunk_size =
+		arena->newest == NULL ? FIRST_CHUNK : 2 * arena->newest->size;
+	char *start = NULL;
 
-	if (size == 0) {
-		return &nothing;
-	}
 	if (size > SHARED_MAX) {
-		return alloc_alone(arena, size);
+		return size > PTRDIFF_MAX - header
+			       ? NULL
+			       : add_chunk(arena, header + size);
 	}
-	while (chunk_size < sizeof(*chunk) + size) {
+	while (chunk_size < header + size) {
 		chunk_size *= 2;
 	}
-	if (chunk_size > FAST_BLOCK_MAX_POOLED) {
-		chunk_size = FAST_BLOCK_MAX_POOLED;
-	}
-	chunk = chunk_new(chunk_size);
-	if (chunk == NULL) {
+	chunk_size = chunk_size < LAST_CHUNK ? chunk_size : LAST_CHUNK;
+	start = add_chunk(arena, chunk_size);
+	if (start == NULL) {
 		return NULL;
 	}
-	retire(arena, arena->current);
-	start_chunk(arena, chunk);
-
-	rounded = (size + FAST_ARENA_ALIGN - 1) & ~(FAST_ARENA_ALIGN - 1);
-	arena->next += rounded;
-	arena->left -= rounded;
-	FAST_UNPOISON(chunk->data, size);
-	return chunk->data;
+	arena->next = start;
+	arena->left = chunk_size - header;
+	ASAN_POISON_MEMORY_REGION(start, arena->left);
+	return fast_arena_take(arena, size);
 }
 
 void *fast_arena_zero(struct fast_arena *arena, size_t size)
@@ -132,17 +99,17 @@ void *fast_arena_dup(struct fast_arena *arena, const void *data, size_t size)
 	return copy;
 }
 
-void fast_arena_reset(struct fast_arena *arena)
-{
-	release_retired(arena);
-	if (arena->current != NULL) {
-		start_chunk(arena, arena->current);
-	}
-}
-
 void fast_arena_free(struct fast_arena *arena)
 {
-	retire(arena, arena->current);
-	release_retired(arena);
+	while (arena->newest != NULL) {
+		struct fast_arena_chunk *chunk = arena->newest;
+
+		arena->newest = chunk->older;
+		if (chunk->size < MAPPED_MIN) {
+			free(chunk);
+		} else {
+			munmap(chunk, chunk->size);
+		}
+	}
 	*arena = (struct fast_arena){0};
 }

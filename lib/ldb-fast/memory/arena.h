@@ -6,46 +6,46 @@
 #ifndef LDB_FAST_MEMORY_ARENA_H
 #define LDB_FAST_MEMORY_ARENA_H
 
+#include <sanitizer/asan_interface.h>
 #include <stddef.h>
 
 #include "ldb-fast/inject/inject.h"
-#include "ldb-fast/memory/poison.h"
 
 #define FAST_ARENA_ALIGN ((size_t)8)
-
-struct fast_arena_chunk;
 
 /* All zeroes is an empty arena. The members are private. */
 struct fast_arena {
 	char *next;
-	size_t left;			  /* a multiple of FAST_ARENA_ALIGN */
-	struct fast_arena_chunk *current; /* holds next */
-	struct fast_arena_chunk *retired;
+	size_t left; /* a multiple of FAST_ARENA_ALIGN */
+	struct fast_arena_chunk *newest;
 };
 
-/* The slow half of fast_arena_alloc(). */
-void *fast_arena_grow(struct fast_arena *arena, size_t size);
-
-/*
- * Uninitialised, 8-aligned memory that lasts until the next reset or free.
- * NULL only when out of memory, even for size 0.
- */
-static inline void *fast_arena_alloc(struct fast_arena *arena, size_t size)
+/* The two halves of fast_arena_alloc(): where size fits, and where not. */
+static inline void *fast_arena_take(struct fast_arena *arena, size_t size)
 {
 	size_t rounded =
 		(size + FAST_ARENA_ALIGN - 1) & ~(FAST_ARENA_ALIGN - 1);
 	char *start = arena->next;
 
+	arena->next += rounded;
+	arena->left -= rounded;
+	ASAN_UNPOISON_MEMORY_REGION(start, size);
+	return start;
+}
+
+void *fast_arena_grow(struct fast_arena *arena, size_t size);
+
+/*
+ * Uninitialised, 8-aligned memory that lasts until the arena is freed. NULL
+ * only when out of memory, even for size 0.
+ */
+static inline void *fast_arena_alloc(struct fast_arena *arena, size_t size)
+{
 	if (fast_inject(FAST_INJECT_ALLOC)) {
 		return NULL;
 	}
-	if (size == 0 || size > arena->left) {
-		return fast_arena_grow(arena, size);
-	}
-	arena->next += rounded;
-	arena->left -= rounded;
-	FAST_UNPOISON(start, size);
-	return start;
+	return size < arena->left ? fast_arena_take(arena, size)
+				  : fast_arena_grow(arena, size);
 }
 
 /* As fast_arena_alloc(), filled with zeroes. */
@@ -53,9 +53,6 @@ void *fast_arena_zero(struct fast_arena *arena, size_t size);
 
 /* A copy of size bytes with a NUL after it. data may be NULL if size is 0. */
 void *fast_arena_dup(struct fast_arena *arena, const void *data, size_t size);
-
-/* Ends every allocation, and keeps one chunk for the next ones. */
-void fast_arena_reset(struct fast_arena *arena);
 
 /* Ends every allocation, and leaves an empty arena that holds no memory. */
 void fast_arena_free(struct fast_arena *arena);

@@ -97,7 +97,7 @@ static bool open_links(struct fast_chain *chain, struct fast_name attribute)
 {
 	struct fast_search *search = chain->search;
 	struct fast_session *session = search->session;
-	struct ldb_request *req = search->pb->req;
+	struct ldb_request *req = search->pb.req;
 	struct links *links = fast_search_alloc(search, sizeof(*links));
 
 	if (links == NULL) {
@@ -444,7 +444,7 @@ static void note_dead_ends(struct fast_chain *chain, const struct tour *tour)
 {
 	if (chain->dead_ends == NULL) {
 		chain->dead_ends =
-			talloc_zero(chain->search->pb->req, struct fast_table);
+			talloc_zero(chain->search->pb.req, struct fast_table);
 	}
 	if (chain->dead_ends == NULL) {
 		fail(chain, FAST_FALLBACK_MEMORY);

@@ -3,7 +3,6 @@
 
 static int destroy(struct fast_carrier *carrier)
 {
-	fast_pblock_free(carrier->pb);
 	fast_arena_free(&carrier->arena);
 	return 0;
 }
@@ -25,9 +24,9 @@ struct fast_request *fast_request_carried(const struct ldb_request *req)
 	struct fast_request *request = NULL;
 
 	for (const struct fast_pblock *pb = carrier == NULL ? NULL
-							    : carrier->pb;
+							    : &carrier->pb;
 	     pb != NULL && request == NULL; pb = pb->upper) {
-		request = fast_pblock_get_request(pb);
+		request = pb->request;
 	}
 	return request;
 }
@@ -49,19 +48,15 @@ struct fast_carrier *fast_carrier_new(TALLOC_CTX *mem_ctx,
 	if (carrier == NULL) {
 		return NULL;
 	}
-	carrier->pb = fast_pblock_new(req);
-	if (carrier->pb == NULL) {
-		talloc_free(carrier);
-		return NULL;
-	}
+	carrier->pb.req = req;
 	talloc_set_destructor(carrier, destroy);
 	for (size_t i = 0; i < count; i++) {
-		const struct fast_carrier *outer = fast_carrier_in(controls[i]);
+		struct fast_carrier *outer = fast_carrier_in(controls[i]);
 
 		if (outer == NULL) {
 			carrier->controls[kept++] = controls[i];
 		} else {
-			carrier->pb->upper = outer->pb;
+			carrier->pb.upper = &outer->pb;
 			ours_only |= controls[i]->critical != 0;
 		}
 	}
@@ -77,7 +72,5 @@ struct fast_carrier *fast_carrier_new(TALLOC_CTX *mem_ctx,
 const struct fast_row *fast_carrier_row(const struct fast_carrier *carrier,
 					const struct ldb_message *msg)
 {
-	return fast_pblock_get_sent_message(carrier->pb) == msg
-		       ? fast_pblock_get_sent_row(carrier->pb)
-		       : NULL;
+	return carrier->pb.sent_message == msg ? carrier->pb.sent_row : NULL;
 }

@@ -18,7 +18,7 @@
 #include "pblock/pblock.h"
 
 struct fast_carrier {
-	struct fast_pblock *pb;
+	struct fast_pblock pb;
 	struct fast_arena arena; /* for what the pblock points to */
 	struct ldb_control control;
 	struct ldb_control *controls[]; /* those given, with this carrier's */
@@ -32,7 +32,7 @@ struct fast_carrier *fast_carrier_new(TALLOC_CTX *mem_ctx,
 				      bool ours_only);
 
 /* NULL unless the control is a carrier. */
-static inline const struct fast_carrier *
+static inline struct fast_carrier *
 fast_carrier_in(const struct ldb_control *control)
 {
 	const uintptr_t start =
@@ -57,10 +57,10 @@ const struct fast_row *fast_carrier_row(const struct fast_carrier *carrier,
 /* Sets result to the nearest upper pblock's value of a field, or to NULL. */
 #define FAST_INHERIT(result, pb, field)                                \
 	do {                                                           \
-		const struct fast_pblock *up_ = (pb)->upper;           \
+		const struct fast_pblock *up_ = (pb).upper;            \
 		for ((result) = NULL; up_ != NULL && (result) == NULL; \
 		     up_ = up_->upper) {                               \
-			(result) = fast_pblock_get_##field(up_);       \
+			(result) = up_->field;                         \
 		}                                                      \
 	} while (0)
 

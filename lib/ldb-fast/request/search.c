@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/request/search.h"
 
+#include <stdlib.h>
+
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/samba/oids.h"
 #include "ldb-fast/pin/pin.h"
@@ -14,7 +16,7 @@ static const char search_oid[] = "ldb_fast.search";
 
 bool fast_search_is_late(const struct fast_search *search)
 {
-	const struct ldb_request *req = search->pb->req;
+	const struct ldb_request *req = search->pb.req;
 
 	if (fast_request_is_late(fast_request_of(search->session))) {
 		return true;
@@ -25,15 +27,15 @@ bool fast_search_is_late(const struct fast_search *search)
 /* Returns how many there are. */
 static size_t read_controls(struct fast_search *search)
 {
-	struct ldb_control **controls = search->pb->req->controls;
+	struct ldb_control **controls = search->pb.req->controls;
 	size_t count = 0;
 
 	for (; controls != NULL && controls[count] != NULL; count++) {
 		const struct ldb_control *control = controls[count];
-		const struct fast_carrier *carrier = fast_carrier_in(control);
+		struct fast_carrier *carrier = fast_carrier_in(control);
 
 		if (carrier != NULL) {
-			search->pb->upper = carrier->pb;
+			search->pb.upper = &carrier->pb;
 			search->ours_only = control->critical != 0;
 		} else if (control->critical != 0) {
 			fast_search_refuse(search, FAST_FALLBACK_CONTROL,
@@ -81,7 +83,7 @@ static bool is_under_access_control(struct ldb_request *req)
 /* The in-chain rule checks access at each hop, even for a trusted request. */
 static void decide_level(struct fast_search *search)
 {
-	struct ldb_request *req = search->pb->req;
+	struct ldb_request *req = search->pb.req;
 
 	if (fast_can(search->session, FAST_CAN_MATCH)) {
 		return;
@@ -94,7 +96,7 @@ static void decide_level(struct fast_search *search)
 
 static enum fast_fallback admit(struct fast_search *search)
 {
-	struct ldb_request *req = search->pb->req;
+	struct ldb_request *req = search->pb.req;
 
 	/* What stock makes of these depends on its own plan. */
 	if (req->starttime == 0 || req->timeout <= 0 ||
@@ -113,15 +115,15 @@ static enum fast_fallback admit(struct fast_search *search)
 
 static bool attach(struct fast_search *search, size_t count)
 {
-	struct ldb_request *req = search->pb->req;
+	struct ldb_request *req = search->pb.req;
 	struct ldb_control **controls = fast_arena_alloc(
 		&search->arena, (count + 2) * sizeof(struct ldb_control *));
 
-	if (controls == NULL || !fast_pblock_set_search(search->pb, search)) {
+	if (controls == NULL) {
 		return false;
 	}
 	search->control =
-		(struct ldb_control){.oid = search_oid, .data = search->pb};
+		(struct ldb_control){.oid = search_oid, .data = search};
 	controls[0] = &search->control;
 	for (size_t i = 0; i < count; i++) {
 		controls[i + 1] = req->controls[i];
@@ -134,28 +136,24 @@ static bool attach(struct fast_search *search, size_t count)
 
 void fast_search_detach(struct fast_search *search)
 {
-	search->pb->req->controls = search->given_controls;
+	search->pb.req->controls = search->given_controls;
 }
 
 static struct fast_search *start(struct fast_file *file,
 				 struct ldb_request *req)
 {
-	struct fast_search *search = fast_magazine_get(sizeof(*search));
+	struct fast_search *search = malloc(sizeof(*search));
 	struct fast_session *session = file->session;
 
 	if (search == NULL) {
 		return NULL;
 	}
 	*search = (struct fast_search){
-		.pb = fast_pblock_new(req),
+		.pb.req = req,
 		.session = session,
 		.snapshot = &file->snapshot,
 		.file = file,
 	};
-	if (search->pb == NULL) {
-		fast_search_free(search);
-		return NULL;
-	}
 	if (session->trace != NULL) {
 		search->started = fast_clock(CLOCK_MONOTONIC);
 	}
@@ -176,7 +174,7 @@ struct fast_search *fast_search_of(struct fast_file *file,
 		req->controls == NULL ? NULL : req->controls[0];
 
 	if (first != NULL && first->oid == search_oid) {
-		return fast_pblock_get_search(first->data);
+		return first->data;
 	}
 	if (file->session->folder.map == NULL || !fast_file_has_store(file) ||
 	    ldb_dn_is_special(req->op.search.base) ||
@@ -190,12 +188,11 @@ struct fast_search *fast_search_of(struct fast_file *file,
 void fast_search_free(struct fast_search *search)
 {
 	if (search != NULL) {
-		fast_entry_free(fast_pblock_get_entry(search->pb));
+		fast_entry_free(search->pb.entry);
 		fast_table_free(&search->terms);
 		fast_table_free(&search->masks);
 		fast_arena_free(&search->arena);
-		fast_pblock_free(search->pb);
-		fast_magazine_put(search, sizeof(*search));
+		free(search);
 	}
 }
 

@@ -3,7 +3,7 @@
  * One search of one database file, on its way down the backend's modules.
  *
  * Each module adds to the search's pblock, or gives a reason why stock must
- * answer, and passes the request on. The pblock goes with it as its first
+ * answer, and passes the request on. The search goes with it as its first
  * control, until the answer module takes that off again.
  */
 #ifndef LDB_FAST_REQUEST_SEARCH_H
@@ -13,7 +13,7 @@
 #include "ldb-fast/session/request.h"
 
 struct fast_search {
-	struct fast_pblock *pb;
+	struct fast_pblock pb;
 	struct fast_session *session;
 	const struct fast_snapshot *snapshot;
 	struct fast_arena arena;
@@ -48,7 +48,7 @@ struct fast_search *fast_search_of(struct fast_file *file,
 /* Gives the request its own controls back. */
 void fast_search_detach(struct fast_search *search);
 
-/* Frees its pblock, with the entry reader. NULL is allowed. */
+/* Frees its entry reader too. NULL is allowed. */
 void fast_search_free(struct fast_search *search);
 
 /* Keeps the first reason given. Returns false. */

@@ -1,20 +1,14 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/snapshot/entry.h"
 
-#include "ldb-fast/memory/magazine.h"
+#include <stdlib.h>
 
 struct fast_entry *fast_entry_new(void)
 {
-	struct fast_entry *entry = fast_magazine_get(sizeof(*entry));
+	struct fast_entry *entry = malloc(sizeof(*entry));
 
-	if (entry == NULL) {
-		return NULL;
-	}
-	memset(entry, 0, offsetof(struct fast_entry, few));
-	entry->buffer = fast_magazine_get(FAST_CACHE_MAX_RECORD);
-	if (entry->buffer == NULL) {
-		fast_entry_free(entry);
-		return NULL;
+	if (entry != NULL) {
+		memset(entry, 0, offsetof(struct fast_entry, few));
 	}
 	return entry;
 }
@@ -24,8 +18,7 @@ void fast_entry_free(struct fast_entry *entry)
 	if (entry != NULL) {
 		talloc_free(entry->whole);
 		talloc_free(entry->many);
-		fast_magazine_put(entry->buffer, FAST_CACHE_MAX_RECORD);
-		fast_magazine_put(entry, sizeof(*entry));
+		free(entry);
 	}
 }
 

@@ -22,9 +22,9 @@ struct fast_entry {
 	struct ldb_val record;
 	uint32_t count; /* of attributes */
 
-	uint8_t *buffer;
 	struct ldb_val *many;
 	struct ldb_val few[FAST_ENTRY_FEW_VALUES];
+	uint8_t buffer[FAST_CACHE_MAX_RECORD];
 };
 
 /* NULL when out of memory. */

@@ -202,7 +202,7 @@ void fast_batch_add(struct fast_batch *batch, struct ldb_val key, uint32_t id,
 
 void fast_batch_clear(struct fast_batch *batch)
 {
-	fast_arena_reset(&batch->arena);
+	fast_arena_free(&batch->arena);
 	batch->count = 0;
 }
 
@@ -495,9 +495,8 @@ bool fast_postings_apply(struct fast_txn *txn, struct fast_batch *batch)
 	while (done < batch->count && txn->error == 0) {
 		done += apply_some(txn, &scratch, batch->postings + done,
 				   batch->count - done);
-		fast_arena_reset(&scratch);
+		fast_arena_free(&scratch);
 	}
-	fast_arena_free(&scratch);
 	fast_batch_clear(batch);
 	return txn->error == 0;
 }
