@@ -151,13 +151,13 @@ static struct fast_cache *open_warm(size_t size)
 
 static uint64_t waited_ns(const struct subject *subject)
 {
-	struct fast_cache_stats stats;
+	static _Atomic uint64_t totals[FAST_CACHE_COUNTS];
 
 	if (subject->lock != NULL) {
 		return fast_shared_load(&subject->lock->wait_ns);
 	}
-	fast_cache_stats(subject->cache, &stats);
-	return stats.lock_wait_ns;
+	fast_cache_move_counts(subject->cache, totals);
+	return totals[FAST_CACHE_LOCK_WAIT_NS];
 }
 
 static void measure(struct subject subject, unsigned workers, bool processes,

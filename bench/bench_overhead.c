@@ -60,11 +60,8 @@ int main(int argc, char **argv)
 	struct recording recording = {
 		.report = {.who = &who, .tree = login, .nanoseconds = 20000}};
 	struct fast_owner owner;
-	const char *path = bench_segment_path(&owner);
-	int ret = fast_top_open(path, &owner, &recording.top);
 
-	unlink(path);
-	bench_check(ret == 0, "can't make a table in /dev/shm");
+	recording.top = bench_shared(sizeof(*recording.top));
 
 	printf("\n%-40s%*s\n", "", BENCH_COLUMN, "ns");
 	report("top: record a login",
@@ -74,8 +71,7 @@ int main(int argc, char **argv)
 	       rounds);
 	report("open and close a cache",
 	       (struct job){open_cache, NULL, 1, false, NULL}, rounds);
-	unlink(path);
-	fast_top_close(recording.top);
+	unlink(bench_segment_path(&owner));
 	talloc_free(login);
 	return 0;
 }

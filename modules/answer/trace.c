@@ -177,16 +177,12 @@ static void add_hint(struct fast_json *json, const struct fast_search *search,
 			"hidden values out of the index's list; another index "
 			"would not help",
 			barred);
-	} else {
-		fast_json_string(json, "hint",
-				 fast_fallback_hint(search->reason));
-		return;
 	}
 	fast_json_string(json, "hint", hint);
 	talloc_free(hint);
 }
 
-void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
+void fast_trace_add(struct fast_json *json, const struct fast_search *search)
 {
 	const struct ldb_search *asked = &search->pb.req->op.search;
 	const struct fast_plan *plan =
@@ -194,13 +190,12 @@ void fast_trace_add(struct fast_trace *trace, const struct fast_search *search)
 	const struct fast_entry *entry = search->pb.entry;
 	const char *base = ldb_dn_get_linearized(asked->base);
 	uint64_t elapsed = fast_clock(CLOCK_MONOTONIC) - search->started;
-	struct fast_json *json = &trace->json;
 
 	fast_json_open(json, NULL, '{');
 	fast_json_string(json, "path", search->snapshot->backend->path);
 	fast_json_string(json, "base", base == NULL ? "" : base);
 	fast_json_string(json, "scope", fast_scope_name(asked->scope));
-	fast_json_string(json, "fallback", fast_fallback_name(search->reason));
+	fast_json_string(json, "fallback", fast_fallback_names[search->reason]);
 	fast_json_string(json, "detail", search->detail);
 	add_hint(json, search, plan);
 	fast_json_number(json, "candidates",

@@ -4,8 +4,8 @@
 #define LDB_FAST_MODULES_ANSWER_TRACE_H
 
 #include "ldb-fast/request/search.h"
-#include "ldb-fast/request/trace.h"
+#include "ldb-fast/util/json.h"
 
-void fast_trace_add(struct fast_trace *trace, const struct fast_search *search);
+void fast_trace_add(struct fast_json *json, const struct fast_search *search);
 
 #endif

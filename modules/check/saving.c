@@ -232,7 +232,8 @@ int fast_saving_read_unlock(struct ldb_module *module)
 	if (watch->has_search && is_estimating(session)) {
 		struct fast_timing timing = stop(watch);
 
-		if (session->settings->top) {
+		if (session->settings->top &&
+		    session->folder.map->top != NULL) {
 			fast_top_record_timing(session->folder.map->top,
 					       watch->shape, &timing);
 		}

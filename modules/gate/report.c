@@ -96,14 +96,14 @@ void fast_report_search(struct fast_session *session, struct ldb_request *req,
 	if (session->folder.map == NULL) {
 		return;
 	}
-	if (session->settings->top) {
+	if (session->settings->top && session->folder.map->top != NULL) {
 		fast_top_record(session->folder.map->top, &report);
 	}
 	if (is_slow(session, nanoseconds)) {
 		const struct fast_slowlog log = slowlog_of(req, session);
 
 		fast_slowlog_search(&log, &report,
-				    fast_fallback_name(tally->fallback));
+				    fast_fallback_names[tally->fallback]);
 	}
 }
 
@@ -112,7 +112,7 @@ static struct fast_waiters *waiters_of(const struct fast_session *session)
 {
 	const struct fast_control_map *map = session->folder.map;
 
-	return map == NULL ? NULL : fast_top_waiters(map->top);
+	return map == NULL || map->top == NULL ? NULL : &map->top->waiters;
 }
 
 int fast_report_start(struct ldb_module *gate)
@@ -173,7 +173,7 @@ int fast_report_write(struct ldb_module *gate, struct ldb_request *req)
 static void report_transaction(const struct fast_session *session,
 			       struct fast_transaction *t)
 {
-	if (session->settings->top) {
+	if (session->settings->top && session->folder.map->top != NULL) {
 		fast_top_record_write(session->folder.map->top, &t->report);
 	}
 	if (is_slow(session, t->report.waited_ns + t->report.held_ns)) {

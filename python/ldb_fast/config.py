@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Reading smb.conf. The plug-in reads and checks the values; this knows only the names."""
+"""Reading smb.conf. The plug-in parses the values; this finds what is ignored or cannot work."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import Any
 
 import samba.param
 
@@ -19,6 +20,9 @@ from ._native import Error
 PREFIX = "ldb_fast:"
 
 SETTINGS = _native.settings()
+
+# Not even a new domain's indexes fit in less.
+_LEAST_STORE_LIMIT = 2**20
 
 
 def default_path() -> str:
@@ -75,6 +79,29 @@ class Config:
                 elif re.match(r"\W*ldb.?fast", name, re.IGNORECASE):
                     found.append((section, name, value))
         return found
+
+
+def wrong_values(parsed: dict[str, Any]) -> Iterator[str]:
+    """Describes the values that the plug-in refused, and those it parsed that cannot work here."""
+    yield from filter(None, (parsed["errors"] or "").split("\n"))
+    too_small = PREFIX + "{}: {} bytes is too small, so {} (a size takes K, M or G)"
+    if 0 < parsed["cache_size"] < parsed["least_cache_size"]:
+        yield too_small.format("cache size", parsed["cache_size"], "there is no cache")
+    if parsed["store_limit"] < _LEAST_STORE_LIMIT:
+        yield too_small.format("store limit", parsed["store_limit"], "indexes will not fit")
+    shm, used = parsed["shm"], parsed["shm_in_use"]
+    if used not in (None, shm):
+        yield (
+            f"{PREFIX}shm directory: is {shm}, but {used} is in use; run: ldb-fast enable"
+            if parsed["shm_is_fit"]
+            else f"{PREFIX}shm directory: {shm} is not a tmpfs folder of the database's owner or "
+            f"with mode 1777, on a path that no other user can change, so {used} is used"
+        )
+    if log := parsed["slow_log"]:
+        if os.path.isdir(log):
+            yield f"{PREFIX}slow log: {log} is a folder, so nothing is logged"
+        elif not os.path.isdir(folder := os.path.dirname(log)):
+            yield f"{PREFIX}slow log: there is no folder {folder}, so nothing is logged"
 
 
 def _fault(name: str, value: str, section: str) -> str | None:

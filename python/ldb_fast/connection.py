@@ -93,7 +93,7 @@ def not_attached(db: ldb.Ldb, path: Path) -> str:
     """Says why a connection to an enabled database is on bare stock."""
     if reason := plugin.why_unusable():
         return reason
-    if not plugin.ask(db, "check-settings")["readable"]:
+    if not plugin.ask(db, "about")["reads_settings"]:
         return (
             f"{path}: the plug-in cannot read smb.conf through this Samba's libraries, "
             "so stock answers; upgrade ldb-fast, then restart samba"

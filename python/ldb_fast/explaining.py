@@ -16,6 +16,36 @@ from .reports import Explanation
 
 SCOPES = {"base": ldb.SCOPE_BASE, "one": ldb.SCOPE_ONELEVEL, "sub": ldb.SCOPE_SUBTREE}
 
+# For each reason of a fallback, what would let ldb-fast answer.
+REMEDIES = {
+    "off": "ldb-fast is switched off or in shadow mode; see: ldb-fast status",
+    "store": "the index is not current; run: ldb-fast reindex",
+    "transaction": "search outside the write transaction",
+    "unlocked": "a module searched without the database's read lock",
+    "base": "spell the base as the directory does",
+    "missing_base": "search from a base that exists",
+    "control": "leave out the critical control",
+    "filter": "stock's answer to this term can be an error; correct or drop it",
+    "filter_size": "keep a filter within 64 levels, 64 attributes and 4096 terms",
+    "secret": "terms on secret or confidential attributes always go to stock",
+    "odd_values": "correct the malformed values or ambiguous DNs; see: ldb-fast verify",
+    "memory": "the process ran out of memory",
+    "module": "Samba's stack of modules is not a known one",
+    "access": "Samba's access check gave no verdict",
+    "hidden_hop": "a nested-group search met a group or an attribute that the caller can't "
+    "read; grant the access",
+    "entry": "an entry's GUID, link or constructed attribute could not be read; run: "
+    "samba-tool dbcheck",
+    "handlers": "this program compares values differently from the one that built the index",
+    "order": "the file is keyed by DN, so only stock knows the order of its index; give "
+    "it @IDXGUID",
+    "bind": "BIND writes this partition, so it is left to stock",
+    "new_caller": "finding what this caller may read of these entries would cost more than "
+    "stock's scan; each search finds some",
+    "level": "on this build of Samba the indexes only narrow, which would save nothing "
+    "here; see: ldb-fast status",
+}
+
 
 def explain(
     url: Location,
@@ -57,6 +87,8 @@ def explain(
         raise Error(f"the search failed with LDAP error {code}: {cause}; {advice}") from error
     finally:
         searches = plugin.ask(db, "explain-end")["searches"]
+    for each in searches:
+        each["hint"] = each["hint"] or REMEDIES.get(each["fallback"])
     # The root DSE's attributes are in no schema.
     has_schema = found.is_dc and (base or scope != "base")
     named = [*filters.attributes(expression), *(attrs or ())] if has_schema else []

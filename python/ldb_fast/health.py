@@ -4,10 +4,12 @@
 from __future__ import annotations
 
 import enum
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from . import connection, database, folder, marker, plugin, processes
+from . import config, connection, database, folder, marker, plugin, processes
 from .connection import command_for
 from .database import Location
 from .reports import Status
@@ -75,7 +77,10 @@ def status(url: Location = None, configfile: Location = None) -> Status:
         db = connection.open_to_manage(found)
         if plugin.is_attached(db):
             reply = plugin.ask(db, "status")
-            settings_hash = reply.pop("settings_hash")
+            settings = reply.pop("settings")
+            settings_hash = settings["hash"]
+            report["setting_errors"] += config.wrong_values(settings)
+            report["cache_counters"] = _add_up_caches(reply["partitions"])
             report.update(reply)
         else:
             unattached = connection.not_attached(db, found.path)
@@ -105,6 +110,16 @@ def status(url: Location = None, configfile: Location = None) -> Status:
     report["problems"] = [text for health, text in findings if health != Health.OK]
     report["notes"] = [text for health, text in findings if health == Health.OK]
     return report
+
+
+def _add_up_caches(partitions: list[Any]) -> dict[str, int]:
+    """Also gives each partition's cache its counts. Those outlast a cache that is gone."""
+    total: Counter[str] = Counter()
+    for partition in partitions:
+        counts = partition.pop("cache_counters")
+        partition["cache"] = partition["cache"] | counts if partition["cache"] else None
+        total.update(counts)
+    return dict(total)
 
 
 def unplanned_problems(report: Status) -> list[str]:

@@ -22,6 +22,7 @@ class About(TypedDict):
     ldb_version: str
     samba_series: str
     series_is_newer: bool
+    reads_settings: bool
 
 
 class Built(TypedDict):

@@ -4,13 +4,14 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 import ldb
 
 from . import connection, database, plugin
 from .config import PREFIX
 from .database import Database, Location
-from .reports import Saving, Shape, Suggestion, Top
+from .reports import Caller, Saving, Shape, Suggestion, Top, Write
 
 # An index costs every write something. So it takes this many searches that read this many
 # entries in vain, and took this share of all searches' time.
@@ -30,14 +31,56 @@ def reset_top(url: Location = None, configfile: Location = None) -> None:
 
 
 def read_top(db: ldb.Ldb, found: Database) -> Top:
-    totals: Top = plugin.ask(db, "top")
-    totals["shapes"].sort(key=lambda shape: -shape["total_us"])
-    totals["writes"].sort(key=lambda write: -write["held_us"])
-    for callers in (totals["clients"], totals["accounts"], totals["services"]):
-        callers.sort(key=lambda caller: -caller["total_us"] - caller["held_us"])
-    totals["suggestion"] = _suggest(totals["shapes"], found)
-    totals["saving"] = _total_saving(totals["shapes"])
-    return totals
+    """The plug-in gives no tables if it had no room for them."""
+    reply = plugin.ask(db, "top")
+    tables = ("shapes", "writes", "clients", "accounts", "services")
+    rows = {table: _costliest_first(reply.get(table, [])) for table in tables}
+    shapes = [_shape(row) for row in rows["shapes"]]
+    texts = {row["hash"]: shape["shape"] for row, shape in zip(rows["shapes"], shapes, strict=True)}
+    texts |= {row["hash"]: row["name"] for row in rows["writes"]}
+    dropped = reply.get("dropped_from", dict.fromkeys(tables, 0))
+
+    def callers(table: str) -> list[Caller]:
+        return [_fields(Caller, row, slowest=texts.get(row["slowest"])) for row in rows[table]]
+
+    return {
+        "shapes": shapes,
+        "writes": [_fields(Write, row, shape=row["name"]) for row in rows["writes"]],
+        "clients": callers("clients"),
+        "accounts": callers("accounts"),
+        "services": callers("services"),
+        "dropped": dropped["shapes"],
+        "dropped_from": dropped,
+        "suggestion": _suggest(shapes, found),
+        "saving": _total_saving(shapes),
+    }
+
+
+def _costliest_first(table: list[Any]) -> list[Any]:
+    """Flattens each row that has counted anything, and gives its times in microseconds."""
+    rows = [row | row["totals"] for row in table if row["calls"] or row["totals"]["transactions"]]
+    for row in rows:
+        row |= {f"{key[:-3]}_us": row[key] // 1000 for key in row if key.endswith("_ns")}
+    return sorted(rows, key=lambda row: -row["total_us"] - row["held_us"])
+
+
+def _fields(kind: type, row: Any, **others: object) -> Any:
+    """Picks out what a type of report has."""
+    row = row | others
+    return {key: row[key] for key in kind.__annotations__}
+
+
+def _shape(row: Any) -> Any:
+    scope, bracket, rest = row["name"].partition("(")
+    return _fields(
+        Shape,
+        row,
+        shape=bracket + rest,
+        scope=scope,
+        unindexed=row["unindexed"] or None,
+        fallbacks={reason: count for reason, count in row["fallbacks"].items() if count},
+        saving=_fields(Saving, row) if row["samples"] else None,
+    )
 
 
 def _total_saving(shapes: list[Shape]) -> Saving | None:

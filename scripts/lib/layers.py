@@ -13,7 +13,7 @@ from pathlib import Path
 LAYERS = (
     *("admin", "maintain", "check", "plan", "access", "request"),
     *("pin", "folder", "session", "process", "snapshot"),
-    *("store", "cache", "stats", "value", "stock", "fault", "samba", "shm"),
+    *("store", "stats", "cache", "value", "stock", "fault", "samba", "shm"),
     *("pblock", "util", "memory", "inject"),
 )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ldb_fast
+from ldb_fast import explaining
 from ldb_fast.cli.main import VERBS
 from ldb_fast.config import SETTINGS
 
@@ -74,6 +75,12 @@ def test_every_link_and_source_file_that_a_page_names_exists(path):
     sources = [str(file) for folder in folders for file in (TOP / folder).rglob("*.*")]
     named = re.findall(r"`(?:\.\./)?([\w/-]+\.(?:c|h|py|inc))`", path.read_text())
     assert [name for name in named if not any(s.endswith(f"/{name}") for s in sources)] == []
+
+
+def test_each_reason_of_a_fallback_has_a_remedy_and_a_row(enabled_file):
+    reasons = set(ldb_fast.status(enabled_file)["fallbacks"])
+    table = (TOP / "docs/monitoring.md").read_text().partition("## Why stock answered")[2]
+    assert reasons == set(explaining.REMEDIES) == set(re.findall(r"^\| `(\w+)`", table, re.M))
 
 
 def test_completion():

@@ -97,7 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		take_step(cache, &input);
 	}
 	cache_has_range(cache, 1, IDS, true);
-	require(cache_stats(cache).used <= FAST_CACHE_MIN_SIZE);
+	require(fast_cache_used(cache) <= FAST_CACHE_MIN_SIZE);
 	require(!fast_cache_broken(cache));
 	return 0;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "tests/lib/cache_support.h"
 
+#include "ldb-fast/cache/layout.h"
+
 #define EPOCH 77
 #define SHORTEST 700
 #define LONGEST 1000
@@ -15,12 +17,23 @@ struct fast_cache *cache_open(const struct scratch *scratch, size_t size)
 	return cache;
 }
 
-struct fast_cache_stats cache_stats(const struct fast_cache *cache)
+uint64_t cache_count(const struct fast_cache *cache,
+		     enum fast_cache_count count)
 {
-	struct fast_cache_stats stats;
+	uint64_t sum = 0;
 
-	fast_cache_stats(cache, &stats);
-	return stats;
+	for (size_t i = 0; i < CACHE_STRIPES; i++) {
+		sum += cache->header->stripes[i].counts[count];
+	}
+	return sum;
+}
+
+uint64_t cache_reserved(const struct scratch *scratch)
+{
+	struct stat st;
+
+	require(stat(scratch->path, &st) == 0);
+	return (uint64_t)st.st_blocks * 512;
 }
 
 static size_t make_record(uint32_t id, uint64_t version, uint8_t *record)
@@ -96,9 +109,8 @@ unsigned cache_churn(struct fast_cache *cache, uint64_t seed, uint32_t ids,
 		if (choice == 0) {
 			fast_cache_clear(cache);
 		} else if (choice < 10) {
-			struct fast_cache_stats stats = cache_stats(cache);
-
-			require(stats.used <= stats.size);
+			require(fast_cache_used(cache) <=
+				fast_cache_limit(cache));
 		} else if (choice < 100) {
 			fast_cache_forget(cache, id);
 		} else if (cache_has(cache, id, version, scan)) {

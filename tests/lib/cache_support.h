@@ -7,7 +7,13 @@
 #include "tests/lib/support.h"
 
 struct fast_cache *cache_open(const struct scratch *scratch, size_t size);
-struct fast_cache_stats cache_stats(const struct fast_cache *cache);
+
+/* What the cache has counted, which is left in it. */
+uint64_t cache_count(const struct fast_cache *cache,
+		     enum fast_cache_count count);
+
+/* The memory that its file takes. */
+uint64_t cache_reserved(const struct scratch *scratch);
 
 /* The record is 700 to 1,000 bytes long. */
 bool cache_put(struct fast_cache *cache, uint32_t id, uint64_t version,

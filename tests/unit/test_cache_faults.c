@@ -10,7 +10,6 @@
 #include <sys/mount.h>
 
 #include "ldb-fast/cache/layout.h"
-#include "ldb-fast/cache/lease.h"
 #include "ldb-fast/shm/room.h"
 
 #define ONE_SHARD (64 * KIB)
@@ -185,7 +184,7 @@ static void test_a_dead_writer_holds_up_no_reader_or_scan(void **state)
 
 	assert_int_equal(cache_has_range(cache, 1, 10, false), 9);
 	cache_put(cache, 11, 1, true);
-	assert_int_equal(cache_stats(cache).lock_waits, 0);
+	assert_int_equal(cache_count(cache, FAST_CACHE_LOCK_WAITS), 0);
 	fast_cache_close(cache);
 }
 
@@ -194,15 +193,15 @@ static void test_a_long_wait_is_counted(void **state)
 	struct fast_cache *cache = cache_open(*state, ONE_SHARD);
 
 	/* If we are descheduled for long, the lease runs out unwaited for. */
-	for (int i = 0; i < 50 && cache_stats(cache).long_lock_waits == 0;
+	for (int i = 0;
+	     i < 50 && cache_count(cache, FAST_CACHE_LONG_LOCK_WAITS) == 0;
 	     i++) {
-		assert_int_not_equal(fast_lease_try(&cache->shards[0].lease),
-				     0);
+		cache->shards[0].lease = fast_clock(CLOCK_MONOTONIC_COARSE) | 1;
 		assert_true(cache_put(cache, 1, 1, false));
 	}
-	assert_int_equal(cache_stats(cache).long_lock_waits, 1);
-	assert_true(cache_stats(cache).lock_waits >= 1);
-	assert_true(cache_stats(cache).lock_wait_ns > 20000000);
+	assert_int_equal(cache_count(cache, FAST_CACHE_LONG_LOCK_WAITS), 1);
+	assert_true(cache_count(cache, FAST_CACHE_LOCK_WAITS) >= 1);
+	assert_true(cache_count(cache, FAST_CACHE_LOCK_WAIT_NS) > 20000000);
 	fast_cache_close(cache);
 }
 
@@ -210,10 +209,10 @@ static void test_a_busy_shard_is_passed_over(void **state)
 {
 	struct fast_cache *cache = cache_open(*state, MIB);
 
-	assert_int_not_equal(fast_lease_try(&cache->shards[0].lease), 0);
+	cache->shards[0].lease = fast_clock(CLOCK_MONOTONIC_COARSE) | 1;
 	assert_int_equal(cache_put_range(cache, 1, IDS, false), IDS);
 	assert_int_equal(cache_has_range(cache, 1, IDS, false), IDS);
-	assert_int_equal(cache_stats(cache).lock_waits, 0);
+	assert_int_equal(cache_count(cache, FAST_CACHE_LOCK_WAITS), 0);
 	fast_cache_close(cache);
 }
 

@@ -15,11 +15,12 @@ static void check_churn(const struct scratch *scratch, size_t size)
 
 	/* How much one round evicts depends on how the threads are scheduled.
 	 */
-	for (unsigned round = 0; cache_stats(cache).evictions <= 500; round++) {
+	for (unsigned round = 0;
+	     cache_count(cache, FAST_CACHE_EVICTIONS) <= 500; round++) {
 		assert_true(round < 100);
 		threads_run(THREADS, churn, cache);
 	}
-	assert_true(cache_stats(cache).hits > 500);
+	assert_true(cache_count(cache, FAST_CACHE_HITS) > 500);
 	fast_cache_close(cache);
 }
 
@@ -44,8 +45,8 @@ static void test_readers_all_hit_and_are_all_counted(void **state)
 
 	assert_int_equal(cache_put_range(cache, 1, 1000, true), 1000);
 	threads_run(THREADS, read_all, cache);
-	assert_int_equal(cache_stats(cache).hits, THREADS * 1000);
-	assert_int_equal(cache_stats(cache).lock_waits, 0);
+	assert_int_equal(cache_count(cache, FAST_CACHE_HITS), THREADS * 1000);
+	assert_int_equal(cache_count(cache, FAST_CACHE_LOCK_WAITS), 0);
 	fast_cache_close(cache);
 }
 
@@ -65,7 +66,7 @@ static void test_handles_come_and_go(void **state)
 
 	threads_run(THREADS, open_and_close, *state);
 	cache = cache_open(*state, 16 * MIB);
-	assert_int_equal(cache_stats(cache).misses, THREADS * 50);
+	assert_int_equal(cache_count(cache, FAST_CACHE_MISSES), THREADS * 50);
 	fast_cache_close(cache);
 }
 

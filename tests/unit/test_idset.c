@@ -83,7 +83,7 @@ static void test_sets_match_flags(void **state)
 		}
 		check(&a);
 		check(&b);
-		fast_arena_reset(&arena);
+		fast_arena_free(&arena);
 	}
 	fast_arena_free(&arena);
 }

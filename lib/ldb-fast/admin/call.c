@@ -2,7 +2,6 @@
 /* The entry point of api.h, and its smaller verbs. */
 #include "ldb-fast/admin/verbs.h"
 
-#include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/folder/folder.h"
@@ -11,11 +10,11 @@
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/samba/loadparm.h"
 #include "ldb-fast/samba/release.h"
-#include "ldb-fast/request/trace.h"
 
 static void about(struct fast_admin *admin)
 {
 	struct fast_json *json = &admin->json;
+	struct ldb_context *ldb = admin->call->ldb;
 	const char *unfit = fast_release_unfit();
 
 	fast_json_string(json, "version", LDB_FAST_VERSION);
@@ -25,13 +24,7 @@ static void about(struct fast_admin *admin)
 	fast_json_string(json, "ldb_version", fast_release.ldb_version);
 	fast_json_string(json, "samba_series", fast_release.series);
 	fast_json_bool(json, "series_is_newer", fast_release.is_newer);
-}
-
-static void check_settings(struct fast_admin *admin)
-{
-	struct ldb_context *ldb = admin->call->ldb;
-
-	fast_json_bool(&admin->json, "readable",
+	fast_json_bool(json, "reads_settings",
 		       ldb == NULL || !fast_loadparm_is_unreadable(ldb));
 }
 
@@ -92,18 +85,16 @@ static void reset_counters(struct fast_admin *admin)
 	for (struct fast_file *file = fast_files_with_stores(session); file;
 	     file = file->next) {
 		fast_store_open(file);
-		ret = fast_cache_counts_reset(file);
-		if (ret != 0) {
-			fast_admin_fail(admin, "%s: %s; check that folder",
-					session->folder.memory, strerror(ret));
-		}
+		fast_admin_cache_counts(file);
 	}
 	fast_control_reset(session->folder.map->control);
 }
 
 static void reset_top(struct fast_admin *admin)
 {
-	fast_top_reset(admin->session->folder.map->top);
+	if (admin->session->folder.map->top != NULL) {
+		fast_top_reset(admin->session->folder.map->top);
+	}
 }
 
 static void begin_explaining(struct fast_admin *admin)
@@ -111,27 +102,27 @@ static void begin_explaining(struct fast_admin *admin)
 	struct fast_session *session = admin->session;
 
 	talloc_free(session->trace);
-	session->trace = talloc_zero(session, struct fast_trace);
+	session->trace = talloc_zero(session, struct fast_json);
 	if (session->trace == NULL) {
 		admin->failed = true;
 		return;
 	}
-	fast_json_init(&session->trace->json, session->trace);
-	fast_json_open(&session->trace->json, NULL, '[');
+	fast_json_init(session->trace, session->trace);
+	fast_json_open(session->trace, NULL, '[');
 }
 
 static void end_explaining(struct fast_admin *admin)
 {
-	struct fast_trace *trace = admin->session->trace;
+	struct fast_json *trace = admin->session->trace;
 
 	if (trace == NULL) {
 		fast_admin_fail(admin, "no search is being explained");
 		return;
 	}
-	fast_json_close(&trace->json, ']');
-	admin->failed = trace->json.text == NULL;
+	fast_json_close(trace, ']');
+	admin->failed = trace->text == NULL;
 	if (!admin->failed) {
-		fast_json_raw(&admin->json, "searches", trace->json.text);
+		fast_json_raw(&admin->json, "searches", trace->text);
 	}
 	TALLOC_FREE(admin->session->trace);
 }
@@ -148,7 +139,6 @@ static const struct verb {
 	enum needs needs;
 } verbs[] = {
 	{"about", about, NOTHING},
-	{"check-settings", check_settings, NOTHING},
 	{"counters", fast_admin_counters, CONTEXT},
 	{"counters-reset", reset_counters, FOLDER},
 	{"drop-cache", drop_cache, FOLDER},

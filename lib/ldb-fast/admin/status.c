@@ -2,14 +2,13 @@
 /* The reports: status and counters. */
 #include "ldb-fast/admin/verbs.h"
 
-#include "ldb-fast/maintain/cache_counts.h"
+#include "ldb-fast/maintain/policy.h"
 #include "ldb-fast/maintain/shortage.h"
 #include "ldb-fast/maintain/publish.h"
 #include "ldb-fast/folder/folder.h"
 #include "ldb-fast/folder/stores.h"
 #include "ldb-fast/session/lock.h"
 #include "ldb-fast/shm/room.h"
-#include "ldb-fast/stats/shape.h"
 
 void fast_admin_counters(struct fast_admin *admin)
 {
@@ -17,59 +16,47 @@ void fast_admin_counters(struct fast_admin *admin)
 	const struct fast_control_map *map = admin->session->folder.map;
 	const struct fast_control *control =
 		map == NULL ? &nothing : map->control;
-	struct fast_json *json = &admin->json;
 
-	fast_json_open(json, "counters", '{');
-	for (enum fast_counter i = 0; i < FAST_COUNTERS; i++) {
-		fast_json_number(json, fast_counter_name(i),
-				 control->counters[i]);
-	}
-	fast_json_close(json, '}');
-	fast_json_open(json, "fallbacks", '{');
-	for (enum fast_fallback i = FAST_ANSWERED + 1; i < FAST_FALLBACKS;
-	     i++) {
-		fast_json_number(json, fast_fallback_name(i),
-				 control->fallbacks[i]);
-	}
-	fast_json_close(json, '}');
+	fast_json_counts(&admin->json, "counters", fast_counter_names,
+			 control->counters, FAST_COUNTERS);
+	fast_json_counts(&admin->json, "fallbacks", fast_fallback_names,
+			 control->fallbacks, FAST_FALLBACKS);
 }
 
-static void add_cache_counts(struct fast_json *json,
-			     const struct fast_cache_counts *counts)
+const _Atomic uint64_t *fast_admin_cache_counts(struct fast_file *file)
+{
+	static const _Atomic uint64_t none[FAST_CACHE_COUNTS];
+	struct fast_slot *slot = fast_file_slot(file);
+
+	if (slot == NULL) {
+		return none;
+	}
+	fast_cache_move_counts(file->store.cache, slot->cache_counts);
+	return slot->cache_counts;
+}
+
+static void add_cache(struct fast_json *json, struct fast_file *file)
 {
 	static const char *const names[FAST_CACHE_COUNTS] = {
 		"hits", "misses", "evictions", "lock_waits", "long_lock_waits"};
+	const struct fast_cache *cache = file->store.cache;
 
-	for (size_t i = 0; i < FAST_CACHE_COUNTS; i++) {
-		fast_json_number(json, names[i], counts->of[i]);
-	}
-}
-
-static void add_cache(struct fast_json *json, const struct fast_file *file,
-		      const struct fast_cache_counts *counts)
-{
-	struct fast_cache_stats stats;
-
-	if (file->store.cache == NULL) {
-		fast_json_string(json, "cache", NULL);
-		return;
-	}
-	fast_cache_stats(file->store.cache, &stats);
+	fast_json_counts(json, "cache_counters", names,
+			 fast_admin_cache_counts(file), FAST_CACHE_COUNTS);
 	fast_json_open(json, "cache", '{');
-	fast_json_string(json, "path", file->cache_handle->path);
-	fast_json_number(json, "size", stats.size);
-	fast_json_number(json, "used", stats.used);
-	add_cache_counts(json, counts);
+	if (cache != NULL) {
+		fast_json_string(json, "path", file->cache_handle->path);
+		fast_json_number(json, "size", fast_cache_limit(cache));
+		fast_json_number(json, "used", fast_cache_used(cache));
+	}
 	fast_json_close(json, '}');
 }
 
-static void add_partition(struct fast_admin *admin, struct fast_file *file,
-			  struct fast_cache_counts *sum)
+static void add_partition(struct fast_admin *admin, struct fast_file *file)
 {
 	enum fast_state state = fast_admin_state(file);
 	const struct fast_catalogue *catalogue = file->store.catalogue;
 	const struct fast_slot *slot = fast_file_slot(file);
-	const struct fast_cache_counts counts = fast_cache_counts_of(file);
 	bool open = file->store.env != NULL;
 	struct fast_json *json = &admin->json;
 
@@ -103,11 +90,8 @@ static void add_partition(struct fast_admin *admin, struct fast_file *file,
 		}
 	}
 	fast_json_close(json, ']');
-	add_cache(json, file, &counts);
+	add_cache(json, file);
 	fast_json_close(json, '}');
-	for (size_t i = 0; i < FAST_CACHE_COUNTS; i++) {
-		sum->of[i] += counts.of[i];
-	}
 }
 
 static void add_memory(struct fast_admin *admin)
@@ -211,18 +195,48 @@ static const char *switched_off(struct fast_session *session)
 	}
 }
 
-/* The command works out the running processes' modes from these. */
-static void add_rollout(struct fast_admin *admin)
+static void add_refusal(void *json, const char *attribute, const char *reason)
 {
-	const struct fast_session *session = admin->session;
+	fast_json_open(json, NULL, '{');
+	fast_json_string(json, "attribute", attribute);
+	fast_json_string(json, "reason", reason);
+	fast_json_close(json, '}');
+}
+
+/* From these the command tells what can't work, and who needs a restart. */
+static void add_settings(struct fast_admin *admin)
+{
+	struct fast_session *session = admin->session;
+	const struct fast_settings *s = session->settings;
+	const char *shm = s->shm_directory != NULL ? s->shm_directory
+						   : FAST_TMPFS_DEFAULT;
 	struct fast_json *json = &admin->json;
 
 	fast_json_open(json, "shadow", '{');
 	fast_json_bool(json, "enabled",
 		       fast_session_is_enabled_in_shadow(session));
-	fast_json_bool(json, "configured", session->settings->shadow);
+	fast_json_bool(json, "configured", s->shadow);
 	fast_json_close(json, '}');
-	fast_json_number(json, "settings_hash", session->settings_hash);
+	fast_json_open(json, "settings", '{');
+	fast_json_number(json, "hash", session->settings_hash);
+	fast_json_string(json, "errors", s->errors);
+	fast_json_number(json, "cache_size", s->cache_size);
+	fast_json_number(json, "least_cache_size", FAST_CACHE_MIN_SIZE);
+	fast_json_number(json, "store_limit", s->store_limit);
+	fast_json_string(json, "slow_log", s->slow_log);
+	fast_json_string(json, "shm", shm);
+	fast_json_bool(json, "shm_is_fit",
+		       fast_tmpfs_is_fit(shm, &session->owner));
+	fast_json_string(json, "shm_in_use", session->folder.tmpfs);
+	fast_json_close(json, '}');
+	fast_json_open(json, "refused_indexes", '[');
+	if ((s->index || s->infix_index || s->no_index) &&
+	    fast_session_is_ready(session)) {
+		fast_policy_catalogue(admin->mem_ctx,
+				      fast_files_with_stores(session),
+				      add_refusal, json);
+	}
+	fast_json_close(json, ']');
 }
 
 static void add_saving(struct fast_json *json,
@@ -248,7 +262,7 @@ void fast_admin_status(struct fast_admin *admin)
 	static const char *const modes[] = {"serve", "shadow", "verify"};
 	struct fast_session *session = admin->session;
 	struct fast_json *json = &admin->json;
-	struct fast_cache_counts sum = {0};
+	const struct fast_control_map *map = NULL;
 
 	if (!fast_admin_lock(admin)) {
 		return;
@@ -258,26 +272,25 @@ void fast_admin_status(struct fast_admin *admin)
 	fast_json_string(json, "kind", session->stack.is_dc ? "dc" : "plain");
 	fast_json_string(json, "mode", modes[session->mode]);
 	fast_json_string(json, "switched_off", switched_off(session));
-	fast_admin_latency(admin);
 	add_modules(admin);
 	add_left_out(admin);
 	add_samba_code(admin);
-	add_rollout(admin);
-	fast_admin_settings(admin);
+	add_settings(admin);
 	fast_admin_counters(admin);
-	if (session->folder.map != NULL) {
-		add_saving(json, session->folder.map->control);
+	map = session->folder.map;
+	if (map != NULL) {
+		add_saving(json, map->control);
+	}
+	if (map != NULL && map->top != NULL) {
+		fast_admin_latency(json, map->top);
 	}
 	fast_json_open(json, "partitions", '[');
 	for (struct fast_file *file = fast_files_with_stores(admin->session);
 	     file; file = file->next) {
-		add_partition(admin, file, &sum);
+		add_partition(admin, file);
 	}
 	fast_json_close(json, ']');
 	/* This needs the stores open. */
 	add_memory(admin);
-	fast_json_open(json, "cache_counters", '{');
-	add_cache_counts(json, &sum);
-	fast_json_close(json, '}');
 	fast_admin_unlock(admin);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* The verbs behind ldb_fast_call(). Their replies are typed in reports.py. */
+/* The verbs behind ldb_fast_call(). Python makes its reports from their
+ * replies. */
 #ifndef LDB_FAST_ADMIN_VERBS_H
 #define LDB_FAST_ADMIN_VERBS_H
 
@@ -32,12 +33,14 @@ bool fast_admin_was_disabled(struct fast_admin *admin);
 /* The state of a file's store. The caller holds the context's read lock. */
 enum fast_state fast_admin_state(struct fast_file *file);
 
+/* Moves the open cache's counts to the file's totals, and returns those. */
+const _Atomic uint64_t *fast_admin_cache_counts(struct fast_file *file);
+
 void fast_admin_reindex(struct fast_admin *admin);
 void fast_admin_verify(struct fast_admin *admin);
-void fast_admin_settings(struct fast_admin *admin);
 void fast_admin_status(struct fast_admin *admin);
 void fast_admin_counters(struct fast_admin *admin);
 void fast_admin_top(struct fast_admin *admin);
-void fast_admin_latency(struct fast_admin *admin);
+void fast_admin_latency(struct fast_json *json, const struct fast_top *top);
 
 #endif

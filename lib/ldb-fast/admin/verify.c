@@ -278,7 +278,7 @@ static bool sum_postings(struct audit *a)
 			continue;
 		}
 		for (size_t i = 0; i < run.count; i++) {
-			add_posting(a, run.key, fast_load32(run.ids + i * 4));
+			add_posting(a, run.key, fast_run_id(&run, i));
 		}
 		a->work += run.count;
 	}

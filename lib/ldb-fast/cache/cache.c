@@ -150,12 +150,12 @@ size_t fast_cache_get(struct fast_cache *cache,
 			if (!scan) {
 				warm(slot, value);
 			}
-			fast_shared_add(&fast_cache_counters(cache)->hits, 1);
+			fast_cache_add(cache, FAST_CACHE_HITS, 1);
 			return slot_length(value);
 		}
 		tried = value;
 	}
-	fast_shared_add(&fast_cache_counters(cache)->misses, 1);
+	fast_cache_add(cache, FAST_CACHE_MISSES, 1);
 	return 0;
 }
 
@@ -265,7 +265,7 @@ bool fast_cache_put(struct fast_cache *cache, const struct fast_cache_key *key,
 	write_record((struct cache_record *)(cache->records + room.offset), key,
 		     data, len);
 	if (holder != 0 && fast_shared_load(slot) != 0) {
-		fast_shared_add(&fast_cache_counters(cache)->evictions, 1);
+		fast_cache_add(cache, FAST_CACHE_EVICTIONS, 1);
 	}
 	set_slot(cache, slot, slot_make(room.offset, len, heat));
 	fast_shard_leave(&room);
@@ -281,26 +281,20 @@ void fast_cache_forget(struct fast_cache *cache, uint32_t id)
 	}
 }
 
-static size_t slot_bytes_ready(const struct fast_cache *cache)
-{
-	return cache_bounded(&cache->header->slots_ready, cache->slot_count) *
-	       sizeof(uint64_t);
-}
-
-static size_t name_bytes_ready(const struct fast_cache *cache)
-{
-	return cache_bounded(&cache->header->buckets_ready,
-			     cache->bucket_count) *
-	       CACHE_NAME_WAYS * sizeof(uint64_t);
-}
-
 void fast_cache_clear(struct fast_cache *cache)
 {
-	if (cache != NULL) {
-		fast_shared_zero(cache->slots, slot_bytes_ready(cache));
-		fast_shared_zero(cache->names, name_bytes_ready(cache));
-		fast_shard_clear_all(cache);
+	size_t buckets = 0;
+
+	if (cache == NULL) {
+		return;
 	}
+	for (size_t id = 0; id < cache->slot_count; id++) {
+		fast_cache_forget(cache, (uint32_t)id);
+	}
+	buckets = cache_bounded(&cache->header->buckets_ready,
+				cache->bucket_count);
+	fast_shared_zero(cache->names,
+			 buckets * CACHE_NAME_WAYS * sizeof(uint64_t));
 }
 
 /* The marks go first, so that only a call already under way touches a hole. */
@@ -328,34 +322,32 @@ bool fast_cache_broken(const struct fast_cache *cache)
 	return cache != NULL && fast_segment_broken(cache->segment);
 }
 
-void fast_cache_stats(const struct fast_cache *cache,
-		      struct fast_cache_stats *stats)
+size_t fast_cache_limit(const struct fast_cache *cache)
 {
-	*stats = (struct fast_cache_stats){0};
-	if (cache == NULL) {
-		return;
-	}
-	stats->size = cache->segment->size;
-	stats->reserved = (uintptr_t)cache->slots - (uintptr_t)cache->header +
-			  slot_bytes_ready(cache) + name_bytes_ready(cache);
-	for (size_t i = 0; i < cache->shard_count; i++) {
+	return cache == NULL ? 0 : cache->segment->size;
+}
+
+size_t fast_cache_used(const struct fast_cache *cache)
+{
+	size_t used = 0;
+
+	for (size_t i = 0; cache != NULL && i < cache->shard_count; i++) {
 		const struct cache_shard *shard = &cache->shards[i];
-		size_t ready = cache_bounded(&shard->ready, cache->shard_bytes);
-		size_t top = cache_bounded(&shard->top, ready);
+		const size_t top =
+			cache_bounded(&shard->top, cache->shard_bytes);
 
-		stats->reserved += ready;
-		stats->used += top - cache_bounded(&shard->dead, top);
+		used += top - cache_bounded(&shard->dead, top);
 	}
-	for (size_t i = 0; i < CACHE_STRIPES; i++) {
-		const struct cache_counters *stripe =
-			&cache->header->stripes[i];
+	return used;
+}
 
-		stats->hits += fast_shared_load(&stripe->hits);
-		stats->misses += fast_shared_load(&stripe->misses);
-		stats->evictions += fast_shared_load(&stripe->evictions);
-		stats->lock_waits += fast_shared_load(&stripe->lock_waits);
-		stats->long_lock_waits +=
-			fast_shared_load(&stripe->long_lock_waits);
-		stats->lock_wait_ns += fast_shared_load(&stripe->lock_wait_ns);
+void fast_cache_move_counts(struct fast_cache *cache,
+			    _Atomic uint64_t totals[FAST_CACHE_COUNTS])
+{
+	for (size_t cpu = 0; cache != NULL && cpu < CACHE_STRIPES; cpu++) {
+		for (size_t i = 0; i < FAST_CACHE_COUNTS; i++) {
+			totals[i] += atomic_exchange(
+				&cache->header->stripes[cpu].counts[i], 0);
+		}
 	}
 }

@@ -13,22 +13,30 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "ldb-fast/cache/key.h"
 #include "ldb-fast/shm/owner.h"
+
+#define FAST_CACHE_MAX_RECORD 16384
+
+/* A smaller size means no cache. */
+#define FAST_CACHE_MIN_SIZE ((size_t)32 * 1024)
 
 struct fast_cache;
 
-/* Totals over all processes. */
-struct fast_cache_stats {
-	uint64_t size;	   /* the bound, in bytes */
-	uint64_t reserved; /* bytes taken from the file system so far */
-	uint64_t used;	   /* bytes of records */
-	uint64_t hits;
-	uint64_t misses;
-	uint64_t evictions;
-	uint64_t lock_waits;
-	uint64_t long_lock_waits; /* those of over 20 ms */
-	uint64_t lock_wait_ns;
+/* A key must never be used for two different records. */
+struct fast_cache_key {
+	uint64_t epoch;
+	uint64_t version;
+	uint32_t id; /* dense, from 1 */
+};
+
+enum fast_cache_count {
+	FAST_CACHE_HITS,
+	FAST_CACHE_MISSES,
+	FAST_CACHE_EVICTIONS,
+	FAST_CACHE_LOCK_WAITS,
+	FAST_CACHE_LONG_LOCK_WAITS, /* those of over 20 ms */
+	FAST_CACHE_LOCK_WAIT_NS,
+	FAST_CACHE_COUNTS
 };
 
 /*
@@ -79,7 +87,7 @@ bool fast_cache_find_name(struct fast_cache *cache, const char *casefold,
 void fast_cache_put_name(struct fast_cache *cache, const char *casefold,
 			 size_t len, uint32_t id);
 
-/* Overwrites every record and name. The counters stay. */
+/* Forgets every record and name. The counts stay. */
 void fast_cache_clear(struct fast_cache *cache);
 
 /* Empties it and frees its memory, whoever else has it mapped or is using it.
@@ -92,7 +100,12 @@ void fast_cache_check(struct fast_cache *cache);
 /* True if that found the file cut short. The handle then keeps nothing. */
 bool fast_cache_broken(const struct fast_cache *cache);
 
-void fast_cache_stats(const struct fast_cache *cache,
-		      struct fast_cache_stats *stats);
+/* In bytes: its bound, and the records that it holds. */
+size_t fast_cache_limit(const struct fast_cache *cache);
+size_t fast_cache_used(const struct fast_cache *cache);
+
+/* Adds to totals what all processes have counted since the last such call. */
+void fast_cache_move_counts(struct fast_cache *cache,
+			    _Atomic uint64_t totals[FAST_CACHE_COUNTS]);
 
 #endif

@@ -91,9 +91,10 @@ bool fast_cache_reserve(struct fast_cache *cache, const void *start,
 	return true;
 }
 
-struct cache_counters *fast_cache_counters(const struct fast_cache *cache)
+void fast_cache_add(struct fast_cache *cache, enum fast_cache_count count,
+		    uint64_t amount)
 {
-	unsigned cpu = (unsigned)sched_getcpu();
+	const unsigned stripe = (unsigned)sched_getcpu() % CACHE_STRIPES;
 
-	return &cache->header->stripes[cpu % CACHE_STRIPES];
+	fast_shared_add(&cache->header->stripes[stripe].counts[count], amount);
 }

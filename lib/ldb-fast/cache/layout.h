@@ -20,7 +20,7 @@
 #ifndef LDB_FAST_CACHE_LAYOUT_H
 #define LDB_FAST_CACHE_LAYOUT_H
 
-#include "ldb-fast/cache/key.h"
+#include "ldb-fast/cache/cache.h"
 #include "ldb-fast/shm/segment.h"
 #include "ldb-fast/shm/shared.h"
 #include "ldb-fast/util/bytes.h"
@@ -36,12 +36,7 @@
 
 /* Each CPU counts in its own stripe, so that hits share no written line. */
 struct cache_counters {
-	_Alignas(CACHE_APART) _Atomic uint64_t hits;
-	_Atomic uint64_t misses;
-	_Atomic uint64_t evictions;
-	_Atomic uint64_t lock_waits;
-	_Atomic uint64_t long_lock_waits;
-	_Atomic uint64_t lock_wait_ns;
+	_Alignas(CACHE_APART) _Atomic uint64_t counts[FAST_CACHE_COUNTS];
 };
 
 struct cache_header {
@@ -111,8 +106,9 @@ bool fast_cache_place(struct fast_cache *cache, struct fast_segment *segment);
 bool fast_cache_reserve(struct fast_cache *cache, const void *start,
 			size_t length);
 
-/* The calling CPU's counters. */
-struct cache_counters *fast_cache_counters(const struct fast_cache *cache);
+/* Counts in the calling CPU's stripe. */
+void fast_cache_add(struct fast_cache *cache, enum fast_cache_count count,
+		    uint64_t amount);
 
 /* A mark or position from the segment, no greater than it may be. */
 static inline size_t cache_bounded(const _Atomic uint64_t *word, size_t bound)

@@ -13,10 +13,17 @@
  * cools each by a step, so that a hot set which is no longer used makes way.
  * Entries that are read once can't bring that about, and displace only each
  * other.
+ *
+ * A shard's lease is a lock that can't get stuck. The word is 0, or the time at
+ * which it was taken. It runs out, and then anyone may take it, even if its
+ * holder is alive. A robust pthread mutex would not do: it keeps pointers in
+ * the shared memory, where damage would send a write astray, and a stopped
+ * holder blocks forever.
  */
 #include "ldb-fast/cache/shard.h"
 
-#include "ldb-fast/cache/lease.h"
+#include <sched.h>
+
 #include "ldb-fast/inject/inject.h"
 
 #define SPARE_SHARE 8
@@ -29,7 +36,13 @@
 /* How many busy shards a writer passes over before it waits. */
 #define SHARDS_TRIED 8
 
-#define LONG_WAIT_NS ((uint64_t)20 * 1000 * 1000)
+#define LEASE_NS 40000000U
+#define LONG_WAIT_NS 20000000U
+
+/* A running holder is done within the spin; a preempted one needs our CPU. */
+#define SPIN_NS 2000
+#define YIELD_NS 200000
+#define NAP_NS 100000
 
 /* A private, bounded copy of a shard's state. */
 struct area {
@@ -199,7 +212,7 @@ static void sweep(struct fast_cache *cache, struct area *area,
 	area->top = top;
 	area->dead = 0;
 	fast_shared_store(&area->shard->top, top);
-	fast_shared_add(&fast_cache_counters(cache)->evictions, evictions);
+	fast_cache_add(cache, FAST_CACHE_EVICTIONS, evictions);
 }
 
 static void grow(struct fast_cache *cache, struct area *area, size_t size)
@@ -243,17 +256,41 @@ static bool is_full(const struct fast_cache *cache, size_t index, size_t size)
 	       !worth_compacting(&area, size);
 }
 
+/* A token to give the lease back with, or 0 if it is under this old. */
+static uint64_t take_lease(struct cache_shard *shard, uint64_t lasts_ns)
+{
+	/* In this order, so that a sound lease is never newer than now. */
+	const uint64_t held = shard->lease;
+	const uint64_t now = fast_clock(CLOCK_MONOTONIC_COARSE) | 1;
+
+	/* A time in the future wraps round, and so has run out too. */
+	if (held != 0 && now - held < lasts_ns) {
+		return 0;
+	}
+	return fast_shared_swap(&shard->lease, held, now) ? now : 0;
+}
+
+/* After as long as a lease lasts, it is taken from whoever has it by then. */
 static uint64_t wait_for(struct fast_cache *cache, struct cache_shard *shard)
 {
+	const struct timespec nap = {.tv_nsec = NAP_NS};
+	const uint64_t start = fast_clock(CLOCK_MONOTONIC);
 	uint64_t waited_ns = 0;
-	uint64_t token = fast_lease_wait(&shard->lease, &waited_ns);
-	struct cache_counters *counters = fast_cache_counters(cache);
+	uint64_t token = 0;
 
-	fast_shared_add(&counters->lock_waits, 1);
-	fast_shared_add(&counters->lock_wait_ns, waited_ns);
-	if (waited_ns > LONG_WAIT_NS) {
-		fast_shared_add(&counters->long_lock_waits, 1);
+	while (token == 0) {
+		if (waited_ns >= YIELD_NS) {
+			nanosleep(&nap, NULL);
+		} else if (waited_ns >= SPIN_NS) {
+			sched_yield();
+		}
+		waited_ns = fast_clock(CLOCK_MONOTONIC) - start;
+		token = take_lease(shard, waited_ns < LEASE_NS ? LEASE_NS : 0);
 	}
+	fast_cache_add(cache, FAST_CACHE_LOCK_WAITS, 1);
+	fast_cache_add(cache, FAST_CACHE_LONG_LOCK_WAITS,
+		       waited_ns > LONG_WAIT_NS);
+	fast_cache_add(cache, FAST_CACHE_LOCK_WAIT_NS, waited_ns);
 	return token;
 }
 
@@ -263,7 +300,7 @@ static uint64_t lease_shard(struct fast_cache *cache, size_t *index, bool wait)
 	size_t tries = FAST_MIN(cache->shard_count, SHARDS_TRIED);
 
 	for (size_t i = 0; i < tries; i++) {
-		uint64_t token = fast_lease_try(&cache->shards[*index].lease);
+		uint64_t token = take_lease(&cache->shards[*index], LEASE_NS);
 
 		if (token != 0) {
 			return token;
@@ -299,7 +336,8 @@ bool fast_shard_enter(struct fast_cache *cache, uint32_t id, size_t size,
 
 void fast_shard_leave(const struct cache_room *room)
 {
-	fast_lease_release(&room->shard->lease, room->token);
+	/* Another may have taken it over. */
+	fast_shared_swap(&room->shard->lease, room->token, 0);
 }
 
 void fast_shard_note_dead(struct fast_cache *cache, uint64_t slot)
@@ -309,23 +347,5 @@ void fast_shard_note_dead(struct fast_cache *cache, uint64_t slot)
 
 		fast_shared_add(&cache->shards[index].dead,
 				record_size(slot_length(slot)));
-	}
-}
-
-void fast_shard_clear_all(struct fast_cache *cache)
-{
-	for (size_t index = 0; index < cache->shard_count; index++) {
-		struct cache_shard *shard = &cache->shards[index];
-		uint64_t token = fast_lease_try(&shard->lease);
-		struct area area;
-
-		if (token == 0) {
-			token = wait_for(cache, shard);
-		}
-		area = read_area(cache, index);
-		fast_shared_store(&shard->top, 0);
-		fast_shared_store(&shard->dead, 0);
-		fast_shared_zero(cache->records + area.start, area.ready);
-		fast_lease_release(&shard->lease, token);
 	}
 }

@@ -25,7 +25,4 @@ void fast_shard_leave(const struct cache_room *room);
 /* Notes that a slot, whose old value this is, has let go of its record. */
 void fast_shard_note_dead(struct fast_cache *cache, uint64_t slot);
 
-/* Overwrites the records of every shard, holding one lease at a time. */
-void fast_shard_clear_all(struct fast_cache *cache);
-
 #endif

@@ -9,7 +9,6 @@
 #include "ldb-fast/samba/release.h"
 #include "ldb-fast/folder/folder.h"
 #include "ldb-fast/process/marker.h"
-#include "ldb-fast/process/process.h"
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/folder/stores.h"
 #include "ldb-fast/shm/tmpfs.h"
@@ -50,7 +49,6 @@ static int destroy(struct fast_session *session)
 	     file = file->next) {
 		file->session = NULL;
 	}
-	fast_process_put_settings(session->settings);
 	return 0;
 }
 
@@ -101,7 +99,7 @@ struct fast_session *fast_session_new(struct ldb_context *ldb, const char *path,
 	if (session == NULL) {
 		return NULL;
 	}
-	session->settings = fast_process_settings(get_setting, &source);
+	session->settings = fast_settings_read(session, get_setting, &source);
 	if (session->settings == NULL) {
 		talloc_free(session);
 		return NULL;
@@ -126,8 +124,7 @@ struct fast_session *fast_session_new(struct ldb_context *ldb, const char *path,
 	session->mode_is_fixed = session->mode != FAST_MODE_SERVE ||
 				 fast_option(options, "shadow") != NULL;
 	if (!source.used_option) {
-		session->settings_hash =
-			fast_process_settings_hash(session->settings);
+		session->settings_hash = session->settings->hash | 1;
 	}
 	talloc_set_destructor(session, destroy);
 	return session;

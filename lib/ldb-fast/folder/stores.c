@@ -2,10 +2,10 @@
 #include "ldb-fast/folder/stores.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ldb-fast/process/process.h"
 #include "ldb-fast/shm/room.h"
 
 struct cache_handle {
@@ -146,10 +146,39 @@ int fast_store_open_env(struct fast_file *file, uint64_t epoch, bool create)
 	return ret;
 }
 
+static int parse_catalogue(struct fast_env *env,
+			   struct fast_catalogue **catalogue)
+{
+	struct ldb_val payload = {0};
+	struct fast_txn *txn = NULL;
+	struct fast_meta meta;
+	int ret = fast_txn_begin(env, false, &txn);
+
+	if (ret != 0) {
+		return ret;
+	}
+	if (fast_meta_get(txn, &meta) &&
+	    fast_record_get(txn, FAST_RECORD_CATALOGUE, &payload)) {
+		*catalogue = fast_catalogue_parse(NULL, payload);
+	}
+	ret = txn->error;
+	fast_txn_end(txn);
+	return ret == 0 && *catalogue == NULL ? ENOMEM : ret;
+}
+
+/* The process's connections share an environment, and its parsed catalogue. */
 int fast_store_finish_opening(struct fast_file *file)
 {
-	int ret = fast_process_catalogue(&file->store);
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	struct fast_catalogue **kept = fast_env_catalogue(file->store.env);
+	int ret = 0;
 
+	pthread_mutex_lock(&mutex);
+	if (*kept == NULL) {
+		ret = parse_catalogue(file->store.env, kept);
+	}
+	file->store.catalogue = *kept;
+	pthread_mutex_unlock(&mutex);
 	if (ret == 0) {
 		fast_store_attach_cache(file);
 	}

@@ -8,7 +8,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "ldb-fast/maintain/cache_counts.h"
 #include "ldb-fast/folder/stores.h"
 
 /* A removed store, and the parent of its caches. Freeing it frees its memory.
@@ -77,6 +76,7 @@ static void retire_cache(struct fast_file *file, struct retired *store,
 			 const char *name)
 {
 	struct retired_cache *old = talloc_zero(store, struct retired_cache);
+	struct fast_slot *slot = fast_file_slot(file);
 	char *path = NULL;
 	struct stat st;
 
@@ -89,7 +89,9 @@ static void retire_cache(struct fast_file *file, struct retired *store,
 	if (path != NULL && lstat(path, &st) == 0) {
 		fast_cache_open(path, (size_t)st.st_size, &file->session->owner,
 				&old->cache);
-		fast_cache_counts_take(file, old->cache, path);
+	}
+	if (old != NULL && slot != NULL) {
+		fast_cache_move_counts(old->cache, slot->cache_counts);
 	}
 }
 

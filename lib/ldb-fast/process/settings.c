@@ -247,6 +247,8 @@ struct fast_settings *fast_settings_read(TALLOC_CTX *mem_ctx,
 		reader.text = get(source, table[i].name);
 		reader.field = (char *)s + table[i].offset;
 		if (reader.text != NULL && reader.text[0] != '\0') {
+			s->hash = fast_hash(reader.text, strlen(reader.text),
+					    s->hash + i);
 			table[i].read(&reader);
 		}
 	}
@@ -272,18 +274,4 @@ uint64_t fast_settings_fingerprint(const struct fast_settings *settings)
 		}
 	}
 	return fingerprint;
-}
-
-uint64_t fast_settings_text_hash(fast_setting_fn get, void *source)
-{
-	uint64_t hash = 0;
-
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(table); i++) {
-		const char *text = get(source, table[i].name);
-
-		if (text != NULL) {
-			hash = fast_hash(text, strlen(text), hash + i);
-		}
-	}
-	return hash;
 }

@@ -31,6 +31,7 @@ const char *fast_part_name(enum fast_part part);
 #define FAST_MAPPABLE ((uint64_t)(SIZE_MAX / 4) + 1)
 
 struct fast_settings {
+	uint64_t hash; /* of the text that they were parsed from */
 	uint64_t cache_size;
 	uint64_t store_limit;
 	uint64_t check_sample;
@@ -58,9 +59,6 @@ typedef const char *(*fast_setting_fn)(void *source, const char *name);
 /* A bad value is noted, and leaves the default. NULL when out of memory. */
 struct fast_settings *fast_settings_read(TALLOC_CTX *mem_ctx,
 					 fast_setting_fn get, void *source);
-
-/* Differs if anything that fast_settings_read() would be given does. */
-uint64_t fast_settings_text_hash(fast_setting_fn get, void *source);
 
 /* The value of "ldb_fast:name=value" among connect options, or NULL. */
 const char *fast_option(const char *const *options, const char *name);

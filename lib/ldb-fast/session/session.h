@@ -2,7 +2,7 @@
 /*
  * What ldb-fast keeps for one ldb_context, for as long as that lasts.
  *
- * What lasts longer is in process/process.h. What lasts for one read lock is
+ * What lasts longer is in process/. What lasts for one read lock is
  * the lock itself and each file's snapshot, and one request's data is in
  * request.h.
  */
@@ -129,7 +129,7 @@ struct fast_session {
 	struct fast_cursors *cursors;
 	struct fast_stopwatch *stopwatch; /* in shadow mode */
 	uint64_t opened_at; /* in CPU time, if the pool could have saved that */
-	struct fast_trace *trace; /* between explain-begin and explain-end */
+	struct fast_json *trace; /* an open array, while explain runs */
 
 	/* For top and the slow log: see modules/gate/report.c. */
 	struct fast_who who;

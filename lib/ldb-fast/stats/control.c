@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "ldb-fast/shm/shared.h"
 #include "ldb-fast/shm/tmpfs.h"
 #include "ldb-fast/util/bytes.h"
 
@@ -14,15 +15,17 @@
  * Raise one when a field of its file moves or changes meaning. Processes of two
  * formats replace each other's control file, and lose the counters.
  */
-#define CONTROL_FORMAT 2
-#define TOP_FORMAT 3
+#define CONTROL_FORMAT 3
+#define TOP_FORMAT 4
+
+_Static_assert(FAST_FALLBACKS <= FAST_TOP_FALLBACKS, "top counts each reason");
 
 struct location {
 	const char *directory;
 	const struct fast_owner *owner;
 };
 
-static const char *const counter_names[FAST_COUNTERS] = {
+const char *const fast_counter_names[] = {
 	[FAST_BASE_SEARCHES] = "base_searches",
 	[FAST_SCOPED_SEARCHES] = "scoped_searches",
 	[FAST_ENTRIES_READ] = "entries_read",
@@ -50,85 +53,36 @@ static const char *const counter_names[FAST_COUNTERS] = {
 	[FAST_NARROWED_SEARCHES] = "narrowed_searches",
 };
 
-static const struct {
-	const char *name;
-	const char *hint;
-} fallbacks[FAST_FALLBACKS] = {
-	[FAST_FALLBACK_OFF] = {"off", "ldb-fast is switched off or in shadow "
-				      "mode; see: ldb-fast status"},
-	[FAST_FALLBACK_STORE] = {"store", "the index is not current; run: "
-					  "ldb-fast reindex"},
-	[FAST_FALLBACK_TRANSACTION] = {"transaction",
-				       "search outside the write transaction"},
-	[FAST_FALLBACK_UNLOCKED] = {"unlocked", "a module searched without "
-						"the database's read lock"},
-	[FAST_FALLBACK_BASE] = {"base", "spell the base as the directory does"},
-	[FAST_FALLBACK_MISSING_BASE] = {"missing_base",
-					"search from a base that exists"},
-	[FAST_FALLBACK_CONTROL] = {"control", "leave out the critical control"},
-	[FAST_FALLBACK_FILTER] = {"filter", "stock's answer to this term can "
-					    "be an error; correct or drop it"},
-	[FAST_FALLBACK_FILTER_SIZE] =
-		{"filter_size",
-		 "keep a filter within 64 levels, 64 attributes and "
-		 "4096 terms"},
-	[FAST_FALLBACK_SECRET] = {"secret", "terms on secret or confidential "
-					    "attributes always go to stock"},
-	[FAST_FALLBACK_ODD_VALUES] = {"odd_values",
-				      "correct the malformed values or "
-				      "ambiguous DNs; see: ldb-fast verify"},
-	[FAST_FALLBACK_MEMORY] = {"memory", "the process ran out of memory"},
-	[FAST_FALLBACK_MODULE] =
-		{"module", "Samba's stack of modules is not a known one"},
-	[FAST_FALLBACK_ACCESS] = {"access",
-				  "Samba's access check gave no verdict"},
-	[FAST_FALLBACK_HIDDEN_HOP] =
-		{"hidden_hop",
-		 "a nested-group search met a group or an attribute that the "
-		 "caller can't read; grant the access"},
-	[FAST_FALLBACK_ENTRY] =
-		{"entry", "an entry's GUID, link or constructed attribute "
-			  "could not be read; run: samba-tool dbcheck"},
-	[FAST_FALLBACK_HANDLERS] = {"handlers",
-				    "this program compares values differently "
-				    "from the one that built the index"},
-	[FAST_FALLBACK_ORDER] = {"order",
-				 "the file is keyed by DN, so only stock knows "
-				 "the order of its index; give it @IDXGUID"},
-	[FAST_FALLBACK_BIND] = {"bind", "BIND writes this partition, so it is "
-					"left to stock"},
-	[FAST_FALLBACK_NEW_CALLER] =
-		{"new_caller",
-		 "finding what this caller may read of these entries would "
-		 "cost more than stock's scan; each search finds some"},
-	[FAST_FALLBACK_LEVEL] = {"level",
-				 "on this build of Samba the indexes only "
-				 "narrow, which would save nothing here; see: "
-				 "ldb-fast status"},
+const char *const fast_fallback_names[] = {
+	[FAST_FALLBACK_OFF] = "off",
+	[FAST_FALLBACK_STORE] = "store",
+	[FAST_FALLBACK_TRANSACTION] = "transaction",
+	[FAST_FALLBACK_UNLOCKED] = "unlocked",
+	[FAST_FALLBACK_BASE] = "base",
+	[FAST_FALLBACK_MISSING_BASE] = "missing_base",
+	[FAST_FALLBACK_CONTROL] = "control",
+	[FAST_FALLBACK_FILTER] = "filter",
+	[FAST_FALLBACK_FILTER_SIZE] = "filter_size",
+	[FAST_FALLBACK_SECRET] = "secret",
+	[FAST_FALLBACK_ODD_VALUES] = "odd_values",
+	[FAST_FALLBACK_MEMORY] = "memory",
+	[FAST_FALLBACK_MODULE] = "module",
+	[FAST_FALLBACK_ACCESS] = "access",
+	[FAST_FALLBACK_HIDDEN_HOP] = "hidden_hop",
+	[FAST_FALLBACK_ENTRY] = "entry",
+	[FAST_FALLBACK_HANDLERS] = "handlers",
+	[FAST_FALLBACK_ORDER] = "order",
+	[FAST_FALLBACK_BIND] = "bind",
+	[FAST_FALLBACK_NEW_CALLER] = "new_caller",
+	[FAST_FALLBACK_LEVEL] = "level",
+	[FAST_NOT_OURS] = NULL,
 };
-
-const char *fast_counter_name(enum fast_counter counter)
-{
-	return counter_names[counter];
-}
-
-const char *fast_fallback_name(enum fast_fallback fallback)
-{
-	return fallback < FAST_FALLBACKS ? fallbacks[fallback].name : NULL;
-}
-
-const char *fast_fallback_hint(enum fast_fallback fallback)
-{
-	return fallback < FAST_FALLBACKS ? fallbacks[fallback].hint : NULL;
-}
 
 static void close_map(struct fast_handle *handle)
 {
 	struct fast_control_map *map = (struct fast_control_map *)handle;
 
-	if (map->top != NULL) {
-		fast_top_close(map->top);
-	}
+	fast_segment_close(map->top_segment);
 	fast_watch_close(&map->watch);
 	fast_segment_close(map->segment);
 	free(map);
@@ -144,7 +98,9 @@ static void check_shared(struct fast_handle *handle)
 	struct fast_control_map *map = (struct fast_control_map *)handle;
 
 	fast_segment_check(map->segment);
-	fast_top_check(map->top);
+	if (map->top != NULL) {
+		fast_segment_check(map->top_segment);
+	}
 }
 
 static int map_control(const char *path, const struct fast_owner *owner,
@@ -196,13 +152,13 @@ static int open_map(const char *path, const void *argument,
 	}
 	(void)snprintf(top, sizeof(top), "%s/top.%d", where->directory,
 		       TOP_FORMAT);
-	ret = fast_top_open(top, where->owner, &map->top);
+	ret = fast_segment_open(top, sizeof(*map->top), where->owner, true,
+				&map->top_segment);
 	if ((ret == ERANGE || ret == EPERM) && unlink(top) == 0) {
-		ret = fast_top_open(top, where->owner, &map->top);
+		ret = fast_segment_open(top, sizeof(*map->top), where->owner,
+					true, &map->top_segment);
 	}
-	if (ret != 0) {
-		map->top = NULL;
-	}
+	map->top = ret == 0 ? map->top_segment->base : NULL;
 	map->handle.close = close_map;
 	map->handle.check = check_shared;
 	map->handle.forked = leave_watch;
@@ -260,17 +216,13 @@ void fast_control_note_timing(struct fast_control *control,
 
 void fast_control_reset(struct fast_control *control)
 {
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(control->counters); i++) {
-		control->counters[i] = 0;
+	fast_shared_zero(control->counters, sizeof(control->counters));
+	fast_shared_zero(control->fallbacks, sizeof(control->fallbacks));
+	fast_shared_zero(&control->saving, sizeof(control->saving));
+	for (size_t i = 0; i < FAST_FILES_MAX; i++) {
+		fast_shared_zero(control->slots[i].cache_counts,
+				 sizeof(control->slots[i].cache_counts));
 	}
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(control->fallbacks); i++) {
-		control->fallbacks[i] = 0;
-	}
-	control->saving.samples = 0;
-	control->saving.stock_ns = 0;
-	control->saving.our_ns = 0;
-	control->saving.opening_ns = 0;
-	control->saving.unknown_ns = 0;
 	control->reset_time = (uint64_t)time(NULL);
 }
 

@@ -12,6 +12,7 @@
 
 #include <stdatomic.h>
 
+#include "ldb-fast/cache/cache.h"
 #include "ldb-fast/fault/watch.h"
 #include "ldb-fast/shm/segment.h"
 #include "ldb-fast/stats/top.h"
@@ -109,6 +110,8 @@ struct fast_slot {
 	_Atomic uint64_t committing;  /* the writer's process, or 0 */
 	_Atomic uint64_t commit_time; /* CLOCK_MONOTONIC_COARSE, nanoseconds */
 	struct fast_shortage shortage;
+	/* Each build has a new cache, so the counts are added up here. */
+	_Atomic uint64_t cache_counts[FAST_CACHE_COUNTS];
 };
 
 /* Shadow mode's estimate, in processor time: see modules/check/saving.c. */
@@ -146,6 +149,7 @@ struct fast_control_map {
 	struct fast_segment *segment;
 	struct fast_control *control;
 	struct fast_watch watch;
+	struct fast_segment *top_segment;
 	struct fast_top *top; /* may be NULL */
 };
 
@@ -163,13 +167,12 @@ struct fast_slot *fast_control_slot(struct fast_control *control,
 void fast_control_note_timing(struct fast_control *control,
 			      const struct fast_timing *timing);
 
-/* Zeroes the counters, the fallbacks and the saving. */
+/* Zeroes the counters, the fallbacks, the saving and the caches' counts. */
 void fast_control_reset(struct fast_control *control);
 
-const char *fast_counter_name(enum fast_counter counter);
-const char *fast_fallback_name(enum fast_fallback fallback);
+extern const char *const fast_counter_names[FAST_COUNTERS];
 
-/* What would let the fast path answer. */
-const char *fast_fallback_hint(enum fast_fallback fallback);
+/* NULL for FAST_ANSWERED and FAST_NOT_OURS. explaining.py has the remedies. */
+extern const char *const fast_fallback_names[FAST_NOT_OURS + 1];
 
 #endif

@@ -29,7 +29,7 @@ uint64_t fast_text_hash(const char *text);
 
 /* One finished search. */
 struct fast_search_report {
-	const struct fast_who *who; /* may be NULL */
+	const struct fast_who *who;
 	const struct ldb_parse_tree *tree;
 	struct ldb_dn *base;
 	enum ldb_scope scope;

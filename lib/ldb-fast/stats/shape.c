@@ -45,241 +45,160 @@ static uint64_t mix_name(uint64_t hash, const char *name)
 	return mix(hash, last | CASE_BITS);
 }
 
-static size_t count_chunks(const struct ldb_parse_tree *tree)
-{
-	struct ldb_val *const *chunks = tree->u.substring.chunks;
-	size_t count = 0;
+/* One walk gives a filter's hash, and its text too if there is a line. */
+struct walk {
+	struct fast_line *line;
+	bool values;
+	unsigned budget; /* of nodes */
+};
 
-	while (chunks != NULL && count < MAX_CHUNKS && chunks[count] != NULL) {
-		count++;
+static inline void print(const struct walk *w, const char *text)
+{
+	if (w->line != NULL) {
+		fast_line_add(w->line, text);
 	}
-	return count;
 }
 
-static uint64_t hash_node(const struct ldb_parse_tree *tree, unsigned depth,
-			  unsigned *budget);
-
-static uint64_t hash_list(const struct ldb_parse_tree *tree, unsigned depth,
-			  unsigned *budget)
+static inline void print_name(struct fast_line *line, const char *name)
 {
-	uint64_t hash = mix(0, tree->operation);
-	uint64_t previous = 0;
-
-	for (unsigned i = 0; i<tree->u.list.num_elements && * budget> 0; i++) {
-		uint64_t term =
-			hash_node(tree->u.list.elements[i], depth + 1, budget);
-
-		if (tree->operation == LDB_OP_AND || term != previous) {
-			hash = mix(hash, term);
-		}
-		previous = term;
+	if (line != NULL && name != NULL) {
+		fast_line_escape(line, name, strnlen(name, MAX_NAME),
+				 NAME_SPECIALS);
 	}
+}
+
+static inline void print_value(const struct walk *w,
+			       const struct ldb_val *value)
+{
+	if (w->values) {
+		fast_line_escape(w->line, value->data, value->length,
+				 VALUE_SPECIALS);
+	} else {
+		print(w, "?");
+	}
+}
+
+static uint64_t walk_substring(const struct walk *w,
+			       const struct ldb_parse_tree *tree, uint64_t hash)
+{
+	struct ldb_val *const *chunks = tree->u.substring.chunks;
+	const bool starts_wild = tree->u.substring.start_with_wildcard != 0;
+	const bool ends_wild = tree->u.substring.end_with_wildcard != 0;
+	size_t count = 0;
+
+	print(w, starts_wild ? "=*" : "=");
+	for (; chunks != NULL && count < MAX_CHUNKS && chunks[count] != NULL;
+	     count++) {
+		print_value(w, chunks[count]);
+		print(w, chunks[count + 1] != NULL || ends_wild ? "*" : "");
+	}
+	return mix(hash, count << 2 | (size_t)starts_wild << 1 | ends_wild);
+}
+
+static uint64_t walk_term(const struct walk *w,
+			  const struct ldb_parse_tree *tree)
+{
+	static const char *const signs[] = {
+		[LDB_OP_EQUALITY] = "=",
+		[LDB_OP_GREATER] = ">=",
+		[LDB_OP_LESS] = "<=",
+		[LDB_OP_APPROX] = "~=",
+	};
+	/* Each kind of term starts with its attribute. */
+	const uint64_t hash = mix_name(tree->operation, tree->u.present.attr);
+
+	print_name(w->line, tree->u.present.attr);
+	switch (tree->operation) {
+	case LDB_OP_PRESENT:
+		print(w, "=*");
+		return hash;
+	case LDB_OP_SUBSTRING:
+		return walk_substring(w, tree, hash);
+	case LDB_OP_EXTENDED:
+		print(w, tree->u.extended.dnAttributes ? ":dn" : "");
+		print(w, tree->u.extended.rule_id != NULL ? ":" : "");
+		print_name(w->line, tree->u.extended.rule_id);
+		print(w, ":=");
+		print_value(w, &tree->u.extended.value);
+		return mix_name(mix(hash, tree->u.extended.dnAttributes != 0),
+				tree->u.extended.rule_id);
+	default:
+		print(w, signs[tree->operation]);
+		print_value(w, &tree->u.comparison.value);
+		return hash;
+	}
+}
+
+static uint64_t walk_node(struct walk *w, const struct ldb_parse_tree *tree,
+			  unsigned depth);
+
+static uint64_t walk_list(struct walk *w, const struct ldb_parse_tree *tree,
+			  unsigned depth)
+{
+	const bool has_runs = tree->operation == LDB_OP_OR && !w->values;
+	uint64_t hash = mix(0, tree->operation);
+	struct fast_line before_run = {0};
+	uint64_t previous = 0;
+	unsigned i = 0;
+
+	print(w, tree->operation == LDB_OP_OR ? "|" : "&");
+	for (; i < tree->u.list.num_elements && w->budget != 0; i++) {
+		const uint64_t term =
+			walk_node(w, tree->u.list.elements[i], depth + 1);
+		const bool repeats = has_runs && i > 0 && term == previous;
+
+		hash = repeats ? hash : mix(hash, term);
+		previous = term;
+		/* A term is known to repeat only once it has been printed. */
+		if (w->line != NULL && repeats) {
+			*w->line = before_run;
+			print(w, "...");
+		} else if (w->line != NULL) {
+			before_run = *w->line;
+		}
+	}
+	print(w, i < tree->u.list.num_elements ? "(...)" : "");
 	return hash;
 }
 
-static uint64_t hash_node(const struct ldb_parse_tree *tree, unsigned depth,
-			  unsigned *budget)
+static uint64_t walk_node(struct walk *w, const struct ldb_parse_tree *tree,
+			  unsigned depth)
 {
 	uint64_t hash = 0;
 
-	if (*budget == 0) {
-		return 0;
-	}
-	(*budget)--;
+	w->budget -= w->budget != 0;
+	print(w, "(");
 	if (tree == NULL || depth >= MAX_DEPTH) {
-		return 0;
+		print(w, "...");
+	} else if (tree->operation == LDB_OP_AND ||
+		   tree->operation == LDB_OP_OR) {
+		hash = walk_list(w, tree, depth);
+	} else if (tree->operation == LDB_OP_NOT) {
+		print(w, "!");
+		hash = mix(LDB_OP_NOT,
+			   walk_node(w, tree->u.isnot.child, depth + 1));
+	} else {
+		hash = walk_term(w, tree);
 	}
-	hash = tree->operation;
-	switch (tree->operation) {
-	case LDB_OP_AND:
-	case LDB_OP_OR:
-		return hash_list(tree, depth, budget);
-	case LDB_OP_NOT:
-		return mix(hash,
-			   hash_node(tree->u.isnot.child, depth + 1, budget));
-	case LDB_OP_EQUALITY:
-		return mix_name(hash, tree->u.equality.attr);
-	case LDB_OP_GREATER:
-	case LDB_OP_LESS:
-	case LDB_OP_APPROX:
-		return mix_name(hash, tree->u.comparison.attr);
-	case LDB_OP_PRESENT:
-		return mix_name(hash, tree->u.present.attr);
-	case LDB_OP_SUBSTRING:
-		hash = mix(mix_name(hash, tree->u.substring.attr),
-			   count_chunks(tree));
-		return mix(
-			hash,
-			(tree->u.substring.start_with_wildcard ? 1 : 0) |
-				(tree->u.substring.end_with_wildcard ? 2 : 0));
-	case LDB_OP_EXTENDED:
-		hash = mix(mix_name(hash, tree->u.extended.attr),
-			   tree->u.extended.dnAttributes != 0);
-		return mix_name(hash, tree->u.extended.rule_id);
-	}
+	print(w, ")");
 	return hash;
 }
 
 uint64_t fast_shape_hash(const struct ldb_parse_tree *tree,
 			 enum ldb_scope scope)
 {
-	unsigned budget = MAX_NODES;
-	uint64_t hash = hash_node(tree, 0, &budget);
+	struct walk w = {.budget = MAX_NODES};
+	const uint64_t hash = mix(walk_node(&w, tree, 0), (uint64_t)scope);
 
-	hash = mix(hash, (uint64_t)scope);
 	return hash != 0 ? hash : 1;
-}
-
-struct printer {
-	struct fast_line *line;
-	bool values;
-	unsigned budget; /* of nodes to hash, in looking for runs */
-};
-
-static void print_name(struct printer *out, const char *name)
-{
-	if (name != NULL) {
-		fast_line_escape(out->line, name, strnlen(name, MAX_NAME),
-				 NAME_SPECIALS);
-	}
-}
-
-static void print_value(struct printer *out, const struct ldb_val *value)
-{
-	if (out->values) {
-		fast_line_escape(out->line, value->data, value->length,
-				 VALUE_SPECIALS);
-	} else {
-		fast_line_add(out->line, "?");
-	}
-}
-
-static void print_test(struct printer *out, const char *name, const char *sign,
-		       const struct ldb_val *value)
-{
-	print_name(out, name);
-	fast_line_add(out->line, sign);
-	if (value != NULL) {
-		print_value(out, value);
-	}
-}
-
-static void print_substring(struct printer *out,
-			    const struct ldb_parse_tree *tree)
-{
-	size_t count = count_chunks(tree);
-
-	print_test(out, tree->u.substring.attr,
-		   tree->u.substring.start_with_wildcard ? "=*" : "=", NULL);
-	for (size_t i = 0; i < count; i++) {
-		print_value(out, tree->u.substring.chunks[i]);
-		if (i + 1 < count || tree->u.substring.end_with_wildcard) {
-			fast_line_add(out->line, "*");
-		}
-	}
-}
-
-static void print_extended(struct printer *out,
-			   const struct ldb_parse_tree *tree)
-{
-	print_test(out, tree->u.extended.attr,
-		   tree->u.extended.dnAttributes ? ":dn" : "", NULL);
-	if (tree->u.extended.rule_id != NULL) {
-		fast_line_add(out->line, ":");
-	}
-	print_test(out, tree->u.extended.rule_id,
-		   ":=", &tree->u.extended.value);
-}
-
-static void print_node(struct printer *out, const struct ldb_parse_tree *tree,
-		       unsigned depth);
-
-static void print_list(struct printer *out, const struct ldb_parse_tree *tree,
-		       unsigned depth)
-{
-	bool collapse = tree->operation == LDB_OP_OR && !out->values;
-	uint64_t previous = 0;
-	bool in_run = false;
-
-	fast_line_add(out->line, tree->operation == LDB_OP_OR ? "|" : "&");
-	for (unsigned i = 0; i < tree->u.list.num_elements && !out->line->full;
-	     i++) {
-		const struct ldb_parse_tree *term = tree->u.list.elements[i];
-		uint64_t hash =
-			collapse ? hash_node(term, depth + 1, &out->budget) : 0;
-		bool spent = collapse && out->budget == 0;
-		bool repeats = spent || (collapse && i > 0 && hash == previous);
-
-		if (!repeats) {
-			print_node(out, term, depth + 1);
-		} else if (!in_run) {
-			fast_line_add(out->line, "...");
-		}
-		if (spent) {
-			break;
-		}
-		in_run = repeats;
-		previous = hash;
-	}
-}
-
-static void print_node(struct printer *out, const struct ldb_parse_tree *tree,
-		       unsigned depth)
-{
-	if (tree == NULL || depth >= MAX_DEPTH) {
-		fast_line_add(out->line, "(...)");
-		return;
-	}
-	fast_line_add(out->line, "(");
-	switch (tree->operation) {
-	case LDB_OP_AND:
-	case LDB_OP_OR:
-		print_list(out, tree, depth);
-		break;
-	case LDB_OP_NOT:
-		fast_line_add(out->line, "!");
-		print_node(out, tree->u.isnot.child, depth + 1);
-		break;
-	case LDB_OP_EQUALITY:
-		print_test(out, tree->u.equality.attr, "=",
-			   &tree->u.equality.value);
-		break;
-	case LDB_OP_GREATER:
-		print_test(out, tree->u.comparison.attr,
-			   ">=", &tree->u.comparison.value);
-		break;
-	case LDB_OP_LESS:
-		print_test(out, tree->u.comparison.attr,
-			   "<=", &tree->u.comparison.value);
-		break;
-	case LDB_OP_APPROX:
-		print_test(out, tree->u.comparison.attr,
-			   "~=", &tree->u.comparison.value);
-		break;
-	case LDB_OP_PRESENT:
-		print_test(out, tree->u.present.attr, "=*", NULL);
-		break;
-	case LDB_OP_SUBSTRING:
-		print_substring(out, tree);
-		break;
-	case LDB_OP_EXTENDED:
-		print_extended(out, tree);
-		break;
-	}
-	fast_line_add(out->line, ")");
 }
 
 void fast_shape_print(struct fast_line *line, const struct ldb_parse_tree *tree,
 		      bool values)
 {
-	/* A node is hashed once for each OR above it. */
-	struct printer out = {
-		.line = line,
-		.values = values,
-		.budget = 4 * MAX_NODES,
-	};
+	struct walk w = {.line = line, .values = values, .budget = MAX_NODES};
 
-	print_node(&out, tree, 0);
+	walk_node(&w, tree, 0);
 }
 
 char *fast_shape_text(TALLOC_CTX *mem_ctx, const struct ldb_parse_tree *tree,
@@ -308,28 +227,18 @@ struct ldb_dn *fast_write_dn(const struct ldb_request *req)
 	}
 }
 
-static void print_changes(struct printer *out, const struct ldb_message *msg)
+static void print_changes(struct fast_line *line, const struct ldb_message *msg)
 {
 	const char *previous = "";
 
-	for (unsigned i = 0; i < msg->num_elements && !out->line->full; i++) {
+	for (unsigned i = 0; i < msg->num_elements && !line->full; i++) {
 		const char *name = msg->elements[i].name;
 
 		if (name != NULL && strcasecmp(name, previous) != 0) {
-			fast_line_add(out->line, previous[0] ? "," : " ");
-			print_name(out, name);
+			fast_line_add(line, previous[0] ? "," : " ");
+			print_name(line, name);
 			previous = name;
 		}
-	}
-}
-
-static void print_operation(struct printer *out, const char *oid)
-{
-	if (strcmp(oid, FAST_OID_REPLICATED_OBJECTS) == 0) {
-		fast_line_add(out->line, "replicate");
-	} else {
-		fast_line_add(out->line, "extended ");
-		print_name(out, oid);
 	}
 }
 
@@ -342,23 +251,24 @@ void fast_write_shape_print(struct fast_line *line,
 		[LDB_DELETE] = "delete ",
 		[LDB_RENAME] = "rename ",
 	};
-	struct printer out = {.line = line};
 	const char *kind = NULL;
 
 	if (req == NULL) {
 		fast_line_add(line, "no write");
-		return;
-	}
-	if (req->operation == LDB_EXTENDED) {
-		print_operation(&out, req->op.extended.oid);
-		return;
-	}
-	kind = ldb_dn_get_rdn_name(fast_write_dn(req));
-	fast_line_add(line, verbs[req->operation]);
-	print_name(&out, kind);
-	fast_line_add(line, kind != NULL ? "=?" : "?");
-	if (req->operation == LDB_MODIFY) {
-		print_changes(&out, req->op.mod.message);
+	} else if (req->operation != LDB_EXTENDED) {
+		kind = ldb_dn_get_rdn_name(fast_write_dn(req));
+		fast_line_add(line, verbs[req->operation]);
+		print_name(line, kind);
+		fast_line_add(line, kind != NULL ? "=?" : "?");
+		if (req->operation == LDB_MODIFY) {
+			print_changes(line, req->op.mod.message);
+		}
+	} else if (strcmp(req->op.extended.oid, FAST_OID_REPLICATED_OBJECTS) ==
+		   0) {
+		fast_line_add(line, "replicate");
+	} else {
+		fast_line_add(line, "extended ");
+		print_name(line, req->op.extended.oid);
 	}
 }
 

@@ -67,7 +67,6 @@ static void print_attrs(struct fast_line *line, const char *const *attrs)
 static int format_line(char *text, uint64_t nanoseconds, const char *fields,
 		       const struct fast_who *who)
 {
-	static const struct fast_who nobody;
 	time_t now = time(NULL);
 	char when[32] = "";
 	struct tm utc;
@@ -75,7 +74,6 @@ static int format_line(char *text, uint64_t nanoseconds, const char *fields,
 	if (gmtime_r(&now, &utc) != NULL) {
 		strftime(when, sizeof(when), "%Y-%m-%dT%H:%M:%SZ", &utc);
 	}
-	who = who != NULL ? who : &nobody;
 	return snprintf(text, LINE_TEXT,
 			"%s pid=%d ms=" MS_FORMAT
 			" %s service=%s client=%s account=\"%s\"\n",

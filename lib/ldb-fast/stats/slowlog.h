@@ -3,7 +3,8 @@
 #ifndef LDB_FAST_STATS_SLOWLOG_H
 #define LDB_FAST_STATS_SLOWLOG_H
 
-#include "ldb-fast/stats/top.h"
+#include "ldb-fast/shm/owner.h"
+#include "ldb-fast/stats/report.h"
 
 /* At this size the log is renamed to <path>.old, in place of the last one. */
 #define FAST_SLOWLOG_MAX_BYTES ((off_t)8 * 1024 * 1024)

@@ -1,22 +1,14 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 /*
  * Totals for each shape and each caller, in bounded tables that all of a
- * database's processes share. No function takes a lock, and each but
- * fast_top_latency() takes a NULL top.
+ * database's processes share. No function takes a lock, and all zeroes is
+ * empty.
  */
 #ifndef LDB_FAST_STATS_TOP_H
 #define LDB_FAST_STATS_TOP_H
 
-#include "ldb-fast/shm/owner.h"
-#include "ldb-fast/stats/latency.h"
 #include "ldb-fast/stats/report.h"
 #include "ldb-fast/stats/waiters.h"
-
-#define FAST_TOP_FALLBACKS 32
-
-/* The most shapes of search that are held, and the most clients or accounts. */
-#define FAST_TOP_ROWS 512
-#define FAST_TOP_CALLERS 256
 
 enum fast_top_table {
 	FAST_TOP_SHAPES,
@@ -27,49 +19,67 @@ enum fast_top_table {
 	FAST_TOP_TABLES
 };
 
-struct fast_top;
+/* Each table's first row. Their sizes are powers of two. */
+#define FAST_TOP_ROWS 1168
+extern const size_t fast_top_first[FAST_TOP_TABLES + 1];
 
-/* The strings are printable ASCII, and last until the callback returns. */
+#define FAST_TOP_FALLBACKS 32
+#define FAST_TOP_BUCKETS 124
+
+enum fast_total {
+	FAST_TOTAL_NS, /* of searches */
+	FAST_TOTAL_READ,
+	FAST_TOTAL_RETURNED,
+	FAST_TOTAL_MAX_NS,  /* of one search, or one transaction's hold */
+	FAST_TOTAL_SLOWEST, /* the hash of that one's shape */
+	FAST_TOTAL_TRANSACTIONS,
+	FAST_TOTAL_HELD_NS,
+	FAST_TOTAL_WAITED_NS,
+	FAST_TOTAL_OTHERS_WAITED_NS,
+	FAST_TOTAL_STOCK_NS, /* these five are from fast_top_record_timing() */
+	FAST_TOTAL_OUR_NS,
+	FAST_TOTAL_SAMPLES,
+	FAST_TOTAL_SAMPLED_STOCK_NS,
+	FAST_TOTAL_SAMPLED_OUR_NS,
+	FAST_TOTAL_INHERITED_NS,
+	FAST_TOTAL_FALLBACKS, /* one for each reason */
+	FAST_TOTAL_HISTOGRAM = FAST_TOTAL_FALLBACKS + FAST_TOP_FALLBACKS,
+	FAST_TOTALS = FAST_TOTAL_HISTOGRAM + FAST_TOP_BUCKETS
+};
+
+/* The texts are printable ASCII. A search's name is its scope and its shape. */
 struct fast_top_row {
-	const char *name;    /* the shape, or the caller */
-	uint64_t max_ns;     /* of one search, or one transaction's hold */
-	const char *slowest; /* that one's shape, for a caller; or NULL */
-
-	uint64_t calls; /* searches */
-	uint64_t total_ns;
-	uint64_t p99_ns; /* from a histogram: within an eighth */
-	uint64_t entries_read;
-	uint64_t entries_returned;
-
-	uint64_t transactions;
-	uint64_t held_ns;
-	uint64_t waited_ns;
-	uint64_t others_waited_ns;
-
-	/* For a shape of search only. */
-	enum ldb_scope scope;
-	const char *unindexed; /* the one reported last, or NULL */
-	uint64_t fallbacks[FAST_TOP_FALLBACKS]; /* [0] counts the others */
-	uint64_t samples; /* these three are from fast_top_record_timing() */
-	uint64_t stock_ns;
-	uint64_t our_ns;
+	_Alignas(
+		64) _Atomic uint64_t described; /* the hash, once it is named */
+	_Atomic uint64_t totals[FAST_TOTALS];
+	_Atomic uint64_t name_sum;
+	_Atomic uint64_t unindexed_sum;
+	char name[512];
+	char unindexed[72]; /* the attribute that was reported last */
 };
 
-/* One service's searches and transactions. fast_top_reset() leaves them. */
-struct fast_top_latency {
-	struct fast_latency search;
-	struct fast_latency held;
-	struct fast_latency waited;
+/* A histogram with the bounds that Prometheus gets. */
+#define FAST_LATENCY_BOUNDS 13
+extern const uint64_t fast_latency_bounds_us[FAST_LATENCY_BOUNDS];
+
+/* Each count is of the times above the bound before, up to its own. */
+struct fast_latency {
+	_Alignas(64) _Atomic uint64_t total_ns;
+	_Atomic uint64_t counts[FAST_LATENCY_BOUNDS + 1];
 };
 
-/* Returns an errno value, as fast_segment_open() does. */
-int fast_top_open(const char *path, const struct fast_owner *owner,
-		  struct fast_top **out);
-
-/* See fast_segment_check(). NULL is allowed. */
-void fast_top_check(struct fast_top *top);
-
-void fast_top_close(struct fast_top *top);
+struct fast_top {
+	_Atomic uint64_t hashes[FAST_TOP_ROWS]; /* 0 for a free row */
+	/* How many searches and transactions are in no row, for want of room.
+	 */
+	_Atomic uint64_t dropped[FAST_TOP_TABLES];
+	struct fast_waiters waiters;
+	/* fast_top_reset() leaves these. */
+	struct fast_latency search[FAST_SERVICES];
+	struct fast_latency held[FAST_SERVICES];
+	struct fast_latency waited[FAST_SERVICES];
+	struct fast_top_row rows[FAST_TOP_ROWS];
+};
 
 /*
  * These add to the rows of the shape, and of the client, account and service.
@@ -92,17 +102,13 @@ void fast_top_record_timing(struct fast_top *top, uint64_t shape,
 
 void fast_top_reset(struct fast_top *top);
 
-/* How many searches and transactions are in no row, for want of room. */
-uint64_t fast_top_dropped(const struct fast_top *top,
-			  enum fast_top_table table);
+/* Copies a row that others may be adding to. False if it is free, or unnamed.
+ */
+bool fast_top_read(struct fast_top *top, size_t index,
+		   struct fast_top_row *copy);
 
-/* Calls fn for each row, in no order. Others may be adding to it meanwhile. */
-void fast_top_each(const struct fast_top *top, enum fast_top_table table,
-		   void (*fn)(void *, const struct fast_top_row *), void *arg);
-
-const struct fast_top_latency *fast_top_latency(const struct fast_top *top,
-						enum fast_service service);
-
-struct fast_waiters *fast_top_waiters(struct fast_top *top);
+/* These are worked out from the histogram, the second to within an eighth. */
+uint64_t fast_top_calls(const struct fast_top_row *row);
+uint64_t fast_top_p99_ns(const struct fast_top_row *row);
 
 #endif

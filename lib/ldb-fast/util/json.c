@@ -92,3 +92,17 @@ void fast_json_string(struct fast_json *json, const char *key,
 	begin_value(json, key);
 	quote(json, value);
 }
+
+void fast_json_counts(struct fast_json *json, const char *key,
+		      const char *const *names, const _Atomic uint64_t *counts,
+		      size_t count)
+{
+	fast_json_open(json, key, names == NULL ? '[' : '{');
+	for (size_t i = 0; i < count; i++) {
+		if (names == NULL || names[i] != NULL) {
+			fast_json_number(json, names == NULL ? NULL : names[i],
+					 counts[i]);
+		}
+	}
+	fast_json_close(json, names == NULL ? ']' : '}');
+}

@@ -23,6 +23,12 @@ void fast_json_bool(struct fast_json *json, const char *key, bool value);
 void fast_json_string(struct fast_json *json, const char *key,
 		      const char *value);
 
+/* Writes an object of the counts that have a name, or without names an array.
+ */
+void fast_json_counts(struct fast_json *json, const char *key,
+		      const char *const *names, const _Atomic uint64_t *counts,
+		      size_t count);
+
 /* Writes text that is already JSON. */
 void fast_json_raw(struct fast_json *json, const char *key, const char *text);
 

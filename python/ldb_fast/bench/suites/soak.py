@@ -117,7 +117,7 @@ def _main(path: str, rounds: str, side: str) -> None:
     print(json.dumps(list(_rounds(db, int(rounds)))))
     if fast:
         (partition,) = plugin.ask(db, "status")["partitions"]
-        if partition["state"] != "current" or not partition["cache"]["evictions"]:
+        if partition["state"] != "current" or not partition["cache_counters"]["evictions"]:
             sys.exit("the index was not current, or the cache never evicted")
 
 
