@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/paged/cursor.h"
 
-#include "ldb-fast/request/carrier.h"
-#include "ldb-fast/request/forward.h"
+#include <stdio.h>
 
 #define COOKIE_PREFIX 'f'
 
@@ -10,26 +9,7 @@
 #define PAGES_MAX 10
 #define VIEWS_MAX 5
 
-struct fast_cursors *fast_cursors_new(TALLOC_CTX *mem_ctx)
-{
-	struct fast_cursors *all = talloc_zero(mem_ctx, struct fast_cursors);
-
-	if (all != NULL) {
-		all->pages.owner = all->views.owner = all;
-	}
-	return all;
-}
-
-void fast_cursor_claim(const struct ldb_request *req)
-{
-	struct fast_request *request = fast_request_carried(req);
-
-	if (request != NULL) {
-		request->tally.owns_cursor = true;
-	}
-}
-
-static void unlist(struct fast_cursor *cursor)
+static int unlist(struct fast_cursor *cursor)
 {
 	struct fast_cursor **at = &cursor->list->newest;
 
@@ -39,26 +19,21 @@ static void unlist(struct fast_cursor *cursor)
 	if (*at != NULL) {
 		*at = cursor->older;
 	}
-}
-
-static int destroy(struct fast_cursor *cursor)
-{
-	unlist(cursor);
 	return 0;
 }
 
 static void make_newest(struct fast_cursor *cursor)
 {
-	const int most = fast_cursor_is_view(cursor) ? VIEWS_MAX : PAGES_MAX;
-	struct fast_cursor *last = cursor;
+	int room = cursor->is_view ? VIEWS_MAX : PAGES_MAX;
+	struct fast_cursor *at = cursor;
 
 	unlist(cursor);
 	cursor->older = cursor->list->newest;
 	cursor->list->newest = cursor;
-	for (int i = 0; i < most && last != NULL; i++) {
-		last = last->older;
+	while (at != NULL && (at->is_view != cursor->is_view || room-- > 0)) {
+		at = at->older;
 	}
-	talloc_free(last);
+	talloc_free(at);
 }
 
 /* ASQ chooses the entries, so it is not applied to each of them again. */
@@ -68,7 +43,7 @@ static bool is_repeated(const struct fast_cursor *cursor, const char *oid)
 	       strcmp(oid, LDB_CONTROL_VLV_REQ_OID) != 0 &&
 	       strcmp(oid, LDB_CONTROL_ASQ_OID) != 0 &&
 	       (strcmp(oid, LDB_CONTROL_SERVER_SORT_OID) != 0 ||
-		!fast_cursor_is_view(cursor));
+		!cursor->is_view);
 }
 
 static bool list_controls(struct fast_cursor *cursor,
@@ -84,7 +59,7 @@ static bool list_controls(struct fast_cursor *cursor,
 	count = 0;
 	for (; cursor->controls != NULL && *given != NULL; given++) {
 		/* Samba's vlv stops at a control that rootdse has blanked. */
-		if ((*given)->oid == NULL && fast_cursor_is_view(cursor)) {
+		if ((*given)->oid == NULL && cursor->is_view) {
 			break;
 		}
 		if (is_repeated(cursor, (*given)->oid)) {
@@ -108,8 +83,8 @@ static bool take_attrs(struct fast_cursor *cursor, const char *const *attrs)
 }
 
 struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
-				     struct fast_cursor_list *list,
-				     struct ldb_request *req)
+				     struct fast_cursors *list,
+				     struct ldb_request *req, bool is_view)
 {
 	struct fast_cursor *cursor = talloc_zero(mem_ctx, struct fast_cursor);
 
@@ -117,6 +92,7 @@ struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
 		return NULL;
 	}
 	cursor->list = list;
+	cursor->is_view = is_view;
 	cursor->guids.owner = cursor;
 	(void)snprintf(cursor->cookie, sizeof(cursor->cookie), "%c%u",
 		       COOKIE_PREFIX, (unsigned)++list->last_number);
@@ -128,28 +104,6 @@ struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
 		return NULL;
 	}
 	return cursor;
-}
-
-bool fast_cursor_offer(struct fast_cursor *cursor, struct ldb_request *down,
-		       struct fast_page *listing, bool ours_only)
-{
-	struct fast_carrier *carrier = NULL;
-
-	listing->found = &cursor->guids;
-	listing->is_sorted = ldb_request_get_control(
-				     down, LDB_CONTROL_SERVER_SORT_OID) != NULL;
-	/* With a sort, it is `sorted` that vets the other controls. */
-	if (listing->is_sorted ? !ours_only
-			       : fast_controls_are_plain(down->controls)) {
-		carrier =
-			fast_carrier_new(down, down, down->controls, ours_only);
-	}
-	if (carrier == NULL) {
-		return false;
-	}
-	carrier->pb.page = listing;
-	down->controls = carrier->controls;
-	return true;
 }
 
 /* The LDAP server runs such a search again, and needs its controls for that. */
@@ -171,8 +125,8 @@ void fast_cursor_keep(struct fast_cursor *cursor)
 		talloc_steal(cursor, *at);
 		talloc_steal(*at, (*at)->data);
 	}
-	talloc_steal(cursor->list->owner, cursor);
-	talloc_set_destructor(cursor, destroy);
+	talloc_steal(cursor->list, cursor);
+	talloc_set_destructor(cursor, unlist);
 	make_newest(cursor);
 }
 
@@ -214,7 +168,7 @@ bool fast_cookie_is_ours(const struct ldb_paged_control *paged)
 	return paged->cookie[0] == COOKIE_PREFIX;
 }
 
-int fast_cursor_resume(struct fast_cursor_list *list, struct ldb_request *req,
+int fast_cursor_resume(struct fast_cursors *list, struct ldb_request *req,
 		       const struct ldb_paged_control *paged,
 		       struct fast_cursor **cursor)
 {
@@ -224,7 +178,8 @@ int fast_cursor_resume(struct fast_cursor_list *list, struct ldb_request *req,
 	struct fast_cursor *at = list->newest;
 	const char *filter = NULL;
 
-	while (at != NULL && !fast_same(fast_text(at->cookie), cookie)) {
+	while (at != NULL &&
+	       (at->is_view || !fast_same(fast_text(at->cookie), cookie))) {
 		at = at->older;
 	}
 	if (at == NULL) {
@@ -243,12 +198,12 @@ int fast_cursor_resume(struct fast_cursor_list *list, struct ldb_request *req,
 	return LDB_SUCCESS;
 }
 
-struct fast_cursor *fast_cursor_find_view(struct fast_cursor_list *list,
+struct fast_cursor *fast_cursor_find_view(struct fast_cursors *list,
 					  uint32_t context_id)
 {
 	struct fast_cursor *at = list->newest;
 
-	while (at != NULL && at->context_id != context_id) {
+	while (at != NULL && (!at->is_view || at->context_id != context_id)) {
 		at = at->older;
 	}
 	if (at != NULL) {

@@ -8,20 +8,16 @@
 
 #include "ldb-fast/request/page.h"
 
-struct fast_cursor_list {
-	struct fast_cursors *owner;
+/* It is the talloc parent of the cursors that are kept. Empty when zeroed. */
+struct fast_cursors {
 	struct fast_cursor *newest;
 	uint32_t last_number;
 };
 
-struct fast_cursors {
-	struct fast_cursor_list pages;
-	struct fast_cursor_list views;
-};
-
 struct fast_cursor {
-	struct fast_cursor_list *list;
+	struct fast_cursors *list;
 	struct fast_cursor *older;
+	bool is_view;
 	char cookie[16];     /* of a paged search */
 	uint32_t context_id; /* of a view */
 
@@ -38,34 +34,13 @@ struct fast_cursor {
 	bool kept;
 };
 
-/* NULL when out of memory. */
-struct fast_cursors *fast_cursors_new(TALLOC_CTX *mem_ctx);
-
-static inline bool fast_cursor_is_view(const struct fast_cursor *cursor)
-{
-	return cursor->list == &cursor->list->owner->views;
-}
-
-/*
- * Tells the gate that our module has req, so that it can be tried again. A
- * cursor is kept or moved only by a try that succeeds.
- */
-void fast_cursor_claim(const struct ldb_request *req);
-
 /*
  * It borrows req's controls, and is a child of mem_ctx that no cookie finds,
  * until it is kept. NULL when out of memory.
  */
 struct fast_cursor *fast_cursor_open(TALLOC_CTX *mem_ctx,
-				     struct fast_cursor_list *list,
-				     struct ldb_request *req);
-
-/*
- * Lets the backend put down's matches in the cursor, through listing, in place
- * of sending them. False if it can't be asked to. See carrier.h for ours_only.
- */
-bool fast_cursor_offer(struct fast_cursor *cursor, struct ldb_request *down,
-		       struct fast_page *listing, bool ours_only);
+				     struct fast_cursors *list,
+				     struct ldb_request *req, bool is_view);
 
 /* After a page: takes the controls over, as Samba does, and joins the list. */
 void fast_cursor_keep(struct fast_cursor *cursor);
@@ -75,12 +50,12 @@ bool fast_cookie_is_ours(const struct ldb_paged_control *paged);
 
 /* Finds the cursor that req continues, or returns the error that stock gives.
  */
-int fast_cursor_resume(struct fast_cursor_list *list, struct ldb_request *req,
+int fast_cursor_resume(struct fast_cursors *list, struct ldb_request *req,
 		       const struct ldb_paged_control *paged,
 		       struct fast_cursor **cursor);
 
 /* NULL if no view has this id. */
-struct fast_cursor *fast_cursor_find_view(struct fast_cursor_list *list,
+struct fast_cursor *fast_cursor_find_view(struct fast_cursors *list,
 					  uint32_t context_id);
 
 bool fast_cursor_add_referral(struct fast_cursor *cursor, char *referral);

@@ -23,6 +23,81 @@ struct fetch {
 	const char *sort_key; /* if Samba's sort module would remove it */
 };
 
+/* In a view, an entry whose GUID is hidden counts, but is never found again. */
+static bool list_entry(struct fast_cursor *cursor,
+		       const struct ldb_message *msg)
+{
+	static const uint8_t none[FAST_GUID_SIZE];
+	const struct ldb_val *guid =
+		cursor->is_view
+			? ldb_msg_find_ldb_val(msg, "objectGUID")
+			: ldb_dn_get_extended_component(msg->dn, "GUID");
+
+	if (guid == NULL || guid->length != FAST_GUID_SIZE) {
+		return cursor->is_view &&
+		       fast_guids_add(&cursor->guids, none, 0);
+	}
+	return fast_guids_add(&cursor->guids, guid->data, 0);
+}
+
+static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
+{
+	struct fast_paging *p = down->context;
+
+	if (ares == NULL || ares->error != LDB_SUCCESS ||
+	    (ares->type == LDB_REPLY_ENTRY && p->listing.sent)) {
+		return fast_forward_reply(p->req, ares);
+	}
+	if (ares->type == LDB_REPLY_DONE && p->incomplete) {
+		fast_give_up(p->session, FAST_FALLBACK_MEMORY);
+		return fast_forward_reply(p->req, NULL);
+	}
+	if (ares->type == LDB_REPLY_DONE) {
+		p->cursor->response = talloc_move(p->cursor, &ares->controls);
+		return p->send(p, ares->response);
+	}
+	/* If we failed now, the partition module would complete it twice. */
+	p->incomplete |=
+		ares->type == LDB_REPLY_REFERRAL
+			? !fast_cursor_add_referral(p->cursor, ares->referral)
+			: !list_entry(p->cursor, ares->message);
+	talloc_free(ares);
+	return LDB_SUCCESS;
+}
+
+struct ldb_request *fast_paging_list(struct fast_paging *p)
+{
+	struct ldb_request *down = fast_copy_search(
+		p, p->session->ldb, p->req, p->req->controls, p, on_listed);
+
+	return down != NULL && (p->cursor->is_view || fast_copy_filter(down)) &&
+			       ldb_save_controls(p->control, down, NULL)
+		       ? down
+		       : NULL;
+}
+
+bool fast_paging_offer(struct fast_paging *p, struct ldb_request *down,
+		       bool ours_only)
+{
+	struct fast_carrier *carrier = NULL;
+
+	p->listing.found = &p->cursor->guids;
+	p->listing.is_sorted =
+		ldb_request_get_control(down, LDB_CONTROL_SERVER_SORT_OID) !=
+		NULL;
+	/* With a sort, it is `sorted` that vets the other controls. */
+	if (p->listing.is_sorted ? !ours_only
+				 : fast_controls_are_plain(down->controls)) {
+		carrier =
+			fast_carrier_new(down, down, down->controls, ours_only);
+	}
+	if (carrier != NULL) {
+		carrier->pb.page = &p->listing;
+		down->controls = carrier->controls;
+	}
+	return carrier != NULL;
+}
+
 static const struct fast_listed *next_entry(const struct fetch *f)
 {
 	return &f->cursor->guids.items[f->cursor->position];
@@ -30,7 +105,7 @@ static const struct fast_listed *next_entry(const struct fetch *f)
 
 static bool set_filter(const struct fetch *f, struct ldb_request *req)
 {
-	if (!fast_cursor_is_view(f->cursor)) {
+	if (!f->cursor->is_view) {
 		return fast_copy_filter(req);
 	}
 	req->op.search.tree = ldb_parse_tree(req, NULL);
@@ -212,9 +287,8 @@ static bool prepare_batches(struct fetch *f, const char *const *attrs)
 	if (fast_can(f->session, FAST_CAN_SKIP_IDLE)) {
 		f->under = stack->rootdse;
 	} else {
-		f->under = fast_cursor_is_view(f->cursor)
-				   ? stack->vlv
-				   : stack->paged_results;
+		f->under =
+			f->cursor->is_view ? stack->vlv : stack->paged_results;
 	}
 	f->attrs = attrs;
 	f->controls = talloc_zero_array(f->req, struct ldb_control *,
@@ -230,11 +304,11 @@ static bool prepare_batches(struct fetch *f, const char *const *attrs)
 	return f->controls != NULL && fast_controls_are_plain(f->controls);
 }
 
-int fast_page_peek(struct fast_session *session, struct fast_cursor *cursor,
-		   struct ldb_request *req, const char *const *attrs,
-		   struct ldb_message **msg)
+int fast_paging_peek(const struct fast_paging *p, const char *const *attrs,
+		     struct ldb_message **msg)
 {
-	struct fetch f = {.session = session, .cursor = cursor, .req = req};
+	struct fetch f = {
+		.session = p->session, .cursor = p->cursor, .req = p->req};
 	struct fast_replies *replies = NULL;
 	size_t taken = 0;
 	int ret = LDB_SUCCESS;
@@ -244,32 +318,29 @@ int fast_page_peek(struct fast_session *session, struct fast_cursor *cursor,
 	}
 	if (replies == NULL || replies->count != 1) {
 		talloc_free(replies);
-		replies = talloc_zero(req, struct fast_replies);
+		replies = talloc_zero(p->req, struct fast_replies);
 		ret = search_one(&f, replies, attrs);
 	}
 	*msg = NULL;
 	if (ret == LDB_SUCCESS && replies->count == 1) {
-		*msg = talloc_steal(req, replies->items[0]->message);
+		*msg = talloc_steal(p->req, replies->items[0]->message);
 	}
 	talloc_free(replies);
 	return ret;
 }
 
-int fast_page_fetch(struct fast_session *session, struct fast_cursor *cursor,
-		    struct ldb_request *req, size_t count, bool *refused)
+int fast_paging_fetch(struct fast_paging *p, size_t count)
 {
-	struct fetch f = {
-		.session = session,
-		.cursor = cursor,
-		.req = req,
-		.refused = refused,
-	};
+	struct fast_cursor *cursor = p->cursor;
+	struct fetch f = {.session = p->session,
+			  .cursor = cursor,
+			  .req = p->req,
+			  .refused = &p->refused};
 	const size_t end = cursor->position + count;
-	const bool batches = prepare_batches(&f, req->op.search.attrs);
+	const bool batches = prepare_batches(&f, p->req->op.search.attrs);
 	unsigned failures = 0;
 	int ret = LDB_SUCCESS;
 
-	*refused = false;
 	while (ret == LDB_SUCCESS && cursor->position < end) {
 		size_t start = cursor->position;
 

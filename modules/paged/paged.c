@@ -10,24 +10,15 @@
  */
 #include "modules/modules.h"
 
+#include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/forward.h"
 #include "modules/paged/fetch.h"
 #include "modules/paged/view.h"
 
 #define AT_ONCE_MAX 1000U
 
-struct paging {
-	struct fast_session *session;
-	struct ldb_request *req;
-	struct fast_cursor *cursor;
-	size_t size;
-	struct ldb_control *control;
-	struct fast_page listing;
-	bool incomplete; /* a reply could not be listed */
-};
-
 /* NULL when out of memory. */
-static struct ldb_control **response_for(const struct paging *p, bool more)
+static struct ldb_control **response_for(const struct fast_paging *p, bool more)
 {
 	const struct fast_cursor *cursor = p->cursor;
 	struct ldb_paged_control *paged =
@@ -46,24 +37,22 @@ static struct ldb_control **response_for(const struct paging *p, bool more)
 }
 
 /* A page that was filled has a cookie, even if nothing is left. */
-static int send_page(const struct paging *p, struct ldb_extended *response)
+static int send_page(struct fast_paging *p, struct ldb_extended *response)
 {
 	struct fast_cursor *cursor = p->cursor;
 	const size_t start = cursor->position;
 	const size_t left = cursor->guids.count - start;
 	/* Made first, since an entry that has been sent can't be taken back. */
 	struct ldb_control **controls = response_for(p, left >= p->size);
-	bool refused = false;
 	int ret = controls == NULL
 			  ? fast_give_up(p->session, FAST_FALLBACK_MEMORY)
-			  : fast_page_fetch(p->session, cursor, p->req,
-					    FAST_MIN(left, p->size), &refused);
+			  : fast_paging_fetch(p, FAST_MIN(left, p->size));
 
 	if (ret == LDB_SUCCESS) {
 		ret = fast_cursor_send_referrals(cursor, p->req);
-		refused = ret != LDB_SUCCESS;
+		p->refused = ret != LDB_SUCCESS;
 	}
-	if (refused) {
+	if (p->refused) {
 		return ret;
 	}
 	if (ret != LDB_SUCCESS) {
@@ -77,37 +66,6 @@ static int send_page(const struct paging *p, struct ldb_extended *response)
 		cursor->position = start;
 	}
 	return ldb_module_done(p->req, controls, response, ret);
-}
-
-static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
-{
-	struct paging *p = down->context;
-	const struct ldb_val *guid = NULL;
-	bool ok = false;
-
-	if (ares == NULL || ares->error != LDB_SUCCESS ||
-	    (ares->type == LDB_REPLY_ENTRY && p->listing.sent)) {
-		return fast_forward_reply(p->req, ares);
-	}
-	if (ares->type == LDB_REPLY_DONE && p->incomplete) {
-		fast_give_up(p->session, FAST_FALLBACK_MEMORY);
-		return fast_forward_reply(p->req, NULL);
-	}
-	if (ares->type == LDB_REPLY_DONE) {
-		p->cursor->response = talloc_move(p->cursor, &ares->controls);
-		return send_page(p, ares->response);
-	}
-	if (ares->type == LDB_REPLY_REFERRAL) {
-		ok = fast_cursor_add_referral(p->cursor, ares->referral);
-	} else {
-		guid = ldb_dn_get_extended_component(ares->message->dn, "GUID");
-		ok = guid != NULL && guid->length == FAST_GUID_SIZE &&
-		     fast_guids_add(&p->cursor->guids, guid->data, 0);
-	}
-	talloc_free(ares);
-	/* If we failed now, the partition module would complete it twice. */
-	p->incomplete |= !ok;
-	return LDB_SUCCESS;
 }
 
 static bool ask_for_guids(struct ldb_request *down)
@@ -126,29 +84,17 @@ static bool ask_for_guids(struct ldb_request *down)
 				       form) == LDB_SUCCESS;
 }
 
-/* NULL when out of memory. */
-static struct ldb_request *unpaged(struct paging *p)
-{
-	struct ldb_request *down = fast_copy_search(
-		p, p->session->ldb, p->req, p->req->controls, p, on_listed);
-
-	return down != NULL && fast_copy_filter(down) &&
-			       ldb_save_controls(p->control, down, NULL)
-		       ? down
-		       : NULL;
-}
-
-static int list(struct paging *p)
+static int list(struct fast_paging *p)
 {
 	static const char *const no_attrs[] = {NULL};
-	struct ldb_request *down = unpaged(p);
+	struct ldb_request *down = fast_paging_list(p);
 
 	if (down == NULL || !ask_for_guids(down)) {
 		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
 	down->op.search.attrs = no_attrs;
 	if (fast_store_may_answer(p->session)) {
-		fast_cursor_offer(p->cursor, down, &p->listing, false);
+		fast_paging_offer(p, down, false);
 	}
 	return ldb_next_request(p->session->stack.paged_results, down);
 }
@@ -171,21 +117,21 @@ static bool reads_alike_at_once(const char *const *attrs)
 }
 
 /* A check asks for one large page, but must go the way that its caller goes. */
-static size_t callers_size(const struct paging *p)
+static size_t callers_size(const struct fast_paging *p)
 {
 	return fast_is_checking(p->session)
 		       ? fast_request_of(p->session)->copy->page_size
 		       : p->size;
 }
 
-static int begin(struct paging *p)
+static int begin(struct fast_paging *p)
 {
 	struct ldb_request *down = NULL;
 
 	if (p->size == 0) {
 		return LDB_ERR_OPERATIONS_ERROR;
 	}
-	p->cursor = fast_cursor_open(p, &p->session->cursors->pages, p->req);
+	p->cursor = fast_cursor_open(p, p->session->cursors, p->req, false);
 	if (p->cursor == NULL) {
 		return fast_give_up(p->session, FAST_FALLBACK_MEMORY);
 	}
@@ -193,19 +139,18 @@ static int begin(struct paging *p)
 	    fast_may_bypass(p->session, p->req) &&
 	    !ldb_dn_is_special(p->req->op.search.base) &&
 	    reads_alike_at_once(p->req->op.search.attrs)) {
-		down = unpaged(p);
+		down = fast_paging_list(p);
 	}
-	if (down != NULL &&
-	    fast_cursor_offer(p->cursor, down, &p->listing, true)) {
+	if (down != NULL && fast_paging_offer(p, down, true)) {
 		p->listing.send_below = FAST_MIN(callers_size(p), AT_ONCE_MAX);
 		return fast_bypass(p->session->stack.rootdse, down);
 	}
 	return list(p);
 }
 
-static int resume(struct paging *p, const struct ldb_paged_control *paged)
+static int resume(struct fast_paging *p, const struct ldb_paged_control *paged)
 {
-	int ret = fast_cursor_resume(&p->session->cursors->pages, p->req, paged,
+	int ret = fast_cursor_resume(p->session->cursors, p->req, paged,
 				     &p->cursor);
 
 	if (ret == LDB_SUCCESS && fast_is_checking(p->session)) {
@@ -247,26 +192,32 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 						  struct ldb_paged_control);
 	struct ldb_control *view =
 		ldb_request_get_control(req, LDB_CONTROL_VLV_REQ_OID);
-	struct paging *p = NULL;
+	struct fast_paging asked = {.session = session, .req = req};
+	struct fast_request *request = NULL;
+	struct fast_paging *p = NULL;
 
-	if ((paged != NULL || view != NULL) && session->cursors == NULL) {
-		session->cursors = fast_cursors_new(session);
-	}
-	if (view != NULL && session->cursors != NULL) {
-		return fast_view_search(module, req, view);
-	}
-	/* Samba's module refuses a bad control, and one that comes with VLV. */
-	if (paged == NULL || view != NULL || !is_ours(session, paged)) {
+	/* Samba's modules refuse a bad control, and the two together. */
+	if (view != NULL ? control != NULL || !fast_view_is_ours(&asked, view)
+			 : paged == NULL || !is_ours(session, paged)) {
 		return ldb_next_request(module, req);
 	}
-	fast_cursor_claim(req);
-	p = talloc_zero(req, struct paging);
+	/* The gate may try again: only a try that succeeds moves a cursor. */
+	request = fast_request_carried(req);
+	if (request != NULL) {
+		request->tally.owns_cursor = true;
+	}
+	if (session->cursors == NULL) {
+		session->cursors = talloc_zero(session, struct fast_cursors);
+	}
+	p = talloc_memdup(req, &asked, sizeof(asked));
 	if (p == NULL || session->cursors == NULL) {
 		return fast_give_up(session, FAST_FALLBACK_MEMORY);
 	}
-	p->session = session;
-	p->req = req;
+	if (view != NULL) {
+		return fast_view_search(p);
+	}
 	p->control = control;
+	p->send = send_page;
 	p->size = paged->size < 0 ? INT32_MAX : (size_t)paged->size;
 	return paged->cookie_len == 0 ? begin(p) : resume(p, paged);
 }

@@ -1,24 +1,12 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/paged/view.h"
 
-#include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/forward.h"
-#include "modules/paged/fetch.h"
 
 #define BY_VALUE 1 /* the type of a request for "greater than or equal" */
 
 /* Samba's context ids count up from 1, so ours can be told from them. */
 #define OUR_ID 0x80000000U
-
-struct window {
-	struct fast_session *session;
-	struct ldb_request *req;
-	const struct ldb_vlv_req_control *asked;
-	const struct ldb_server_sort_control *sort;
-	struct fast_cursor *cursor;
-	struct fast_page listing;
-	bool incomplete; /* a reply could not be listed */
-};
 
 /* Samba adds a client's numbers as ints, and lets the sum wrap around. */
 static int64_t wrapped(int64_t sum)
@@ -31,7 +19,7 @@ static int64_t wrapped(int64_t sum)
  * That is scaled to the real size as Windows does it: see Samba's
  * vlv_calc_real_offset().
  */
-static int find_offset(const struct window *w, int64_t *target)
+static int find_offset(const struct fast_paging *w, int64_t *target)
 {
 	const int64_t size = (int64_t)w->cursor->guids.count;
 	const int64_t offset = w->asked->match.byOffset.offset;
@@ -57,7 +45,7 @@ static int find_offset(const struct window *w, int64_t *target)
 }
 
 /* Sets *order to where value lies, in the view's order, from the entry. */
-static int compare_with(struct window *w, const struct ldb_val *value,
+static int compare_with(struct fast_paging *w, const struct ldb_val *value,
 			int64_t index, int *order)
 {
 	struct ldb_context *ldb = w->session->ldb;
@@ -67,7 +55,7 @@ static int compare_with(struct window *w, const struct ldb_val *value,
 	int ret = LDB_SUCCESS;
 
 	w->cursor->position = (size_t)index;
-	ret = fast_page_peek(w->session, w->cursor, w->req, attrs, &msg);
+	ret = fast_paging_peek(w, attrs, &msg);
 	if (msg != NULL) {
 		key = ldb_msg_find_ldb_val(msg, attrs[0]);
 	}
@@ -83,7 +71,7 @@ static int compare_with(struct window *w, const struct ldb_val *value,
 }
 
 /* It looks at the entries that Samba would, since they may have changed. */
-static int find_value(struct window *w, int64_t *target)
+static int find_value(struct fast_paging *w, int64_t *target)
 {
 	const size_t length = (size_t)w->asked->match.gtOrEq.value_len;
 	const struct ldb_val value =
@@ -115,7 +103,7 @@ static int find_value(struct window *w, int64_t *target)
 	return LDB_SUCCESS;
 }
 
-static int find_target(struct window *w, int64_t *target)
+static int find_target(struct fast_paging *w, int64_t *target)
 {
 	if (w->asked->type == BY_VALUE) {
 		return find_value(w, target);
@@ -126,7 +114,7 @@ static int find_target(struct window *w, int64_t *target)
 }
 
 /* An entry that has gone is made up for by one more at the window's end. */
-static int send_entries(const struct window *w, int64_t target, bool *refused)
+static int send_entries(struct fast_paging *w, int64_t target)
 {
 	struct fast_cursor *cursor = w->cursor;
 	const int64_t size = (int64_t)cursor->guids.count;
@@ -140,18 +128,16 @@ static int send_entries(const struct window *w, int64_t target, bool *refused)
 	cursor->sent = 0;
 	while (ret == LDB_SUCCESS && (int64_t)cursor->sent < wanted &&
 	       cursor->position < cursor->guids.count) {
-		ret = fast_page_fetch(
-			w->session, cursor, w->req,
-			FAST_MIN((size_t)wanted - cursor->sent,
-				 cursor->guids.count - cursor->position),
-			refused);
+		ret = fast_paging_fetch(
+			w, FAST_MIN((size_t)wanted - cursor->sent,
+				    cursor->guids.count - cursor->position));
 	}
 	return ret;
 }
 
 /* NULL when out of memory. */
-static struct ldb_control **response(const struct window *w, int64_t target,
-				     uint32_t id)
+static struct ldb_control **response(const struct fast_paging *w,
+				     int64_t target, uint32_t id)
 {
 	struct ldb_vlv_resp_control *result =
 		talloc_zero(w->req, struct ldb_vlv_resp_control);
@@ -170,15 +156,15 @@ static struct ldb_control **response(const struct window *w, int64_t target,
 }
 
 /* Each window gives the view a new context id, and ends the old one. */
-static int send_window(struct window *w, struct ldb_extended *extended)
+static int send_window(struct fast_paging *w, struct ldb_extended *extended)
 {
 	struct fast_cursor *cursor = w->cursor;
 	const uint32_t id = OUR_ID | ++cursor->list->last_number;
 	struct ldb_control **controls = NULL;
 	int64_t target = 0;
 	int ret = fast_cursor_send_referrals(cursor, w->req);
-	bool refused = ret != LDB_SUCCESS;
 
+	w->refused = ret != LDB_SUCCESS;
 	if (ret == LDB_SUCCESS) {
 		ret = find_target(w, &target);
 	}
@@ -186,9 +172,9 @@ static int send_window(struct window *w, struct ldb_extended *extended)
 		controls = response(w, target, id);
 		ret = controls == NULL
 			      ? fast_give_up(w->session, FAST_FALLBACK_MEMORY)
-			      : send_entries(w, target, &refused);
+			      : send_entries(w, target);
 	}
-	if (refused) {
+	if (w->refused) {
 		return ret;
 	}
 	if (ret != LDB_SUCCESS) {
@@ -200,64 +186,8 @@ static int send_window(struct window *w, struct ldb_extended *extended)
 	return ldb_module_done(w->req, controls, extended, ret);
 }
 
-/* An entry whose GUID is hidden counts, but is never found again. */
-static bool list_entry(const struct window *w, const struct ldb_message *msg)
-{
-	static const uint8_t none[FAST_GUID_SIZE];
-	const struct ldb_val *guid = ldb_msg_find_ldb_val(msg, "objectGUID");
-	const bool has_one = guid != NULL && guid->length == FAST_GUID_SIZE;
-
-	return fast_guids_add(&w->cursor->guids, has_one ? guid->data : none,
-			      0);
-}
-
-static int on_listed(struct ldb_request *down, struct ldb_reply *ares)
-{
-	struct window *w = down->context;
-
-	if (ares == NULL || ares->error != LDB_SUCCESS) {
-		return fast_forward_reply(w->req, ares);
-	}
-	if (ares->type == LDB_REPLY_DONE && w->incomplete) {
-		fast_give_up(w->session, FAST_FALLBACK_MEMORY);
-		return fast_forward_reply(w->req, NULL);
-	}
-	if (ares->type == LDB_REPLY_DONE) {
-		w->cursor->response = talloc_move(w->cursor, &ares->controls);
-		return send_window(w, ares->response);
-	}
-	w->incomplete |=
-		ares->type == LDB_REPLY_REFERRAL
-			? !fast_cursor_add_referral(w->cursor, ares->referral)
-			: !list_entry(w, ares->message);
-	talloc_free(ares);
-	return LDB_SUCCESS;
-}
-
-/* The search that lists a new view. NULL when out of memory. */
-static struct ldb_request *open_view(struct window *w,
-				     struct ldb_control *control)
-{
-	static const char *const attrs[] = {"objectGUID", NULL};
-	struct ldb_request *down = fast_copy_search(
-		w, w->session->ldb, w->req, w->req->controls, w, on_listed);
-
-	w->cursor = fast_cursor_open(w, &w->session->cursors->views, w->req);
-	if (down == NULL || w->cursor == NULL ||
-	    !ldb_save_controls(control, down, NULL)) {
-		return NULL;
-	}
-	down->op.search.attrs = attrs;
-	w->listing.hides_guids = true;
-	/* Samba's sort may remove its key, and with this one, the GUIDs. */
-	if (strcasecmp(w->sort->attributeName, attrs[0]) != 0) {
-		fast_cursor_offer(w->cursor, down, &w->listing, false);
-	}
-	return down;
-}
-
 /* Samba's module refuses a bad control, and a context id that we lack. */
-static bool read_request(struct window *w, struct ldb_control *control)
+bool fast_view_is_ours(struct fast_paging *w, struct ldb_control *control)
 {
 	struct fast_session *session = w->session;
 	const struct ldb_control *sort =
@@ -268,46 +198,44 @@ static bool read_request(struct window *w, struct ldb_control *control)
 			: talloc_get_type(sort->data,
 					  struct ldb_server_sort_control *);
 
+	w->control = control;
+	w->send = send_window;
 	w->asked = talloc_get_type(control->data, struct ldb_vlv_req_control);
 	w->sort = keys == NULL ? NULL : keys[0];
 	if (w->asked == NULL || w->sort == NULL ||
-	    w->sort->attributeName == NULL ||
-	    ldb_request_get_control(w->req, LDB_CONTROL_PAGED_RESULTS_OID)) {
+	    w->sort->attributeName == NULL) {
 		return false;
 	}
-	if (w->asked->ctxid_len == sizeof(uint32_t)) {
-		w->cursor =
-			fast_cursor_find_view(&session->cursors->views,
-					      fast_load32(w->asked->contextId));
+	if (w->asked->ctxid_len == sizeof(uint32_t) &&
+	    session->cursors != NULL) {
+		w->cursor = fast_cursor_find_view(
+			session->cursors, fast_load32(w->asked->contextId));
 		return w->cursor != NULL;
 	}
 	return w->asked->ctxid_len == 0 && fast_can(session, FAST_CAN_VIEW) &&
 	       (fast_session_serves(session) || fast_is_checking(session));
 }
 
-int fast_view_search(struct ldb_module *module, struct ldb_request *req,
-		     struct ldb_control *control)
+int fast_view_search(struct fast_paging *w)
 {
-	struct fast_session *session = ldb_module_get_private(module);
-	struct window *w = talloc_zero(req, struct window);
+	static const char *const attrs[] = {"objectGUID", NULL};
 	struct ldb_request *down = NULL;
 
-	if (w == NULL) {
-		return fast_give_up(session, FAST_FALLBACK_MEMORY);
+	if (w->cursor != NULL) {
+		w->control->critical = 0;
+		return send_window(w, NULL);
 	}
-	w->session = session;
-	w->req = req;
-	if (!read_request(w, control)) {
-		return ldb_next_request(module, req);
+	w->cursor = fast_cursor_open(w, w->session->cursors, w->req, true);
+	down = w->cursor == NULL ? NULL : fast_paging_list(w);
+	if (down == NULL) {
+		return fast_give_up(w->session, FAST_FALLBACK_MEMORY);
 	}
-	fast_cursor_claim(req);
-	if (w->cursor == NULL) {
-		down = open_view(w, control);
-		if (down == NULL) {
-			return fast_give_up(session, FAST_FALLBACK_MEMORY);
-		}
+	down->op.search.attrs = attrs;
+	w->listing.hides_guids = true;
+	/* Samba's sort may remove its key, and with this one, the GUIDs. */
+	if (strcasecmp(w->sort->attributeName, attrs[0]) != 0) {
+		fast_paging_offer(w, down, false);
 	}
-	control->critical = 0;
-	return down != NULL ? ldb_next_request(session->stack.vlv, down)
-			    : send_window(w, NULL);
+	w->control->critical = 0;
+	return ldb_next_request(w->session->stack.vlv, down);
 }

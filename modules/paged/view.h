@@ -6,10 +6,12 @@
 #ifndef LDB_FAST_MODULES_PAGED_VIEW_H
 #define LDB_FAST_MODULES_PAGED_VIEW_H
 
-#include "ldb-fast/session/session.h"
+#include "modules/paged/fetch.h"
 
-/* Takes a search with the VLV control, or passes it on to the next module. */
-int fast_view_search(struct ldb_module *module, struct ldb_request *req,
-		     struct ldb_control *control);
+/* Reads the request into w. False if Samba's module is to have it. */
+bool fast_view_is_ours(struct fast_paging *w, struct ldb_control *control);
+
+/* w is a talloc child of its request. */
+int fast_view_search(struct fast_paging *w);
 
 #endif

@@ -209,7 +209,7 @@ static void test_a_set_in_use_outlives_its_schema(void **state)
 {
 	TALLOC_CTX *request = talloc_new(mem_ctx);
 	struct fast_verdicts *verdicts = get(request, 0);
-	const uint64_t serial = fast_dsdb_schema_serial(schema);
+	const uint64_t serial = fast_dsdb_schema_tag(schema)->serial;
 
 	assert_false(visit(0, 0));
 	assert_int_equal(talloc_free(schema), 0);
@@ -219,7 +219,7 @@ static void test_a_set_in_use_outlives_its_schema(void **state)
 	/* Perhaps at the same address. */
 	schema = talloc_new(mem_ctx);
 	assert_false(visit(0, 0));
-	assert_int_not_equal(fast_dsdb_schema_serial(schema), serial);
+	assert_int_not_equal(fast_dsdb_schema_tag(schema)->serial, serial);
 }
 
 static struct fast_session *new_session(uint64_t opened_state)

@@ -24,22 +24,15 @@ static const char *const libraries[] = {
 	"sec_access_check_ds",		     /* libsamba-security */
 };
 
-static bool add(uint64_t *hash, const void *address)
-{
-	struct fast_image image;
-
-	return fast_image_of(address, &image) && fast_image_hash(&image, hash);
-}
-
 static bool add_backends(uint64_t *hash)
 {
 	const struct fast_stock *stock = &fast_stock;
 
-	return add(hash, stock->backends) &&
-	       add(hash, *(void *const *)&stock->read_key) &&
-	       add(hash, *(void *const *)&stock->tdb_connect) &&
+	return fast_image_hash(stock->backends, hash) &&
+	       fast_image_hash(*(void *const *)&stock->read_key, hash) &&
+	       fast_image_hash(*(void *const *)&stock->tdb_connect, hash) &&
 	       (stock->mdb_connect == NULL ||
-		add(hash, *(void *const *)&stock->mdb_connect));
+		fast_image_hash(*(void *const *)&stock->mdb_connect, hash));
 }
 
 /* In the libraries that the modules are linked to. NULL if none has it. */
@@ -47,12 +40,9 @@ static const void *find_symbol(struct ldb_module *at,
 			       const struct ldb_module *end, const char *name)
 {
 	const void *symbol = NULL;
-	struct fast_image image;
 
 	for (; symbol == NULL && at != end; at = ldb_module_next(at)) {
-		if (fast_image_of(ldb_module_get_ops(at), &image)) {
-			symbol = fast_image_symbol(&image, name);
-		}
+		symbol = fast_image_symbol(ldb_module_get_ops(at), name);
 	}
 	return symbol;
 }
@@ -65,11 +55,12 @@ static uint64_t hash_build(struct ldb_module *head,
 	bool ok = add_backends(&hash);
 
 	for (size_t i = 0; ok && i < FAST_ARRAY_SIZE(libraries); i++) {
-		ok = add(&hash, find_symbol(head, end, libraries[i]));
+		ok = fast_image_hash(find_symbol(head, end, libraries[i]),
+				     &hash);
 	}
 	for (struct ldb_module *at = head; ok && at != end;
 	     at = ldb_module_next(at)) {
-		ok = add(&hash, ldb_module_get_ops(at));
+		ok = fast_image_hash(ldb_module_get_ops(at), &hash);
 	}
 	return ok ? hash : 0;
 }

@@ -3,44 +3,34 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "ldb-fast/util/bytes.h"
 
-struct wanted {
-	ElfW(Addr) address;
-	struct fast_image *image;
+struct image {
+	const char *base; /* what the object's own addresses are relative to */
+	const struct link_map *map;
+	const ElfW(Phdr) * segments;
+	size_t count;
 };
 
-static int visit(struct dl_phdr_info *info, size_t size, void *data)
+/* A shared object starts at its own address 0, with its ELF header. */
+static bool find(const void *address, struct image *image)
 {
-	const struct wanted *wanted = data;
-	ElfW(Addr) own = wanted->address - info->dlpi_addr;
+	const ElfW(Ehdr) *header = NULL;
+	Dl_info info;
 
-	for (size_t i = 0; i < info->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-
-		if (segment->p_type == PT_LOAD &&
-		    own - segment->p_vaddr < segment->p_memsz) {
-			*wanted->image = (struct fast_image){
-				/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-				.base = (const char *)info->dlpi_addr,
-				.path = info->dlpi_name,
-				.segments = info->dlpi_phdr,
-				.count = info->dlpi_phnum,
-			};
-			return 1;
-		}
+	if (dladdr1(address, &info, (void **)&image->map, RTLD_DL_LINKMAP) ==
+	    0) {
+		return false;
 	}
-	return 0;
-}
-
-bool fast_image_of(const void *address, struct fast_image *image)
-{
-	struct wanted wanted = {.address = (ElfW(Addr))address, .image = image};
-
-	return dl_iterate_phdr(visit, &wanted) != 0;
+	header = info.dli_fbase;
+	image->base = info.dli_fbase;
+	image->segments = (const void *)(image->base + header->e_phoff);
+	image->count = header->e_phnum;
+	return image->map->l_addr == (ElfW(Addr))header;
 }
 
 static bool hash_from_file(const char *path, const ElfW(Phdr) * segment,
@@ -63,72 +53,56 @@ static bool hash_from_file(const char *path, const ElfW(Phdr) * segment,
 	return ok;
 }
 
-bool fast_image_hash(const struct fast_image *image, uint64_t *hash)
+bool fast_image_hash(const void *address, uint64_t *hash)
 {
-	for (size_t i = 0; i < image->count; i++) {
-		const ElfW(Phdr) *segment = &image->segments[i];
+	struct image image;
+
+	if (!find(address, &image)) {
+		return false;
+	}
+	for (size_t i = 0; i < image.count; i++) {
+		const ElfW(Phdr) *segment = &image.segments[i];
 
 		if (segment->p_type != PT_LOAD || segment->p_filesz == 0) {
 			continue;
 		}
 		if ((segment->p_flags & (PF_R | PF_W)) == PF_R) {
-			*hash = fast_hash(image->base + segment->p_vaddr,
+			*hash = fast_hash(image.base + segment->p_vaddr,
 					  segment->p_filesz, *hash);
-		} else if (!hash_from_file(image->path, segment, hash)) {
+		} else if (!hash_from_file(image.map->l_name, segment, hash)) {
 			return false;
 		}
 	}
 	return true;
 }
 
-/* The table that an entry of the dynamic section points to, or NULL. */
-static const char *table_of(const struct fast_image *image, long tag)
+/* Version names are among the dynamic strings, which the first segment has. */
+const char *fast_image_version(const void *address, const char *prefix)
 {
-	const size_t base = (size_t)image->base;
-	const ElfW(Dyn) *entry = NULL;
+	struct image image;
+	size_t i = 0;
+	const char *name = NULL;
 
-	for (size_t i = 0; i < image->count; i++) {
-		if (image->segments[i].p_type == PT_DYNAMIC) {
-			entry = (const void *)(image->base +
-					       image->segments[i].p_vaddr);
-		}
+	if (!find(address, &image)) {
+		return NULL;
 	}
-	for (; entry != NULL && entry->d_tag != DT_NULL; entry++) {
-		const size_t address = entry->d_un.d_ptr;
-
-		/* The loader relocates some of these and not others. */
-		if (entry->d_tag == tag) {
-			return image->base +
-			       (address >= base ? address - base : address);
-		}
+	while (image.segments[i].p_type != PT_LOAD) {
+		i++;
 	}
-	return NULL;
+	name = memmem(image.base, image.segments[i].p_filesz, prefix,
+		      strlen(prefix));
+	return name == NULL ? NULL : name + strlen(prefix);
 }
 
-const char *fast_image_version(const struct fast_image *image,
-			       const char *prefix)
+void *fast_image_symbol(const void *address, const char *name)
 {
-	const char *strings = table_of(image, DT_STRTAB);
-	const char *at = table_of(image, DT_VERDEF);
-
-	while (strings != NULL && at != NULL) {
-		const ElfW(Verdef) *version = (const void *)at;
-		const ElfW(Verdaux) *aux = (const void *)(at + version->vd_aux);
-		const char *name = strings + aux->vda_name;
-
-		if (strncmp(name, prefix, strlen(prefix)) == 0) {
-			return name + strlen(prefix);
-		}
-		at = version->vd_next == 0 ? NULL : at + version->vd_next;
-	}
-	return NULL;
-}
-
-void *fast_image_symbol(const struct fast_image *image, const char *name)
-{
-	void *handle = dlopen(image->path, RTLD_LAZY | RTLD_NOLOAD);
+	void *handle = NULL;
 	void *symbol = NULL;
+	Dl_info info;
 
+	if (dladdr(address, &info) != 0) {
+		handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	}
 	if (handle != NULL) {
 		symbol = dlsym(handle, name);
 		dlclose(handle);

@@ -3,72 +3,58 @@
 
 #include "ldb-fast/samba/image.h"
 
-struct loadparm {
-	void *context;
-	const char *(*parm_string)(void *context, void *service,
-				   const char *type, const char *option);
-	const char *(*cache_directory)(void *context);
-	const char *(*dns_domain)(void *context);
-};
+typedef const char *(*option_fn)(void *context, void *service, const char *type,
+				 const char *option);
+typedef const char *(*parameter_fn)(void *context);
+
+static _Atomic option_fn parm_string;
+static _Atomic parameter_fn cache_directory;
+static _Atomic parameter_fn dns_domain;
 
 /*
  * libsamba-hostconfig has another name in each kind of build. But it made the
  * context, so the context's talloc name is a string constant inside it.
+ * Returns the context, or NULL if it can't be read.
  */
-static bool find(struct ldb_context *ldb, struct loadparm *lp)
+static void *find(struct ldb_context *ldb)
 {
-	static void *_Atomic parm_string;
-	static void *_Atomic cache_directory;
-	static void *_Atomic dns_domain;
-	struct fast_image image;
+	void *context = talloc_check_name(ldb_get_opaque(ldb, "loadparm"),
+					  "struct loadparm_context");
 
-	lp->context = talloc_check_name(ldb_get_opaque(ldb, "loadparm"),
-					"struct loadparm_context");
-	if (lp->context == NULL) {
-		return false;
-	}
-	if ((parm_string == NULL || cache_directory == NULL) &&
-	    fast_image_of(talloc_get_name(lp->context), &image)) {
-		dns_domain = fast_image_symbol(&image, "lpcfg_dnsdomain");
-		parm_string = fast_image_symbol(&image, "lpcfg_parm_string");
+	if (context != NULL &&
+	    (parm_string == NULL || cache_directory == NULL)) {
+		const char *inside = talloc_get_name(context);
+
+		dns_domain = fast_image_symbol(inside, "lpcfg_dnsdomain");
+		parm_string = fast_image_symbol(inside, "lpcfg_parm_string");
 		cache_directory =
-			fast_image_symbol(&image, "lpcfg_cache_directory");
+			fast_image_symbol(inside, "lpcfg_cache_directory");
 	}
-	*(void **)&lp->parm_string = parm_string;
-	*(void **)&lp->cache_directory = cache_directory;
-	*(void **)&lp->dns_domain = dns_domain;
-	return lp->parm_string != NULL && lp->cache_directory != NULL;
+	return parm_string != NULL && cache_directory != NULL ? context : NULL;
 }
 
 bool fast_loadparm_is_unreadable(struct ldb_context *ldb)
 {
-	struct loadparm lp = {0};
-
-	return ldb_get_opaque(ldb, "loadparm") != NULL && !find(ldb, &lp);
+	return ldb_get_opaque(ldb, "loadparm") != NULL && find(ldb) == NULL;
 }
 
 const char *fast_stock_setting(struct ldb_context *ldb, const char *name)
 {
-	struct loadparm lp = {0};
+	void *lp = find(ldb);
 
-	if (!find(ldb, &lp)) {
-		return NULL;
-	}
-	return lp.parm_string(lp.context, NULL, "ldb_fast", name);
+	return lp == NULL ? NULL : parm_string(lp, NULL, "ldb_fast", name);
 }
 
 const char *fast_stock_cache_directory(struct ldb_context *ldb)
 {
-	struct loadparm lp = {0};
+	void *lp = find(ldb);
 
-	return find(ldb, &lp) ? lp.cache_directory(lp.context) : NULL;
+	return lp == NULL ? NULL : cache_directory(lp);
 }
 
 const char *fast_stock_dns_domain(struct ldb_context *ldb)
 {
-	struct loadparm lp = {0};
+	void *lp = find(ldb);
 
-	return find(ldb, &lp) && lp.dns_domain != NULL
-		       ? lp.dns_domain(lp.context)
-		       : NULL;
+	return lp == NULL || dns_domain == NULL ? NULL : dns_domain(lp);
 }

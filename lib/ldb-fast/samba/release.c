@@ -18,7 +18,6 @@ static const char *unfit = "libldb has not loaded the plug-in";
 /* Returns N of Samba 4.N, or 0. */
 static unsigned long find_series(const char *ldb_version)
 {
-	struct fast_image image;
 	unsigned long minor = 0;
 	const char *rest = NULL;
 
@@ -30,9 +29,7 @@ static unsigned long find_series(const char *ldb_version)
 		return minor + SERIES_OF_LDB_2_0;
 	}
 	/* A private library's symbols are tagged SAMBA_4.22.11_... */
-	if (fast_image_of(*(void **)&fast_stock.read_key, &image)) {
-		rest = fast_image_version(&image, "SAMBA_4.");
-	}
+	rest = fast_image_version(*(void **)&fast_stock.read_key, "SAMBA_4.");
 	return rest == NULL ? 0 : strtoul(rest, NULL, 10);
 }
 

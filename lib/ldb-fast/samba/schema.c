@@ -113,13 +113,6 @@ struct fast_schema_tag *fast_dsdb_schema_tag(struct dsdb_schema *schema)
 	return tag;
 }
 
-uint64_t fast_dsdb_schema_serial(struct dsdb_schema *schema)
-{
-	const struct fast_schema_tag *tag = fast_dsdb_schema_tag(schema);
-
-	return tag == NULL ? 0 : tag->serial;
-}
-
 const struct ldb_schema_attribute *
 fast_dsdb_attribute(struct ldb_context *ldb, struct dsdb_schema *schema,
 		    const char *name)

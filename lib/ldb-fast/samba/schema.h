@@ -44,9 +44,6 @@ struct fast_schema_tag {
 /* NULL if schema is, or when out of memory. */
 struct fast_schema_tag *fast_dsdb_schema_tag(struct dsdb_schema *schema);
 
-/* The tag's serial, or 0. */
-uint64_t fast_dsdb_schema_serial(struct dsdb_schema *schema);
-
 /* The handler that this schema gives an attribute, or NULL if it lacks it. */
 const struct ldb_schema_attribute *
 fast_dsdb_attribute(struct ldb_context *ldb, struct dsdb_schema *schema,
