@@ -106,10 +106,10 @@ def is_being_built(memory: Path) -> bool:
     return False
 
 
-def repair_failure(folder: Path) -> str | None:
-    """The last line of the last automatic repair. A build that succeeds empties the file."""
+def repair_failure(memory: Path) -> str | None:
+    """The last line of the last automatic repair. A build that succeeds removes the file."""
     try:
-        lines = (folder / "repair.log").read_text(errors="replace").strip().splitlines()
+        lines = (memory / "repair.log").read_text(errors="replace").strip().splitlines()
     except OSError:
         return None
     return lines[-1].removeprefix("ldb-fast: ") if lines else None

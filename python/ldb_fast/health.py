@@ -174,7 +174,8 @@ def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, st
             yield Health.WARNING, f"{name}: its index {problem}; run: {repair}"
         elif shortage := partition["shortage"]:
             yield Health.WARNING, f"{name}: its index could not be used lately: {shortage}"
-    failure = folder.repair_failure(Path(report["directory"])) if report["directory"] else None
+    memory = report["memory"]["directory"]
+    failure = folder.repair_failure(Path(memory)) if memory else None
     if failure and any(part["state"] in _STATES for part in report["partitions"]):
         yield Health.WARNING, f"the last repair failed: {failure}"
     if report["mode"] == "shadow":

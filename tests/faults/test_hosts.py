@@ -79,6 +79,9 @@ def test_a_frozen_file_system(site_on):
         assert_fast(site.client())
         site.admin("reindex")
         assert_fast(early)
+        site.write_without_plugin()
+        wait_until_fast(early)
+        site.wait_for_repair()
         assert site.admin("status")["problems"] == []
 
 

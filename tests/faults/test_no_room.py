@@ -76,6 +76,27 @@ def test_enable_says_how_much_room_it_needs(new_site):
     assert_fast(site.client())
 
 
+@pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_a_containers_memory_limit(new_site, name):
+    """A file stands in for the cgroup's, of either version."""
+    site = new_site("plain-tdb", enable=False)
+    site.reboot("256m")
+    site.namespace.mount_memory("/sys/fs/cgroup")
+    limit = site.namespace.outside(f"/sys/fs/cgroup/{name}")
+    limit.parent.mkdir(exist_ok=True)
+    limit.write_text(f"{2 << 20}\n")
+    with pytest.raises(RuntimeError, match="no room for the indexes") as refusal:
+        site.admin("enable")
+
+    megabytes = int(re.search(r"--memory=(\d+)m", str(refusal.value))[1])
+    limit.write_text(f"{megabytes << 20}\n")
+    site.admin("enable")
+    assert_fast(site.client())
+    assert site.admin("status")["memory"]["tmpfs_size"] == megabytes << 19
+    limit.write_text("max\n")
+    assert site.admin("status")["memory"]["tmpfs_size"] == 256 << 20
+
+
 def test_a_reboot_into_too_little_room(new_site):
     site = new_site("dc-tdb", REPAIR)
     site.reboot("3m")

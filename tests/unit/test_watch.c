@@ -134,6 +134,26 @@ static void test_those_who_die_together_count_once(void **state)
 	}
 }
 
+static void come_and_go(void *scratch)
+{
+	for (unsigned i = 0; i < 5000; i++) {
+		fast_watch_mark(serve(scratch), KIND, 0);
+	}
+}
+
+/* It takes the same slot each time, and gives it the same mark. */
+static void test_a_process_that_comes_and_goes_is_never_dead(void **state)
+{
+	struct fast_watch *watch = open_watch(*state);
+	const pid_t pid = child_start(come_and_go, *state);
+	int status = 0;
+
+	while (waitpid(pid, &status, WNOHANG) == 0) {
+		assert_false(fast_watch_reap(watch).any);
+	}
+	assert_int_equal(status, 0);
+}
+
 /*
  * Plays requests, each a letter for its kind and then what it meets: '.'
  * nothing, 'o' a bug of ours, 's' one of Samba's. Returns how many were played
@@ -188,6 +208,7 @@ int main(void)
 		scratch_test(
 			test_only_a_death_in_a_request_is_reported_and_once),
 		scratch_test(test_those_who_die_together_count_once),
+		scratch_test(test_a_process_that_comes_and_goes_is_never_dead),
 		cmocka_unit_test(test_a_bug_of_ours_is_found_guilty),
 		cmocka_unit_test(test_other_deaths_are_not),
 	};

@@ -30,18 +30,21 @@ static pid_t samba_above(void)
 	return is_samba && getpgrp() != getpid() ? getpgrp() : 0;
 }
 
-static struct flock lock_of(size_t slot)
+static bool set_lock(const struct fast_watch *watch, size_t slot, short type)
 {
-	return (struct flock){
-		.l_type = F_WRLCK, .l_start = (off_t)slot, .l_len = 1};
+	const struct flock lock = {
+		.l_type = type, .l_start = (off_t)slot, .l_len = 1};
+
+	return fcntl(watch->fd, F_OFD_SETLK, &lock) == 0;
 }
 
 int fast_watch_open(struct fast_watch *watch, struct fast_watch_table *table,
 		    const char *path)
 {
 	const char *name = program_invocation_short_name;
+	const size_t first = (size_t)getpid();
 
-	*watch = (struct fast_watch){.table = table, .pid = (uint32_t)getpid()};
+	*watch = (struct fast_watch){.table = table};
 	watch->is_server = strcmp(name, "samba") == 0 ||
 			   strcmp(name, "smbd") == 0 ||
 			   strcmp(name, "winbindd") == 0;
@@ -50,13 +53,11 @@ int fast_watch_open(struct fast_watch *watch, struct fast_watch_table *table,
 		return errno;
 	}
 	for (size_t i = 0; i < FAST_WATCH_SLOTS; i++) {
-		const size_t index = (watch->pid + i) % FAST_WATCH_SLOTS;
+		const size_t index = (first + i) % FAST_WATCH_SLOTS;
 		struct fast_watch_slot *slot = &table->slots[index];
-		const struct flock lock = lock_of(index);
 
 		/* A mark is left for fast_watch_reap(). */
-		if (slot->mark == 0 &&
-		    fcntl(watch->fd, F_OFD_SETLK, &lock) == 0) {
+		if (slot->mark == 0 && set_lock(watch, index, F_WRLCK)) {
 			watch->own = slot;
 			slot->updating = false;
 			slot->is_server = watch->is_server;
@@ -81,7 +82,7 @@ void fast_watch_mark(struct fast_watch *watch, uint32_t from, uint32_t to)
 	if (watch->own != NULL && to != 0) {
 		watch->requests += from == 0;
 		watch->own->generation = watch->table->generation;
-		watch->own->mark = (uint64_t)watch->pid << 32 | to;
+		watch->own->mark = to;
 	} else if (watch->own != NULL && from != 0 && --watch->requests == 0) {
 		watch->own->mark = 0;
 	}
@@ -100,32 +101,42 @@ static bool has_stopped(pid_t samba)
 	return samba > 0 && kill(samba, 0) != 0 && errno == ESRCH;
 }
 
+/* The slot's lock is ours, so a mark that is there now is a dead process's. */
+static void reap_slot(struct fast_watch_table *table,
+		      struct fast_watch_slot *slot, struct fast_deaths *deaths)
+{
+	const uint32_t kind = atomic_exchange(&slot->mark, 0);
+	uint16_t generation = slot->generation;
+
+	if (kind == 0) {
+		return;
+	}
+	deaths->any = true;
+	deaths->in_update |= slot->updating != 0;
+	if (slot->is_server && !has_stopped(slot->samba) &&
+	    atomic_compare_exchange_strong(&table->generation, &generation,
+					   generation + 1)) {
+		deaths->server = kind;
+	}
+}
+
 struct fast_deaths fast_watch_reap(struct fast_watch *watch)
 {
-	struct fast_watch_table *table = watch->table;
 	struct fast_deaths deaths = {0};
 
-	for (size_t i = 0; i < FAST_WATCH_SLOTS && watch->own != NULL; i++) {
-		struct fast_watch_slot *slot = &table->slots[i];
-		uint64_t mark = slot->mark;
-		uint16_t generation = slot->generation;
-		struct flock lock = lock_of(i);
+	/* A process's threads share its locks, so only one of them may look. */
+	if (watch->own == NULL || atomic_exchange(&watch->reaping, true)) {
+		return deaths;
+	}
+	for (size_t i = 0; i < FAST_WATCH_SLOTS; i++) {
+		struct fast_watch_slot *slot = &watch->table->slots[i];
 
-		/* The exchange fails if its owner unmarked it, and then left.
-		 */
-		if (mark == 0 || slot == watch->own ||
-		    fcntl(watch->fd, F_OFD_GETLK, &lock) != 0 ||
-		    lock.l_type != F_UNLCK ||
-		    !atomic_compare_exchange_strong(&slot->mark, &mark, 0)) {
-			continue;
-		}
-		deaths.any = true;
-		deaths.in_update |= slot->updating != 0;
-		if (slot->is_server && !has_stopped(slot->samba) &&
-		    atomic_compare_exchange_strong(
-			    &table->generation, &generation, generation + 1)) {
-			deaths.server = (uint32_t)mark;
+		if (slot->mark != 0 && slot != watch->own &&
+		    set_lock(watch, i, F_WRLCK)) {
+			reap_slot(watch->table, slot, &deaths);
+			set_lock(watch, i, F_UNLCK);
 		}
 	}
+	watch->reaping = false;
 	return deaths;
 }

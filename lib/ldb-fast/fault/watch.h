@@ -21,7 +21,7 @@ struct fast_watch_table {
 	_Atomic uint16_t generation;
 	struct fast_suspects suspects;
 	struct fast_watch_slot {
-		_Atomic uint64_t mark; /* the pid, then the kind; or 0 */
+		_Atomic uint32_t mark; /* the request's kind, or 0 */
 		_Atomic int32_t samba; /* the daemon that it works for, or 0 */
 		_Atomic uint16_t generation;
 		_Atomic uint8_t is_server;
@@ -34,7 +34,7 @@ struct fast_watch {
 	struct fast_watch_table *table;
 	struct fast_watch_slot *own; /* NULL once it is closed */
 	int fd;			     /* holds the lock */
-	uint32_t pid;
+	atomic_bool reaping;
 	bool is_server; /* samba, smbd or winbindd. Any other is a tool. */
 	atomic_uint requests; /* that are marked, on all connections */
 };

@@ -158,6 +158,13 @@ static char *how_to_enlarge(TALLOC_CTX *mem_ctx,
 	const uint64_t steps = fast_room_size_for(all) / ADVICE_STEP + 1;
 	const uint64_t wanted = steps * ADVICE_STEP / MEGABYTE;
 
+	if (room.is_limited) {
+		return talloc_asprintf(mem_ctx,
+				       "it may take half of the container's "
+				       "memory, so start that with "
+				       "--memory=%" PRIu64 "m",
+				       wanted * FAST_ROOM_LIMIT_SHARE);
+	}
 	return talloc_asprintf(mem_ctx,
 			       "run: mount -o remount,size=%" PRIu64
 			       "M %s, or start the container with "

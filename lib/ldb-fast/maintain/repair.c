@@ -31,24 +31,20 @@ static const char *const inherited[] = {
 #endif
 };
 
-/* Returns an errno value, as fast_owner_open() does. */
-static int open_file(const struct fast_session *session, const char *folder,
-		     const char *name, int flags, int *fd)
+static char *path_of(const struct fast_session *session, const char *name,
+		     char path[PATH_MAX])
 {
-	char path[PATH_MAX];
-	struct stat st;
-
-	if (snprintf(path, sizeof(path), "%s/%s", folder, name) >= PATH_MAX) {
-		return ENAMETOOLONG;
-	}
-	return fast_owner_open(path, flags, 0, &session->owner, fd, &st);
+	(void)snprintf(path, PATH_MAX, "%s/%s", session->folder.memory, name);
+	return path;
 }
 
 int fast_repair_lock(const struct fast_session *session, bool wait)
 {
+	char path[PATH_MAX];
+	struct stat st;
 	int fd = -1;
-	int ret = open_file(session, session->folder.memory, "build.lock",
-			    O_RDWR, &fd);
+	int ret = fast_owner_open(path_of(session, "build.lock", path), O_RDWR,
+				  0, &session->owner, &fd, &st);
 
 	if (ret == 0 && flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
 		ret = errno;
@@ -74,23 +70,11 @@ static bool take_turn(struct fast_control *control)
 	return true;
 }
 
-/* Emptied, since an offline backup fails on a file that goes while it runs. */
 void fast_repair_clear_log(const struct fast_session *session)
 {
 	char path[PATH_MAX];
-	struct stat st;
 
-	if (session->folder.directory != NULL &&
-	    snprintf(path, sizeof(path), "%s/" LOG_NAME,
-		     session->folder.directory) < PATH_MAX &&
-	    lstat(path, &st) == 0 && st.st_size > 0) {
-		const int log =
-			open(path, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
-
-		if (log != -1) {
-			close(log);
-		}
-	}
+	unlink(path_of(session, LOG_NAME, path));
 }
 
 /* Logs the last line that the previous repair wrote, and empties its log. */
@@ -110,35 +94,8 @@ static void report_previous(const struct fast_session *session, int log)
 		ldb_debug(session->ldb, LDB_DEBUG_FATAL,
 			  "ldb-fast: %s: the last repair failed: %s",
 			  session->path, line == NULL ? tail : line + 1);
-		fast_repair_clear_log(session);
+		(void)!ftruncate(log, 0);
 	}
-}
-
-/* NULL when out of memory. */
-static const char **make_environment(void)
-{
-	const char **list = talloc_zero_array(NULL, const char *,
-					      FAST_ARRAY_SIZE(inherited) + 2);
-	size_t count = 0;
-
-	if (list == NULL) {
-		return NULL;
-	}
-	list[count++] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(inherited); i++) {
-		const char *value = secure_getenv(inherited[i]);
-
-		if (value == NULL) {
-			continue;
-		}
-		list[count] =
-			talloc_asprintf(list, "%s=%s", inherited[i], value);
-		if (list[count++] == NULL) {
-			talloc_free(list);
-			return NULL;
-		}
-	}
-	return list;
 }
 
 static int spawn(const struct fast_session *session, const char *command,
@@ -154,14 +111,19 @@ static int spawn(const struct fast_session *session, const char *command,
 		session->folder.configfile == NULL ? NULL : "--configfile",
 		session->folder.configfile,
 		NULL};
-	const char **environment = make_environment();
-	int ret = ENOMEM;
+	const char *environment[FAST_ARRAY_SIZE(inherited) + 2] = {
+		"PATH=/usr/sbin:/usr/bin:/sbin:/bin"};
+	size_t count = 1;
 
-	if (environment != NULL) {
-		ret = fast_spawn(argv, environment, log);
+	for (size_t i = 0; i < FAST_ARRAY_SIZE(inherited); i++) {
+		const char *value = secure_getenv(inherited[i]);
+
+		/* It points into the environment's own NAME=VALUE. */
+		if (value != NULL) {
+			environment[count++] = value - strlen(inherited[i]) - 1;
+		}
 	}
-	talloc_free(environment);
-	return ret;
+	return fast_spawn(argv, environment, log);
 }
 
 static void report_no_start(const struct fast_session *session,
@@ -176,13 +138,16 @@ static void report_no_start(const struct fast_session *session,
 static bool start(const struct fast_session *session)
 {
 	const char *command = secure_getenv("LDB_FAST_COMMAND");
+	char path[PATH_MAX];
+	struct stat st;
 	int log = -1;
-	int ret = open_file(session, session->folder.directory, LOG_NAME,
-			    O_RDWR | O_APPEND, &log);
+	int ret = fast_owner_open(path_of(session, LOG_NAME, path),
+				  O_RDWR | O_APPEND, 0, &session->owner, &log,
+				  &st);
 
-	/* A full or read-only disk costs only the log. */
 	if (ret != 0) {
-		log = open("/dev/null", O_RDWR | O_CLOEXEC);
+		report_no_start(session, path, ret);
+		return false;
 	}
 	if (command == NULL) {
 		command = LDB_FAST_COMMAND;
@@ -194,6 +159,7 @@ static bool start(const struct fast_session *session)
 		dprintf(log, "%s: %s\n", command, strerror(ret));
 	}
 	close(log);
+	fast_count(session, FAST_REPAIRS_STARTED, ret == 0);
 	return ret == 0;
 }
 
@@ -214,7 +180,7 @@ static bool is_hopeless(const struct fast_session *session)
 	       fast_sizes_lack_room(session);
 }
 
-static bool request(struct fast_session *session)
+bool fast_repair_request(struct fast_session *session)
 {
 	int lock = -1;
 
@@ -230,23 +196,14 @@ static bool request(struct fast_session *session)
 		return false;
 	}
 	close(lock);
-	if (!start(session)) {
-		return false;
-	}
-	fast_count(session, FAST_REPAIRS_STARTED, 1);
-	return true;
-}
-
-void fast_repair_request(struct fast_session *session)
-{
-	request(session);
+	return start(session);
 }
 
 void fast_repair_request_once(struct fast_session *session)
 {
 	static atomic_bool requested;
 
-	if (!requested && request(session)) {
+	if (!requested && fast_repair_request(session)) {
 		requested = true;
 	}
 }

@@ -5,16 +5,17 @@
  * locks and clients are then never involved, and the repair reads smb.conf as
  * it is now.
  *
- * Its errors go to repair.log, on disk. `ldb-fast status` shows the last line,
- * and the process that starts the next repair copies it to its own log.
+ * Its errors go to repair.log, which is on tmpfs so that no search waits for a
+ * frozen disk. `ldb-fast status` shows the last line, and the process that
+ * starts the next repair copies it to its own log.
  */
 #ifndef LDB_FAST_MAINTAIN_REPAIR_H
 #define LDB_FAST_MAINTAIN_REPAIR_H
 
 #include "ldb-fast/session/file.h"
 
-/* Cheap when a repair was started lately, or one is running. */
-void fast_repair_request(struct fast_session *session);
+/* Whether it started one. Cheap when one was started lately, or is running. */
+bool fast_repair_request(struct fast_session *session);
 
 /* For a cause that a repair may leave in place: once in a process's life. */
 void fast_repair_request_once(struct fast_session *session);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/shm/room.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -10,19 +12,42 @@
 #define RESERVE_SHARE 8
 #define RESERVE_MAX (UINT64_C(256) << 20)
 
+/* That of the container, whose cgroup is the root one to it; or else 0. */
+static uint64_t memory_limit(void)
+{
+	int fd = open("/sys/fs/cgroup/memory.max", O_RDONLY | O_CLOEXEC);
+	char text[32] = "";
+
+	if (fd == -1) {
+		fd = open("/sys/fs/cgroup/memory/memory.limit_in_bytes",
+			  O_RDONLY | O_CLOEXEC);
+	}
+	if (fd != -1) {
+		(void)!read(fd, text, sizeof(text) - 1);
+		close(fd);
+	}
+	return strtoull(text, NULL, 10);
+}
+
 static struct fast_room room_of(const struct statvfs *fs)
 {
-	/* A tmpfs with no limit gives no figures. Take the default limit. */
-	if (fs->f_blocks == 0) {
-		const uint64_t half = (uint64_t)sysconf(_SC_PHYS_PAGES) / 2 *
-				      (uint64_t)sysconf(_SC_PAGESIZE);
-
-		return (struct fast_room){.size = half, .free = half};
-	}
-	return (struct fast_room){
+	const uint64_t most = memory_limit() / FAST_ROOM_LIMIT_SHARE;
+	struct fast_room room = {
 		.size = (uint64_t)fs->f_blocks * fs->f_frsize,
 		.free = (uint64_t)fs->f_bavail * fs->f_frsize,
 	};
+
+	/* A tmpfs with no limit gives no figures. Take the default limit. */
+	if (room.size == 0) {
+		room.size = room.free = (uint64_t)sysconf(_SC_PHYS_PAGES) / 2 *
+					(uint64_t)sysconf(_SC_PAGESIZE);
+	}
+	if (most != 0 && most < room.size) {
+		room.free -= FAST_MIN(room.free, room.size - most);
+		room.size = most;
+		room.is_limited = true;
+	}
+	return room;
 }
 
 struct fast_room fast_room_at(const char *path)

@@ -11,10 +11,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/*
+ * A tmpfs's pages count against a container's memory limit. So it is taken to
+ * hold half of that at most, as by default it holds half of a machine's memory.
+ */
+#define FAST_ROOM_LIMIT_SHARE 2
+
 /* A file system's figures, in bytes. */
 struct fast_room {
 	uint64_t size;
 	uint64_t free;
+	bool is_limited; /* by the container's memory, and not its own size */
 };
 
 /* How many reserves must stay free. */
