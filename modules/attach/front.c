@@ -1,17 +1,23 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/attach/front.h"
 
+#include <tevent.h>
+
 #include "ldb-fast/request/controls.h"
 #include "ldb-fast/samba/context.h"
-#include "ldb-fast/folder/connect.h"
-#include "ldb-fast/session/request.h"
 #include "modules/attach/pool.h"
 
 struct front {
 	struct ldb_context *ldb;
-	struct fast_pooled *pooled;
-	struct fast_noted_opaques *opaques; /* as the leased context has them */
+	struct ldb_module **head;
+	struct fast_pooled *pooled; /* NULL once the lease has ended */
 	bool has_started;
+	bool may_use_lease;
+
+	/* The context's opaques. */
+	struct fast_noted_opaques *own;	     /* before it connected */
+	struct fast_noted_opaques *borrowed; /* just after */
+	struct fast_noted_opaques *passed;   /* as the leased one has them */
 };
 
 static bool is_plain_search(struct ldb_request *req)
@@ -25,60 +31,58 @@ static bool is_plain_search(struct ldb_request *req)
 					    FAST_CONTROL(PHANTOM_ROOT));
 }
 
-/* Only the leased context gets new handlers when it reloads the schema. */
-static void move_dns(const struct front *front, const struct ldb_request *req)
+static int end_lease(struct front *front)
 {
-	struct ldb_dn *dns[2] = {NULL};
+	if (front->pooled != NULL) {
+		fast_pool_give_back(front->pooled);
+		front->pooled = NULL;
+	}
+	return 0;
+}
 
-	switch (req->operation) {
-	case LDB_SEARCH:
-		dns[0] = req->op.search.base;
-		break;
-	case LDB_ADD:
-		dns[0] = req->op.add.message->dn;
-		break;
-	case LDB_MODIFY:
-		dns[0] = req->op.mod.message->dn;
-		break;
-	case LDB_DELETE:
-		dns[0] = req->op.del.dn;
-		break;
-	case LDB_RENAME:
-		dns[0] = req->op.rename.olddn;
-		dns[1] = req->op.rename.newdn;
-		break;
-	default:
-		break;
+/* Gives the leased context what the server has set since the last request. */
+static bool pass_opaques(struct front *front)
+{
+	struct fast_noted_opaques *now = fast_opaques_note(front, front->ldb);
+
+	if (now == NULL || !fast_opaques_copy_changes(front->passed, now,
+						      front->pooled->ldb)) {
+		return false;
 	}
-	for (size_t i = 0; i < FAST_ARRAY_SIZE(dns); i++) {
-		fast_context_move_dn(dns[i], front->ldb, front->pooled->ldb);
-	}
+	talloc_free(front->passed);
+	front->passed = now;
+	return true;
 }
 
 /*
- * The copy has the caller's own callback, so replies go straight there. A
- * callback knows its request only by what it is passed.
+ * Ends the lease, and opens a stack in this module's place. As on stock, that
+ * finds the context bare, and what the server has set on it comes afterwards.
  */
-static struct ldb_request *copy_request(struct ldb_context *ldb,
-					struct ldb_request *req)
+static int connect_by_itself(struct ldb_module *module)
 {
-	struct ldb_request *copy = NULL;
+	struct front *front = ldb_module_get_private(module);
+	struct ldb_context *ldb = front->ldb;
+	struct fast_noted_opaques *now =
+		front->pooled == NULL ? NULL : fast_opaques_note(front, ldb);
+	int ret = LDB_SUCCESS;
 
-	if (ldb_build_extended_req(&copy, ldb, req, NULL, NULL, req->controls,
-				   req->context, req->callback,
-				   NULL) != LDB_SUCCESS) {
-		return NULL;
+	if (now == NULL) {
+		return ldb_error(ldb, LDB_ERR_OPERATIONS_ERROR,
+				 "the database could not be opened");
 	}
-	copy->operation = req->operation;
-	copy->op = req->op;
-	ldb_set_timeout_from_prev_req(ldb, req, copy);
-	ldb_req_set_custom_flags(copy, ldb_req_get_custom_flags(req));
-	/* It is a part of the error text that a client gets. */
-	ldb_req_set_location(copy, ldb_req_location(req));
-	if (ldb_req_is_untrusted(req)) {
-		ldb_req_mark_untrusted(copy);
+	fast_opaques_clear_new(front->own);
+	end_lease(front);
+	ret = ldb_connect(ldb, ldb_get_opaque(ldb, "ldb_url"),
+			  ldb_get_flags(ldb), NULL);
+	if (ret == LDB_SUCCESS &&
+	    !fast_opaques_copy_changes(front->borrowed, now, ldb)) {
+		ret = ldb_oom(ldb);
 	}
-	return copy;
+	/* Half a stack may lack access control. This refuses every request. */
+	if (ret != LDB_SUCCESS) {
+		*front->head = module;
+	}
+	return ret;
 }
 
 /* The caller's callback may have left a text of its own. */
@@ -92,32 +96,44 @@ static int with_error_text(const struct front *front, int ret)
 	return ret;
 }
 
-/* It waits here, as the LDAP server would have done at once. */
-static int on_request(struct ldb_module *module, struct ldb_request *req)
+/* It waits here, as the server would have done at once. */
+static int run_on_lease(struct front *front, struct ldb_request *req)
 {
-	struct front *front = ldb_module_get_private(module);
 	struct fast_pooled *pooled = front->pooled;
-	struct ldb_request *copy = NULL;
 	int ret = LDB_SUCCESS;
 
-	/* This is libldb's search for @MODULES, which must find none. */
-	if (!front->has_started) {
-		ldb_request_done(req, LDB_ERR_NO_SUCH_OBJECT);
-		return LDB_SUCCESS;
-	}
-	copy = copy_request(pooled->ldb, req);
-	if (copy == NULL ||
-	    !fast_opaques_pass_changes(front->opaques, pooled->ldb)) {
+	if (!pass_opaques(front)) {
 		return ldb_oom(front->ldb);
 	}
 	pooled->is_spent |= !is_plain_search(req);
-	move_dns(front, copy);
-	ret = ldb_request(pooled->ldb, copy);
+	fast_context_move_request(req, front->ldb, pooled->ldb);
+	ret = ldb_request(pooled->ldb, req);
 	if (ret == LDB_SUCCESS) {
-		ret = ldb_wait(copy->handle, LDB_WAIT_ALL);
+		ret = ldb_wait(req->handle, LDB_WAIT_ALL);
 	}
 	pooled->is_spent |= ret != LDB_SUCCESS && ret != LDB_ERR_NO_SUCH_OBJECT;
-	ldb_request_done(req, with_error_text(front, ret));
+	return with_error_text(front, ret);
+}
+
+static int on_request(struct ldb_module *module, struct ldb_request *req)
+{
+	struct front *front = ldb_module_get_private(module);
+	/* The first is libldb's search for @MODULES, which must find none. */
+	int ret = LDB_ERR_NO_SUCH_OBJECT;
+
+	if (!front->may_use_lease) {
+		ret = connect_by_itself(module);
+		if (ret == LDB_SUCCESS) {
+			ret = ldb_request(front->ldb, req);
+		}
+		if (ret == LDB_SUCCESS) {
+			return ret;
+		}
+	} else if (front->has_started) {
+		ret = run_on_lease(front, req);
+	}
+	/* libldb would call the callback again for an error returned here. */
+	ldb_request_done(req, ret);
 	return LDB_SUCCESS;
 }
 
@@ -126,11 +142,17 @@ static int on_start(struct ldb_module *module)
 {
 	struct front *front = ldb_module_get_private(module);
 
-	front->pooled->is_spent = true;
-	if (!fast_opaques_pass_changes(front->opaques, front->pooled->ldb)) {
-		return LDB_ERR_OPERATIONS_ERROR;
+	if (!front->may_use_lease) {
+		if (connect_by_itself(module) != LDB_SUCCESS) {
+			ldb_reset_err_string(front->ldb);
+			return LDB_ERR_OPERATIONS_ERROR;
+		}
+		ldb_module_set_next(module, *front->head);
+		return ldb_next_start_trans(module);
 	}
-	return ldb_transaction_start(front->pooled->ldb);
+	front->pooled->is_spent = true;
+	return pass_opaques(front) ? ldb_transaction_start(front->pooled->ldb)
+				   : LDB_ERR_OPERATIONS_ERROR;
 }
 
 static int on_prepare(struct ldb_module *module)
@@ -182,11 +204,6 @@ static const struct ldb_module_ops front_ops = {
 	.del_transaction = on_cancel,
 };
 
-static bool starts_with(const char *name, const char *start)
-{
-	return strncmp(name, start, strlen(start)) == 0;
-}
-
 /*
  * Shows the server what Samba's modules left in the leased context, such as the
  * functional levels. The schema's refresh function and our session work only in
@@ -196,8 +213,9 @@ static bool borrow_opaques(struct ldb_context *ldb, struct ldb_context *leased)
 {
 	for (const struct fast_opaque *o = fast_opaques_of(leased); o != NULL;
 	     o = o->next) {
-		if (o->value != NULL && !starts_with(o->name, "dsdb_schema") &&
-		    !starts_with(o->name, "ldb_fast") &&
+		if (o->value != NULL &&
+		    !fast_starts_with(o->name, "dsdb_schema") &&
+		    !fast_starts_with(o->name, "ldb_fast") &&
 		    ldb_get_opaque(ldb, o->name) == NULL &&
 		    ldb_set_opaque(ldb, o->name, o->value) != LDB_SUCCESS) {
 			return false;
@@ -206,39 +224,39 @@ static bool borrow_opaques(struct ldb_context *ldb, struct ldb_context *leased)
 	return true;
 }
 
-static int end_lease(struct front *front)
+static void end_set_up(struct tevent_context *ev, struct tevent_immediate *im,
+		       void *data)
 {
-	fast_pool_give_back(front->pooled);
-	return 0;
+	struct front *front = data;
+
+	front->may_use_lease = false;
 }
 
-static bool is_pool_on(struct ldb_context *ldb, const char *path,
-		       struct ldb_module **head)
+/* The main loop runs an immediate event before it reads from any socket. */
+static bool use_only_for_set_up(struct front *front)
 {
-	struct fast_session *session = fast_session_new(ldb, path, NULL, head);
-	bool on = false;
+	struct tevent_immediate *im = tevent_create_immediate(front);
 
-	if (session != NULL) {
-		on = (session->settings->skipped & FAST_POOL) == 0 &&
-		     fast_session_start(session, path) &&
-		     fast_session_serves(session);
-		fast_session_drop(session);
+	if (im != NULL) {
+		tevent_schedule_immediate(im, ldb_get_event_context(front->ldb),
+					  end_set_up, front);
 	}
-	return on;
+	return im != NULL;
 }
 
-static bool lease(struct front *front, const char *path,
-		  struct ldb_module **head)
+static bool start_lease(struct front *front)
 {
-	front->pooled = fast_pool_take(front->ldb);
-	if (front->pooled == NULL && is_pool_on(front->ldb, path, head)) {
-		front->pooled = fast_pool_open(front->ldb);
-	}
-	if (front->pooled == NULL) {
+	front->own = fast_opaques_note(front, front->ldb);
+	if (front->own == NULL ||
+	    !borrow_opaques(front->ldb, front->pooled->ldb)) {
 		return false;
 	}
-	talloc_set_destructor(front, end_lease);
-	return true;
+	front->borrowed = fast_opaques_note(front, front->ldb);
+	front->passed = fast_opaques_note(front, front->ldb);
+	/* As a backend does: a wait must not run the server's main loop. */
+	ldb_set_require_private_event_context(front->ldb);
+	return front->borrowed != NULL && front->passed != NULL &&
+	       (front->pooled->serves_clients || use_only_for_set_up(front));
 }
 
 int fast_front_connect(struct ldb_context *ldb, const char *path,
@@ -248,24 +266,28 @@ int fast_front_connect(struct ldb_context *ldb, const char *path,
 	struct front *front = NULL;
 
 	/* A trace would show each request twice. */
-	if (options != NULL || !fast_context_is_ldap_connection(ldb) ||
-	    (ldb_get_flags(ldb) & LDB_FLG_ENABLE_TRACING) != 0) {
+	if (options != NULL || *head != NULL ||
+	    (ldb_get_flags(ldb) & LDB_FLG_ENABLE_TRACING) != 0 ||
+	    !(fast_context_is_ldap_connection(ldb) ||
+	      fast_context_is_rpc_clients(ldb))) {
 		return LDB_ERR_UNAVAILABLE;
 	}
 	module = ldb_module_new(ldb, ldb, "fast_front", &front_ops);
-	front = module == NULL ? NULL : talloc_zero(module, struct front);
+	front = module == NULL ? NULL : talloc(module, struct front);
 	if (front != NULL) {
-		front->ldb = ldb;
+		*front = (struct front){
+			.ldb = ldb,
+			.head = head,
+			.pooled = fast_pool_lease(ldb, path, head),
+			.may_use_lease = true,
+		};
 	}
-	if (front == NULL || !lease(front, path, head)) {
+	if (front == NULL || front->pooled == NULL) {
 		talloc_free(module);
 		return LDB_ERR_UNAVAILABLE;
 	}
-	/* It can't connect by itself now: it has another context's opaques. */
-	if (borrow_opaques(ldb, front->pooled->ldb)) {
-		front->opaques = fast_opaques_note(front, ldb);
-	}
-	if (front->opaques == NULL) {
+	talloc_set_destructor(front, end_lease);
+	if (!start_lease(front)) {
 		return ldb_oom(ldb);
 	}
 	ldb_module_set_private(module, front);

@@ -7,7 +7,8 @@
 
 #include "ldb-fast/samba/context.h"
 #include "ldb-fast/samba/schema.h"
-#include "ldb-fast/session/file.h"
+#include "ldb-fast/samba/token.h"
+#include "ldb-fast/folder/connect.h"
 #include "ldb-fast/process/marker.h"
 #include "ldb-fast/session/request.h"
 
@@ -168,7 +169,7 @@ static bool is_as_new(struct fast_pooled *pooled)
 static bool is_prepared_like(struct ldb_context *ldb, struct ldb_context *front)
 {
 	static const char *const apart[] = {FAST_SESSION_INFO_OPAQUE, "ldb_url",
-					    "dsdb_schema", NULL};
+					    "dsdb_schema", "ldb_fast", NULL};
 
 	for (const struct fast_opaque *o = fast_opaques_of(front); o != NULL;
 	     o = o->next) {
@@ -180,12 +181,22 @@ static bool is_prepared_like(struct ldb_context *ldb, struct ldb_context *front)
 	return ldb_get_event_context(ldb) == ldb_get_event_context(front);
 }
 
+/* On any build, the LDAP server may set up a connection with a lease. */
+static bool may_lease(const struct fast_session *session,
+		      struct ldb_context *front)
+{
+	return fast_session_accepts_build(session) ||
+	       (fast_context_is_ldap_connection(front) &&
+		fast_stock_is_anonymous(front));
+}
+
 /* A connection to the global catalog has other flags. */
 static bool suits(const struct fast_pooled *pooled, struct ldb_context *front)
 {
 	return ldb_get_flags(pooled->ldb) == ldb_get_flags(front) &&
 	       strcmp(ldb_get_opaque(pooled->ldb, "ldb_url"),
 		      ldb_get_opaque(front, "ldb_url")) == 0 &&
+	       may_lease(fast_session_of(pooled->ldb), front) &&
 	       is_prepared_like(pooled->ldb, front);
 }
 
@@ -217,7 +228,8 @@ static void remove_idle(struct fast_pooled *pooled)
 	pool.idle_count--;
 }
 
-struct fast_pooled *fast_pool_take(struct ldb_context *front)
+/* An idle one that is as good as new, or NULL. */
+static struct fast_pooled *take(struct ldb_context *front)
 {
 	struct fast_pooled *next = NULL;
 
@@ -254,23 +266,11 @@ static void expire(struct tevent_context *ev, struct tevent_timer *timer,
 static bool connect_for(struct fast_pooled *pooled, struct ldb_context *front)
 {
 	pooled->ldb = fast_context_like(pooled, front);
-	if (pooled->ldb == NULL) {
-		return false;
-	}
-	if (!is_prepared_like(pooled->ldb, front)) {
-		pool.is_unfit = true;
-		return false;
-	}
-	return ldb_set_opaque(pooled->ldb, FAST_FRONT_OPAQUE, front) ==
+	return pooled->ldb != NULL &&
+	       ldb_set_opaque(pooled->ldb, FAST_FRONT_OPAQUE, front) ==
 		       LDB_SUCCESS &&
 	       ldb_connect(pooled->ldb, ldb_get_opaque(front, "ldb_url"),
 			   ldb_get_flags(front), NULL) == LDB_SUCCESS;
-}
-
-/* Whether the argument in pool.h covers this build of Samba. */
-static bool is_covered(const struct fast_session *session)
-{
-	return session->stack.is_known && fast_session_accepts_build(session);
 }
 
 /*
@@ -282,12 +282,8 @@ static bool prepare_for_reuse(struct fast_pooled *pooled)
 	const struct fast_session *session = fast_session_of(pooled->ldb);
 	const uint64_t before = pool.state;
 
-	if (session == NULL) {
-		return false;
-	}
-	pool.is_unfit = !is_covered(session);
-	if (pool.is_unfit || session->stack.incomplete ||
-	    session->config_file == NULL || session->schema_file == NULL) {
+	if (session->stack.incomplete || session->config_file == NULL ||
+	    session->schema_file == NULL) {
 		return false;
 	}
 	pooled->state = read_state(pooled);
@@ -299,25 +295,55 @@ static bool prepare_for_reuse(struct fast_pooled *pooled)
 				expire, pooled) != NULL;
 }
 
-struct fast_pooled *fast_pool_open(struct ldb_context *front)
+/* Reads the marker and the settings, as an opening would. */
+static bool is_on(struct ldb_context *front, const char *path,
+		  struct ldb_module **head)
 {
-	struct fast_pooled *pooled = NULL;
+	struct fast_session *session =
+		fast_session_new(front, path, NULL, head);
+	bool on = false;
 
-	if (pool.is_unfit || !fast_opaques_prove(front)) {
-		return NULL;
+	if (session != NULL) {
+		session->stack.build = fast_code_of_build(NULL, NULL);
+		on = (session->settings->skipped & FAST_POOL) == 0 &&
+		     fast_session_start(session, path) &&
+		     fast_session_serves(session) && may_lease(session, front);
+		fast_session_drop(session);
 	}
-	pooled = talloc_zero(NULL, struct fast_pooled);
-	if (pooled == NULL || !connect_for(pooled, front)) {
+	return on;
+}
+
+static struct fast_pooled *open_for(struct ldb_context *front)
+{
+	struct fast_pooled *pooled = talloc_zero(NULL, struct fast_pooled);
+	const struct fast_session *session = NULL;
+
+	if (pooled != NULL && connect_for(pooled, front)) {
+		session = fast_session_of(pooled->ldb);
+	}
+	pool.is_unfit =
+		session != NULL && (!session->stack.is_known ||
+				    !is_prepared_like(pooled->ldb, front));
+	if (session == NULL || pool.is_unfit) {
 		talloc_free(pooled);
 		return NULL;
 	}
+	pooled->serves_clients = fast_session_accepts_build(session);
 	work_for(pooled, NULL);
 	pooled->is_spent = !prepare_for_reuse(pooled);
-	if (pool.is_unfit) {
-		talloc_free(pooled);
-		return NULL;
-	}
 	work_for(pooled, front);
+	return pooled;
+}
+
+struct fast_pooled *fast_pool_lease(struct ldb_context *front, const char *path,
+				    struct ldb_module **head)
+{
+	struct fast_pooled *pooled = take(front);
+
+	if (pooled == NULL && !pool.is_unfit && is_on(front, path, head) &&
+	    fast_opaques_prove(front)) {
+		pooled = open_for(front);
+	}
 	return pooled;
 }
 

@@ -182,3 +182,17 @@ def _encode(control):
         case _:
             raise ValueError(f"{control}: no encoding is written for this control; add one")
     return LDAPControl(oid, critical == "1", encodedControlValue=value)
+
+
+def over_rpc(dc, server, interface, name, password):
+    """A sealed connection by NTLM. With no name, it is the DC's own account."""
+    lp = LoadParm(filename_for_non_global_lp=dc.configfile)
+    creds = Credentials()
+    creds.guess(lp)
+    creds.set_kerberos_state(DONT_USE_KERBEROS)
+    if name is None:
+        creds.set_machine_account(lp)
+    else:
+        creds.set_username(name)
+        creds.set_password(password)
+    return interface(f"ncacn_ip_tcp:{server.address}[seal]", lp, creds)

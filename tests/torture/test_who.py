@@ -9,7 +9,7 @@ from pathlib import Path
 import ldap
 import ldb
 import pytest
-from samba import credentials, drs_utils, param
+from samba import drs_utils
 from samba.dcerpc import drsuapi, lsa, samr, security
 
 import ldb_fast
@@ -17,6 +17,7 @@ from ldb_fast.bench.jobs import Clients
 from ldb_fast.lab import logons, services
 from ldb_fast.lab.dc import ADMIN_PASSWORD, BASE_DN, DOMAIN, REALM
 from ldb_fast.lab.directory import USER_PASSWORD, principal
+from support.callers import over_rpc
 
 CLIENT = "127.0.0.1"
 
@@ -58,19 +59,6 @@ def bound(uri, name, password):
     connection.set_option(ldap.OPT_REFERRALS, 0)
     connection.simple_bind_s(principal(name), password)
     return connection
-
-
-def over_rpc(dc, server, interface, name, password):
-    lp = param.LoadParm(filename_for_non_global_lp=dc.configfile)
-    creds = credentials.Credentials()
-    creds.guess(lp)
-    creds.set_kerberos_state(credentials.DONT_USE_KERBEROS)
-    if name is None:
-        creds.set_machine_account(lp)
-    else:
-        creds.set_username(name)
-        creds.set_password(password)
-    return interface(f"ncacn_ip_tcp:{server.address}[seal]", lp, creds)
 
 
 def test_an_ldap_client_is_followed_through_a_second_bind(dc, server, user):

@@ -72,7 +72,7 @@ struct fast_code fast_code_of_build(struct ldb_module *head,
 	static _Atomic uint64_t hash;
 	struct fast_code code = {0};
 
-	if (hash == 0) {
+	if (hash == 0 && head != NULL) {
 		hash = hash_build(head, end);
 	}
 	if (hash != 0) {

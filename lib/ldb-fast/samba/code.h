@@ -19,7 +19,7 @@ struct fast_code {
  * As in "build:5f0c9a41d27b38e6". It covers the bytes of each of Samba's
  * modules from head to just above end, which are a known stack, and of the
  * libraries whose work we replace or imitate. The name is empty if one can't be
- * read.
+ * read. If head is NULL, it is the name that this process was last given.
  */
 struct fast_code fast_code_of_build(struct ldb_module *head,
 				    const struct ldb_module *end);

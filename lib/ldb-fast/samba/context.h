@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
-/* The ldb contexts of Samba's LDAP server. */
+/* The ldb contexts of Samba's LDAP and RPC servers. */
 #ifndef LDB_FAST_SAMBA_CONTEXT_H
 #define LDB_FAST_SAMBA_CONTEXT_H
 
@@ -13,6 +13,9 @@
 /* Whether the LDAP server made it for one client. */
 bool fast_context_is_ldap_connection(struct ldb_context *ldb);
 
+/* The same for the RPC server. It can tell only until the context connects. */
+bool fast_context_is_rpc_clients(struct ldb_context *ldb);
+
 /*
  * Another context, made as samdb_connect_url() made this one, and not yet
  * connected. NULL on failure, or if the process has opened no DC before.
@@ -20,8 +23,12 @@ bool fast_context_is_ldap_connection(struct ldb_context *ldb);
 struct ldb_context *fast_context_like(TALLOC_CTX *mem_ctx,
 				      struct ldb_context *ldb);
 
-/* Makes a DN of one context be parsed and compared by another's handlers. */
-void fast_context_move_dn(struct ldb_dn *dn, struct ldb_context *from,
-			  struct ldb_context *to);
+/*
+ * Makes a request of one context another's, whose handlers then parse and
+ * compare its DNs. That matters once either has reloaded the schema.
+ */
+void fast_context_move_request(struct ldb_request *req,
+			       struct ldb_context *from,
+			       struct ldb_context *to);
 
 #endif

@@ -83,22 +83,22 @@ struct fast_noted_opaques *fast_opaques_note(TALLOC_CTX *mem_ctx,
 	return noted;
 }
 
-bool fast_opaques_pass_changes(struct fast_noted_opaques *noted,
+bool fast_opaques_copy_changes(const struct fast_noted_opaques *before,
+			       const struct fast_noted_opaques *after,
 			       struct ldb_context *to)
 {
-	const struct fast_opaque *o = fast_opaques_of(noted->ldb);
+	void *const *value = after->values;
+	void *const *old = NULL;
 
-	for (; o != noted->first; o = o->next) {
-		if (ldb_set_opaque(to, o->name, o->value) != LDB_SUCCESS) {
+	for (const struct fast_opaque *o = after->first; o != NULL;
+	     o = o->next, value++) {
+		if (o == before->first) {
+			old = before->values;
+		}
+		if ((old == NULL || *old++ != *value) &&
+		    ldb_set_opaque(to, o->name, *value) != LDB_SUCCESS) {
 			return false;
 		}
-	}
-	for (void **value = noted->values; o != NULL; o = o->next, value++) {
-		if (o->value != *value &&
-		    ldb_set_opaque(to, o->name, o->value) != LDB_SUCCESS) {
-			return false;
-		}
-		*value = o->value;
 	}
 	return true;
 }

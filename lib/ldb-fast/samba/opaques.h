@@ -31,8 +31,9 @@ struct fast_noted_opaques;
 struct fast_noted_opaques *fast_opaques_note(TALLOC_CTX *mem_ctx,
 					     struct ldb_context *ldb);
 
-/* Sets in another context those that are new or have changed. */
-bool fast_opaques_pass_changes(struct fast_noted_opaques *noted,
+/* Sets, in any context, those that became new or changed between two notes. */
+bool fast_opaques_copy_changes(const struct fast_noted_opaques *before,
+			       const struct fast_noted_opaques *after,
 			       struct ldb_context *to);
 
 /* Sets those that are new to NULL. False if any other has changed. */

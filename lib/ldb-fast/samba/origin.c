@@ -84,14 +84,15 @@ static enum fast_service service_of_process(void)
  */
 static enum fast_service service_of(struct ldb_context *ldb, bool on_behalf)
 {
-	const void *owner = talloc_parent(ldb);
+	struct ldb_context *front = ldb_get_opaque(ldb, FAST_FRONT_OPAQUE);
+	struct ldb_context *own = front == NULL ? ldb : front;
 
-	if (fast_context_is_ldap_connection(ldb) ||
-	    ldb_get_opaque(ldb, FAST_FRONT_OPAQUE) != NULL) {
+	if (fast_context_is_ldap_connection(own)) {
 		return FAST_SERVICE_LDAP;
 	}
 	if (on_behalf &&
-	    talloc_check_name(owner, "struct drsuapi_bind_state") != NULL) {
+	    talloc_check_name(talloc_parent(own),
+			      "struct drsuapi_bind_state") != NULL) {
 		return FAST_SERVICE_REPLICATION;
 	}
 	return service_of_process();

@@ -82,13 +82,24 @@ size_t fast_stock_token_sid(const struct fast_token *token, size_t n,
 	return len;
 }
 
-bool fast_stock_is_system(struct ldb_context *ldb)
+/* Whether the session's user is S-1-5-RID. */
+static bool is_well_known(struct ldb_context *ldb, uint8_t rid)
 {
-	static const uint8_t system[] = {1, 1, 0, 0, 0, 0, 0, 5, 18, 0, 0, 0};
+	const uint8_t known[] = {1, 1, 0, 0, 0, 0, 0, 5, rid, 0, 0, 0};
 	uint8_t sid[FAST_SID_MAX];
 	struct fast_token token;
 
 	return fast_stock_token(ldb, &token) &&
-	       fast_stock_token_sid(&token, 0, sid) == sizeof(system) &&
-	       memcmp(sid, system, sizeof(system)) == 0;
+	       fast_stock_token_sid(&token, 0, sid) == sizeof(known) &&
+	       memcmp(sid, known, sizeof(known)) == 0;
+}
+
+bool fast_stock_is_system(struct ldb_context *ldb)
+{
+	return is_well_known(ldb, 18);
+}
+
+bool fast_stock_is_anonymous(struct ldb_context *ldb)
+{
+	return is_well_known(ldb, 7);
 }

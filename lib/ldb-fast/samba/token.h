@@ -20,6 +20,9 @@ bool fast_stock_token(struct ldb_context *ldb, struct fast_token *token);
 /* Whether the context's session is that of SYSTEM, S-1-5-18. */
 bool fast_stock_is_system(struct ldb_context *ldb);
 
+/* The same for the anonymous user, S-1-5-7. */
+bool fast_stock_is_anonymous(struct ldb_context *ldb);
+
 /* All that a token without claims holds beside its SIDs. It has no padding. */
 struct fast_token_rights {
 	uint64_t privileges;

@@ -113,6 +113,11 @@ static inline struct ldb_val fast_text(const char *text)
 	return fast_val(text, strlen(text));
 }
 
+static inline bool fast_starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
 static inline bool fast_same(struct ldb_val a, struct ldb_val b)
 {
 	return a.length == b.length &&

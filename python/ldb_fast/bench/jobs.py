@@ -174,6 +174,13 @@ class Clients:
         with _rpc_errors():
             return _learning(self._member.look_up(user))
 
+    def site_name(self, _: None) -> Call:
+        with _rpc_errors():
+            return _learning(self._member.locate())
+
+    def samr_visit(self, user: str) -> Call:
+        return _learning(rpc.samr_visit(self._server, user))
+
     def replication_poll(self, _: None) -> Call:
         with _rpc_errors():
             return _learning(self._partner.poll())

@@ -84,6 +84,8 @@ LABELS = {
     "samlogon": "an NTLM logon that a member server passes on",
     "samlogon-busy": "an NTLM logon passed on, for a user in many groups",
     "lsa-lookup": "a name to its SID, and back",
+    "site-name": "NETLOGON: a member asks for its site",
+    "samr-visit": "SAMR: connect, read one account, leave",
     "replication-poll": "a replication poll that finds nothing",
     "replication-full": "the first 1,000 objects of a full replication",
     "pso-login": "a web login under a password settings object",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""A DC's clients over RPC, on connections that stay open: a member server, and another DC.
+"""A DC's clients over RPC: a member server, another DC, and a user who only visits.
 
 Each method returns the call to time. That call returns what the client learnt.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 import ldap
 from samba import credentials, drs_utils
-from samba.dcerpc import drsuapi, lsa, misc, netlogon, ntlmssp
+from samba.dcerpc import drsuapi, lsa, misc, netlogon, ntlmssp, samr, security
 from samba.ndr import ndr_pack, ndr_unpack
 from samba.param import LoadParm
 
@@ -91,6 +91,10 @@ class Member:
 
         return call
 
+    def locate(self) -> Callable[[], object]:
+        """Asks which site it is in. The DC opens its database for each such call."""
+        return lambda: self._netlogon.netr_DsRGetSiteName(MEMBER)
+
     @cached_property
     def _lsa(self) -> Any:
         return self._connect(lsa.lsarpc)
@@ -98,6 +102,24 @@ class Member:
     def _connect(self, interface: Callable[..., Any]) -> Any:
         binding = f"ncacn_ip_tcp:{self._server.address}[schannel,seal]"
         return interface(binding, self._settings, self._account)
+
+
+def samr_visit(server: Server, user: str) -> Callable[[], object]:
+    """Connects as the user, reads their account and groups, and leaves."""
+    binding = f"ncacn_ip_tcp:{server.address}[seal]"
+    settings, account = _settings(), _credentials(user, USER_PASSWORD)
+    access = security.SEC_FLAG_MAXIMUM_ALLOWED
+
+    def call() -> object:
+        pipe = samr.samr(binding, settings, account)
+        handle = pipe.Connect2(None, access)
+        domain = pipe.OpenDomain(handle, access, pipe.LookupDomain(handle, lsa.String(DOMAIN)))
+        rids, _ = pipe.LookupNames(domain, [lsa.String(user)])
+        opened = pipe.OpenUser(domain, access, rids.ids[0])
+        name = pipe.QueryUserInfo(opened, samr.UserGeneralInformation).full_name.string
+        return rids.ids[0], name, [group.rid for group in pipe.GetGroupsForUser(opened).rids]
+
+    return call
 
 
 def _network_logon(user: str) -> netlogon.netr_NetworkInfo:

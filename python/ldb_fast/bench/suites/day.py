@@ -152,6 +152,8 @@ ROWS = (
     Row("samlogon", RPC, Clients.sam_logon, _users, 20),
     Row("samlogon-busy", RPC, Clients.sam_logon, _busy_user, 5),
     Row("lsa-lookup", RPC, Clients.lsa_lookup, _users, 20),
+    Row("site-name", RPC, Clients.site_name, _the_same, 10),
+    Row("samr-visit", RPC, Clients.samr_visit, _users, 4),
     Row("replication-poll", RPC, Clients.replication_poll, _the_same, 2),
     Row("replication-full", RPC, Clients.replication_start, _the_same, 1),
 )
