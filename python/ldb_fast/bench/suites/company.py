@@ -21,7 +21,7 @@ from ..plan import Plan
 from ..query import ONE_LEVEL, Query
 from ..results import BenchError, Table
 from ..rows import CHAIN, CONTACT, NAME
-from ..sides import NEW_CONNECTION, OPEN, Caller
+from ..sides import NEW_CONNECTION, ORDINARY, Caller
 from ..testbed import Testbed
 
 AS_IT_IS, HARDENED, HUGE = "", "hardened", "huge"
@@ -35,8 +35,7 @@ class Row:
     name: str
     make: Callable[[Company, random.Random], Query]
     variant: str = AS_IT_IS
-    reconnects: bool = False
-    """The time includes connecting, binding and unbinding."""
+    caller: Caller = ORDINARY
     code: int = ldb.SUCCESS
 
     def queries(self, company: Company, seed: int = 1) -> Iterator[Query]:
@@ -80,11 +79,11 @@ ROWS = (
         lambda c, rng: Query(rng.choice(c.departments), "(memberOf=*)", NAME, ONE_LEVEL),
         HARDENED,
     ),
-    Row("connect-anr", _colleague, reconnects=True),
+    Row("connect-anr", _colleague, caller=Caller(NEW_CONNECTION)),
     Row(
         "connect-descriptors",
         lambda c, rng: Query(BASE_DN, f"(l={rng.choice(TOWNS)})"),
-        reconnects=True,
+        caller=Caller(NEW_CONNECTION),
     ),
     Row(
         "missing-base",
@@ -115,7 +114,7 @@ def run(bed: Testbed, plan: Plan) -> Table:
                 plan.notify(row.name)
                 found[row.name] = compare(
                     row.name,
-                    servers.cpu_pair(Caller(NEW_CONNECTION if row.reconnects else OPEN)),
+                    servers.cpu_pair(row.caller),
                     row.queries(company, plan.seed),
                     plan.effort(_BUDGET),
                     path="any",

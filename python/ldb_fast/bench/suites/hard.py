@@ -3,10 +3,7 @@
 
 from __future__ import annotations
 
-import itertools
 import random
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from ldb_fast.lab import acls, kept, newcomers
 from ldb_fast.lab.company import Company
@@ -20,24 +17,13 @@ from ..plan import Plan
 from ..query import ONE_LEVEL, Query
 from ..results import Table
 from ..rows import CONTACT, NAME
-from ..sides import NEW_TOKEN, ORDINARY, Caller
+from ..sides import NEW_TOKEN, Caller
 from ..testbed import Testbed
-from .company import company_of
+from .company import Row, company_of
 
 _VARIANT = "newcomers"
 _DELEGATED_OU = f"OU=Delegated,{BASE_DN}"
 _BUDGET = 3.0
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    make: Callable[[Company, random.Random], Query]
-    caller: Caller = ORDINARY
-
-    def queries(self, company: Company, seed: int = 1) -> Iterator[Query]:
-        rng = random.Random(f"{self.name} {seed}")
-        return (self.make(company, rng) for _ in itertools.count())
 
 
 def _two_terms(company: Company, rng: random.Random) -> Query:
@@ -58,18 +44,18 @@ ROWS = (
     Row(
         "new-token-absent",
         lambda c, rng: Query(_DELEGATED_OU, "(title=zz)", NAME, ONE_LEVEL),
-        Caller(NEW_TOKEN),
+        caller=Caller(NEW_TOKEN),
     ),
-    Row("new-token-terms", _two_terms, Caller(NEW_TOKEN)),
+    Row("new-token-terms", _two_terms, caller=Caller(NEW_TOKEN)),
     Row(
         "new-token-login",
         lambda c, rng: Query(BASE_DN, _one_person(c, rng, "(objectClass=user)"), CONTACT),
-        Caller(NEW_TOKEN),
+        caller=Caller(NEW_TOKEN),
     ),
     Row(
         "catalog-descriptors",
         lambda c, rng: Query(_DELEGATED_OU, "(sn=*)", CONTACT, ONE_LEVEL),
-        Caller(catalog=True),
+        caller=Caller(catalog=True),
     ),
     Row("many-chains", _unknown_name),
     Row(
