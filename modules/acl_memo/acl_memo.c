@@ -152,11 +152,11 @@ const struct ldb_module_ops fast_acl_memo_ops = {
 
 static int on_tapped(struct ldb_module *module, struct ldb_request *req)
 {
-	const struct fast_session *session = ldb_module_get_private(module);
-	struct fast_probe *probe =
-		session->caller == NULL ? NULL : session->caller->probing;
+	const struct fast_request *request =
+		fast_request_of(ldb_module_get_private(module));
 
-	if (probe != NULL && fast_probe_catch(probe, req)) {
+	if (request != NULL && request->probe != NULL &&
+	    fast_probe_catch(request->probe, req)) {
 		return LDB_SUCCESS;
 	}
 	return ldb_next_request(module, req);

@@ -126,7 +126,7 @@ static int send_judged(struct delivery *d, const bool *freed)
 		if (fast_search_is_late(search)) {
 			return LDB_ERR_TIME_LIMIT_EXCEEDED;
 		}
-		ret = fast_judge_by_stock(d, d->module, req, &hit->row, &msg);
+		ret = fast_judge_by_stock(d, d->module, plan, &hit->row, &msg);
 		/* The in-chain rule met a hop that the caller can't see. */
 		if (ret == LDB_ERR_NO_SUCH_OBJECT && search->has_chain) {
 			ldb_reset_err_string(search->session->ldb);

@@ -9,7 +9,7 @@
 #ifndef LDB_FAST_MODULES_ANSWER_JUDGE_H
 #define LDB_FAST_MODULES_ANSWER_JUDGE_H
 
-#include "ldb-fast/request/search.h"
+#include "ldb-fast/plan/plan.h"
 
 /*
  * Returns stock's result, and sets *msg to its entry, a child of mem_ctx, or to
@@ -17,7 +17,7 @@
  * rules may search from the top of the stack.
  */
 int fast_judge_by_stock(TALLOC_CTX *mem_ctx, struct ldb_module *module,
-			struct ldb_request *req, const struct fast_row *row,
-			struct ldb_message **msg);
+			const struct fast_plan *plan,
+			const struct fast_row *row, struct ldb_message **msg);
 
 #endif

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "modules/answer/match.h"
 
-#include "ldb-fast/access/access.h"
+#include "ldb-fast/access/probing.h"
 #include "ldb-fast/access/redact.h"
 #include "ldb-fast/inject/wrong.h"
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/snapshot/message.h"
 #include "ldb-fast/plan/chain.h"
 #include "ldb-fast/samba/indexing.h"
+#include "ldb-fast/value/dn.h"
 #include "modules/answer/order.h"
-#include "modules/answer/probing.h"
 
 #define VALUES_PER_CANDIDATE 8U
 
@@ -21,8 +21,7 @@ struct matcher {
 	bool is_odd;		      /* the row is one of plan->odd */
 	struct fast_profile *profile; /* that hidden is for */
 	uint64_t hidden;
-	uint32_t place; /* of the row, among the candidates */
-	struct fast_probing probing;
+	bool has_probed;
 	bool met_unreadable_hop; /* under a NOT, for this row */
 };
 
@@ -92,14 +91,27 @@ static bool ask_index(struct matcher *m, const struct fast_node *node,
 		      bool *listed)
 {
 	struct ldb_message_element el;
+	unsigned place = 0;
 
 	if (fast_lookup_test(m->search, node->lookup, m->row.id, 0, listed)) {
 		return true;
 	}
 	fast_entry_select(m->entry, &m->row);
-	return fast_entry_find(m->entry, node->name, &el) &&
-	       fast_lookup_test(m->search, node->lookup, m->row.id,
-				el.num_values / VALUES_PER_CANDIDATE, listed);
+	if (!fast_entry_find(m->entry, node->name, &el)) {
+		return false;
+	}
+	if (fast_lookup_test(m->search, node->lookup, m->row.id,
+			     el.num_values / VALUES_PER_CANDIDATE, listed)) {
+		return true;
+	}
+	/* Without the mask, links are compared as the index has them. */
+	if (node->fold.data == NULL ||
+	    !fast_link_find(m->search->snapshot->syntaxes, &el, node->fold,
+			    &place)) {
+		return false;
+	}
+	*listed = place < el.num_values;
+	return true;
 }
 
 static bool term_holds(struct matcher *m, const struct fast_node *node)
@@ -217,6 +229,24 @@ static bool is_ruled_out(const struct matcher *m, const struct fast_node *node)
 	return !decisive;
 }
 
+static bool probing_pays(const struct fast_plan *plan)
+{
+	const struct fast_snapshot *snapshot = plan->search->snapshot;
+	const struct fast_lookup *scope = plan->scope->lookup;
+	uint64_t tested = snapshot->meta.entries;
+
+	/* Each entry that stock's index lists has one of the attributes. */
+	if (!plan->access->stock_scans || scope == NULL || plan->page != NULL) {
+		return true;
+	}
+	if (plan->access->scans_children) {
+		tested = scope->complete ? scope->ids.count
+					 : plan->candidates.count;
+	}
+	return fast_probing_pays(plan->access, plan->question, snapshot,
+				 &plan->candidates, tested);
+}
+
 static bool find_hidden(struct matcher *m)
 {
 	struct fast_plan *plan = m->plan;
@@ -240,12 +270,17 @@ static bool find_hidden(struct matcher *m)
 	m->hidden = fast_access_unreadable(plan->access, profile, &m->row,
 					   plan->question);
 	/* An odd entry comes here even if it is invisible. */
-	if (plan->access->probes > probes && !m->is_odd) {
-		fast_entry_select(m->entry, &m->row);
-		fast_probing_count(&m->probing, plan, m->entry, m->hidden,
-				   m->place);
+	if (plan->access->probes == probes || plan->access->failed ||
+	    m->has_probed || m->is_odd) {
+		return true;
 	}
-	return true;
+	m->has_probed = true;
+	if (probing_pays(plan)) {
+		return true;
+	}
+	/* A probe was made, so there is a request. */
+	fast_request_of(m->search->session)->has_new_caller = true;
+	return fail(m, FAST_FALLBACK_NEW_CALLER);
 }
 
 static bool is_visible(const struct matcher *m)
@@ -344,7 +379,6 @@ static void find_hits(struct matcher *m)
 			plan->result = LDB_ERR_TIME_LIMIT_EXCEEDED;
 			return;
 		}
-		m->place = i;
 		if (!is_hit(m, plan->candidates.ids[i])) {
 			continue;
 		}

@@ -110,7 +110,7 @@ static bool take_run(struct sorter *s, const uint32_t *places,
 		fast_val(run->key.data + head, run->key.length - head);
 
 	for (uint32_t i = 0; i < run->count; i++) {
-		const uint32_t id = fast_load32(run->ids + (size_t)i * 4);
+		const uint32_t id = fast_run_id(run, i);
 		struct item *item = NULL;
 
 		if (id > s->search->snapshot->meta.last_id || places[id] == 0) {

@@ -7,6 +7,7 @@
  */
 #include "modules/check/steps.h"
 
+#include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/util/table.h"
 
 struct walk {
@@ -140,13 +141,9 @@ static bool decide(struct walk *w, struct ldb_parse_tree *tree, bool is_negated)
 		return true;
 	case LDB_OP_NOT:
 		return decide(w, tree->u.isnot.child, !is_negated);
-	case LDB_OP_EXTENDED:
-		return tree->u.extended.rule_id == NULL ||
-		       strcmp(tree->u.extended.rule_id, FAST_OID_IN_CHAIN) !=
-			       0 ||
-		       decide_term(w, tree, is_negated);
 	default:
-		return true;
+		return !fast_has_rule(tree, FAST_OID_IN_CHAIN) ||
+		       decide_term(w, tree, is_negated);
 	}
 }
 

@@ -145,7 +145,7 @@ static bool prepare_access(struct compiler *c)
 
 	c->schema = fast_dsdb_schema(session->ldb);
 	if (c->schema == NULL) {
-		return refuse(c, FAST_FALLBACK_MODULE, NULL);
+		return refuse(c, FAST_FALLBACK_ACCESS, NULL);
 	}
 	plan->checked = fast_arena_alloc(
 		&search->arena, FAST_FILTER_ATTRS_MAX * sizeof(*plan->checked));
@@ -177,9 +177,10 @@ static bool prepare_access(struct compiler *c)
 		plan->bypasses_aclread ||
 		(fast_can(session, FAST_CAN_SKIP_ACLREAD) &&
 		 fast_plan_bit(plan, fast_name("nTSecurityDescriptor")) == 0);
-	plan->access->stock_may_not_ask =
-		plan->scope->kind == LDB_SCOPE_ONELEVEL &&
+	plan->access->stock_scans =
 		!fast_stock_indexes_filter(session->ldb, plan->filter.tree);
+	plan->access->scans_children = plan->access->stock_scans &&
+				       plan->scope->kind == LDB_SCOPE_ONELEVEL;
 	return true;
 }
 
@@ -341,6 +342,14 @@ static bool combine(struct fast_search *search, struct fast_node *node)
 	return compound != NULL;
 }
 
+/* Only an anchor has been read by now. */
+static bool matches_nothing(const struct fast_plan *plan,
+			    const struct fast_lookup *lookup)
+{
+	return lookup != NULL && lookup->complete && lookup->ids.count == 0 &&
+	       plan->odd.count == 0;
+}
+
 static bool plan_node(struct compiler *c, struct fast_node *node)
 {
 	if (node->count == 0) {
@@ -349,6 +358,11 @@ static bool plan_node(struct compiler *c, struct fast_node *node)
 	for (uint32_t i = 0; i < node->count; i++) {
 		if (!plan_node(c, &node->children[i])) {
 			return false;
+		}
+		/* Whatever stock's plan, its matcher never gets past this. */
+		if (node->op == FAST_OP_AND &&
+		    matches_nothing(c->plan, node->children[i].lookup)) {
+			node->count = i + 1;
 		}
 	}
 	return combine(c->plan->search, node);
@@ -394,23 +408,12 @@ static bool find_anchor(struct compiler *c, struct fast_node *node)
 	if (!plan_leaf(c, node)) {
 		return false;
 	}
-	/* At the narrow level it has no mask yet, and is planned again. */
-	node->is_planned = !search->only_narrows;
+	node->is_planned = true;
 	plan->is_anchored =
 		node->lookup != NULL &&
 		(node->op == FAST_OP_DN || stock_looks_up(plan, node)) &&
 		fast_lookup_collect(search, node->lookup, ANCHOR_IDS);
 	return true;
-}
-
-/*
- * Narrowing can't beat a list that short. This comes before the caller's access
- * is known, which takes a new caller longer than all the rest.
- */
-static bool is_worth_narrowing(struct compiler *c)
-{
-	return find_anchor(c, &c->plan->filter) &&
-	       (!c->plan->is_anchored || refuse(c, FAST_FALLBACK_LEVEL, NULL));
 }
 
 bool fast_plan_compile(struct fast_plan *plan)
@@ -425,25 +428,28 @@ bool fast_plan_compile(struct fast_plan *plan)
 		return refuse(&c, FAST_FALLBACK_MODULE, NULL);
 	}
 	if (redaction == FAST_REDACTION_ACLREAD) {
+		const struct fast_request *request = fast_request_of(session);
+
+		if (request != NULL && request->has_new_caller) {
+			return refuse(&c, FAST_FALLBACK_NEW_CALLER, NULL);
+		}
 		/* aclread must see each entry, to drop the invisible ones. */
 		if (plan->order != NULL ||
 		    (plan->listing != NULL && plan->listing->send_below != 0)) {
-			return refuse(&c, FAST_FALLBACK_MODULE, NULL);
+			return refuse(&c, FAST_FALLBACK_ACCESS, NULL);
 		}
 		plan->listing = NULL;
 	}
 	FAST_INHERIT(plan->access, search->pb, access);
 	plan->bypasses_aclread = plan->access != NULL;
-	if (!copy_shape(&c, &plan->filter, req->op.search.tree, 0) ||
-	    (search->only_narrows && !is_worth_narrowing(&c))) {
+	if (!copy_shape(&c, &plan->filter, req->op.search.tree, 0)) {
 		return false;
 	}
 	if ((plan->bypasses_aclread || redaction == FAST_REDACTION_ACLREAD) &&
 	    !prepare_access(&c)) {
 		return false;
 	}
-	if (!search->only_narrows &&
-	    (plan->terms > MANY_TERMS || plan->has_long_value) &&
+	if ((plan->terms > MANY_TERMS || plan->has_long_value) &&
 	    !find_anchor(&c, &plan->filter)) {
 		return false;
 	}

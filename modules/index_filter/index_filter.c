@@ -139,13 +139,16 @@ static bool find_candidates(struct fast_plan *plan)
 	return add_odd_entries(plan);
 }
 
-/* Where stock's own list is very short, no candidates are even looked for. */
+/*
+ * Where stock's own list is very short, nothing is planned. That also spares a
+ * new caller the first question about their access.
+ */
 static void plan_narrowing(struct fast_plan *plan)
 {
 	if (plan->scope->is_missing) {
 		fast_search_refuse(plan->search, FAST_FALLBACK_MISSING_BASE,
 				   NULL);
-	} else if (fast_plan_compile(plan) && fast_narrowing_wins(plan) &&
+	} else if (fast_narrowing_wins(plan) && fast_plan_compile(plan) &&
 		   find_candidates(plan)) {
 		fast_narrowing_wins(plan);
 	}

@@ -1,101 +1,161 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * A mask is opened only if that costs little beside testing the candidates: see
+ * plan/mask.h. But to test one group for a member, stock parses the DN of every
+ * member. So a few hundred groups can be worth the mask of the whole file.
+ *
+ * To compare their links ourselves takes a thirtieth of stock's time, and the
+ * mask can take a third. Many callers ask only once, to log on. So a caller's
+ * first such search compares, and the next opens the mask. Only links that the
+ * caller can read are counted or compared.
+ */
 #include "modules/index_filter/links.h"
+
+#include "ldb-fast/value/dn.h"
 
 /* The sample is a small part of the candidates, or is not taken. */
 #define CANDIDATES_PER_SAMPLE 16U
 #define CANDIDATES_MIN (8 * CANDIDATES_PER_SAMPLE)
 #define SAMPLES_MAX 32U
-/* Stock compares this many links in the time that it takes over a candidate. */
-#define LINKS_PER_CANDIDATE 2U
+/* With fewer for each candidate, links are the smaller part of stock's time. */
+#define LINKS_MIN 4U
 
-static uint64_t readable_links(const struct fast_plan *plan,
-			       const struct fast_node *node,
-			       struct fast_entry *entry, uint32_t id)
+/* el has no values if they are hidden. */
+static bool read_links(const struct fast_plan *plan,
+		       const struct fast_node *node, struct fast_entry *entry,
+		       uint32_t id, struct ldb_message_element *el)
 {
-	struct fast_access *access = plan->access;
-	struct ldb_message_element el;
 	struct fast_row row;
 
-	if (!fast_snapshot_row(plan->search->snapshot, id, &row) ||
-	    !fast_access_visible(access, &row) ||
-	    (fast_access_unreadable(access, fast_access_profile(access, &row),
-				    &row, plan->question) &
-	     node->bits) != 0) {
-		return 0;
+	el->num_values = 0;
+	if (!fast_snapshot_row(plan->search->snapshot, id, &row)) {
+		return false;
 	}
 	fast_entry_select(entry, &row);
-	return fast_entry_find(entry, node->name, &el) ? el.num_values : 0;
+	return (fast_access_hidden(plan->access, &row, plan->question) &
+		node->bits) != 0 ||
+	       fast_entry_find(entry, node->name, el);
 }
 
-/* Leaves out the largest of the sample, which may be one of a kind. */
-static uint64_t links_per_candidate(const struct fast_plan *plan,
-				    const struct fast_node *node)
+/*
+ * How many links of each candidate stock would compare for a term, or an OR,
+ * whose mask was withheld. The largest of the sample may be one of a kind.
+ */
+static uint64_t links_of(const struct fast_plan *plan,
+			 const struct fast_node *node, struct fast_entry *entry)
 {
 	const struct fast_ids *candidates = &plan->candidates;
 	const size_t samples = FAST_MIN(
 		candidates->count / CANDIDATES_PER_SAMPLE, SAMPLES_MAX);
-	struct fast_entry *entry = fast_entry_new();
+	struct ldb_message_element el;
 	uint64_t largest = 0;
 	uint64_t sum = 0;
 
-	for (size_t i = 0; entry != NULL && i < samples; i++) {
-		const uint64_t links = readable_links(
-			plan, node, entry,
-			candidates->ids[i * candidates->count / samples]);
-
-		sum += links;
-		largest = FAST_MAX(largest, links);
+	for (uint32_t i = 0; node->op == FAST_OP_OR && i < node->count; i++) {
+		sum += links_of(plan, &node->children[i], entry);
 	}
-	fast_entry_free(entry);
-	return samples == 0 ? 0 : (sum - largest) / samples;
+	if (!node->is_link || node->lookup == NULL || !node->lookup->withheld ||
+	    samples == 0) {
+		return sum;
+	}
+	for (size_t i = 0; i < samples; i++) {
+		read_links(plan, node, entry,
+			   candidates->ids[i * candidates->count / samples],
+			   &el);
+		sum += el.num_values;
+		largest = FAST_MAX(largest, el.num_values);
+	}
+	return (sum - largest) / samples;
 }
 
-static bool try_again(struct fast_plan *plan, struct fast_node *node)
+/* Completes the term's lookup for the candidates, without its index. */
+static bool compare_links(const struct fast_plan *plan,
+			  const struct fast_node *node,
+			  struct fast_entry *entry)
 {
-	uint64_t worth = 0;
+	struct fast_search *search = plan->search;
+	struct fast_lookup *lookup = node->lookup;
+	struct ldb_message_element el;
+	unsigned place = 0;
 
-	if (!node->is_link || node->lookup == NULL || !node->lookup->withheld ||
-	    plan->candidates.count < CANDIDATES_MIN) {
-		return false;
+	lookup->ids.count = 0;
+	for (uint32_t i = 0; i < plan->candidates.count; i++) {
+		const uint32_t id = plan->candidates.ids[i];
+
+		if (fast_search_is_late_at(search, i) ||
+		    !read_links(plan, node, entry, id, &el) ||
+		    !fast_link_find(search->snapshot->syntaxes, &el, node->fold,
+				    &place) ||
+		    (place < el.num_values &&
+		     !fast_ids_append(&search->arena, &lookup->ids, &id, 1))) {
+			return false;
+		}
 	}
-	worth = plan->candidates.count * links_per_candidate(plan, node) /
-		LINKS_PER_CANDIDATE;
-	return worth > plan->candidates.count &&
-	       fast_lookup_narrows(plan->search, node->lookup, worth);
+	lookup->method = "compared links";
+	lookup->complete = true;
+	return true;
+}
+
+static void narrow_by(struct fast_plan *plan, const struct fast_node *node,
+		      struct fast_entry *entry)
+{
+	struct fast_verdicts *verdicts = plan->access->verdicts;
+	const uint64_t links = links_of(plan, node, entry);
+	const bool can_compare = node->fold.data != NULL;
+	bool is_complete = false;
+
+	if (links < LINKS_MIN) {
+		return;
+	}
+	if (verdicts->has_compared_links || !can_compare) {
+		is_complete =
+			fast_lookup_narrows(plan->search, node->lookup,
+					    links * plan->candidates.count);
+	}
+	if (!is_complete && can_compare) {
+		verdicts->has_compared_links = true;
+		is_complete = compare_links(plan, node, entry);
+	}
+	if (is_complete) {
+		fast_ids_intersect(&plan->candidates, &node->lookup->ids);
+	}
 }
 
 /*
- * Whether the candidates are known to match it. The one negation that needs no
+ * Returns whether the candidates are known to match the node, since stock's
+ * matcher ends an AND at its first false term. The one negation that needs no
  * access check is Samba's own, of isDeleted, which few entries fail.
  */
-static bool lets_candidates_by(const struct fast_node *node)
+static bool visit(struct fast_plan *plan, const struct fast_node *node,
+		  struct fast_entry *entry)
 {
 	if (node->op == FAST_OP_NOT) {
 		return node->bits == 0;
 	}
-	return node->exact && node->lookup != NULL && node->lookup->complete;
-}
+	if (node->op == FAST_OP_AND) {
+		uint32_t i = 0;
 
-/* Stock's matcher ends an AND at its first false term, and so does this. */
-static void visit(struct fast_plan *plan, struct fast_node *node,
-		  bool is_required)
-{
-	const bool is_and = node->op == FAST_OP_AND;
-
-	if (node->op == FAST_OP_TERM && try_again(plan, node) && is_required) {
-		fast_ids_intersect(&plan->candidates, &node->lookup->ids);
-	}
-	for (uint32_t i = 0; node->op != FAST_OP_NOT && i < node->count; i++) {
-		visit(plan, &node->children[i], is_required && is_and);
-		if (is_and && !lets_candidates_by(&node->children[i])) {
-			return;
+		while (i < node->count &&
+		       visit(plan, &node->children[i], entry)) {
+			i++;
 		}
+		return i == node->count;
 	}
+	if (node->lookup != NULL && !node->lookup->complete) {
+		narrow_by(plan, node, entry);
+	}
+	return node->lookup != NULL && node->exact && node->lookup->complete;
 }
 
 void fast_narrow_by_links(struct fast_plan *plan)
 {
+	struct fast_entry *entry = NULL;
+
 	if (plan->access != NULL && plan->candidates.count >= CANDIDATES_MIN) {
-		visit(plan, &plan->filter, true);
+		entry = fast_entry_new();
 	}
+	if (entry != NULL) {
+		visit(plan, &plan->filter, entry);
+	}
+	fast_entry_free(entry);
 }

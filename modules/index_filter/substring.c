@@ -44,14 +44,11 @@ static struct fast_lookup *by_scanning(const struct fast_term *t,
 				       struct ldb_val text)
 {
 	struct fast_lookup *lookup = fast_term_all_values(t, "index scan");
-	uint8_t *copy = fast_search_alloc(t->search, text.length);
 
-	if (lookup == NULL || copy == NULL) {
-		return NULL;
+	if (lookup != NULL) {
+		lookup->test = FAST_KEY_CONTAINS;
+		lookup->text = fast_search_keep(t->search, text);
 	}
-	fast_put(copy, text.data, text.length);
-	lookup->test = FAST_KEY_CONTAINS;
-	lookup->text = fast_val(copy, text.length);
 	return lookup;
 }
 

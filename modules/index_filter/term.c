@@ -64,6 +64,12 @@ static bool plan_malformed_equality(struct fast_term *t, struct ldb_val value)
 	return fast_term_use_every_value(t);
 }
 
+static bool keep_fold(const struct fast_term *t, struct ldb_val fold)
+{
+	t->node->fold = fast_search_keep(t->search, fold);
+	return t->node->fold.data != NULL;
+}
+
 static bool plan_equality(struct fast_term *t)
 {
 	struct ldb_val value = t->node->tree->u.equality.value;
@@ -93,13 +99,16 @@ static bool plan_equality(struct fast_term *t)
 	}
 	t->node->is_link = t->kind == FAST_KIND_LINK;
 	if (!canonical.has_guid) {
-		return fast_term_use(
-			t,
-			fast_lookup_key(
-				t->search, "equality",
-				fast_key_equal(&key, &t->search->snapshot->meta,
+		return (!t->node->is_link || keep_fold(t, canonical.text)) &&
+		       fast_term_use(
+			       t,
+			       fast_lookup_key(
+				       t->search, "equality",
+				       fast_key_equal(
+					       &key, &t->search->snapshot->meta,
 					       t->indexed, canonical.text)),
-			t->kind != FAST_KIND_TEXT || fast_is_plain_text(value));
+			       t->kind != FAST_KIND_TEXT ||
+				       fast_is_plain_text(value));
 	}
 	lookup =
 		fast_term_key(t, "link by GUID", FAST_INDEX_GUID,
@@ -164,13 +173,6 @@ static bool plan_test(struct fast_term *t)
 	}
 }
 
-static bool has_rule(const struct ldb_parse_tree *tree, const char *oid)
-{
-	return tree->operation == LDB_OP_EXTENDED &&
-	       tree->u.extended.rule_id != NULL &&
-	       strcmp(tree->u.extended.rule_id, oid) == 0;
-}
-
 /* Whether the DN's text and its GUID may name different entries. */
 static bool may_name_two(const struct fast_search *search,
 			 const struct fast_canonical *dn)
@@ -201,13 +203,8 @@ static bool plan_dn(struct fast_term *t)
 		return fast_term_refuse(t);
 	}
 	t->node->op = FAST_OP_DN;
-	t->node->fold =
-		fast_val(fast_arena_dup(&t->search->arena, canonical.text.data,
-					canonical.text.length),
-			 canonical.text.length);
-	if (t->node->fold.data == NULL) {
-		return fast_search_refuse(t->search, FAST_FALLBACK_MEMORY,
-					  NULL);
+	if (!keep_fold(t, canonical.text)) {
+		return false;
 	}
 	return !t->plan->scope->narrows ||
 	       fast_term_use(t,
@@ -266,10 +263,10 @@ bool fast_plan_term(struct fast_plan *plan, struct fast_node *node)
 
 	t.kind = fast_kind_of(snapshot->syntaxes, t.handler);
 	/* Samba puts this in place of a link to an entry that is not there. */
-	if (has_rule(node->tree, FAST_OID_ALWAYS_FALSE)) {
+	if (fast_has_rule(node->tree, FAST_OID_ALWAYS_FALSE)) {
 		return fast_term_use_false(&t);
 	}
-	if (has_rule(node->tree, FAST_OID_EXPUNGE)) {
+	if (fast_has_rule(node->tree, FAST_OID_EXPUNGE)) {
 		return fast_plan_expunge(&t);
 	}
 	if (t.attr != NULL && (t.attr->flags & FAST_ATTR_SECRET) != 0) {

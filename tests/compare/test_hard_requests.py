@@ -15,6 +15,12 @@ from support.pair import NARROW, dc_pair, enabled
 UNIT = f"OU=Delegated,{BASE_DN}"
 CONTACTS = 60
 LONG = "Ab c" * 300
+ODD = f"CN=Doe\\, Zoë,CN=Users,{BASE_DN}"
+IS_CROWD = f"(groupType={DISTRIBUTION})"
+
+
+def crowd(name):
+    return f"CN=crowd {name},CN=Users,{BASE_DN}"
 
 
 @pytest.fixture(scope="module")
@@ -71,23 +77,52 @@ def test_large_terms_beside_one_that_leaves_little(delegated_dc, user):
     assert pair.with_entries > len(terms)
 
 
-def test_groups_with_many_members_are_worth_a_mask(copy_dc, tdb_template, directory):
-    """By their number alone they are not, among this many descriptors."""
-    dc = copy_dc(tdb_template)
+@pytest.fixture(scope="module")
+def crowded_dc(copy_dc_for_module, tdb_template, directory):
+    """Many groups of a dozen, and a descriptor for each person. ODD has an escaped DN."""
+    dc = copy_dc_for_module(tdb_template)
     db = dc.open(["ldb:nosync=yes"])
     db.transaction_start()
     people = [person.dn for person in directory.people]
-    for number, dn in enumerate(people[:20]):
+    for number, dn in enumerate(people):
         awkward.add_aces(db, dn, f"(A;;RP;;;S-1-5-21-4-5-6-{number})")
+    db.add({"dn": ODD, "objectClass": "contact"})
     for number in range(130):
-        awkward.add_group(db, f"CN=g{number},CN=Users,{BASE_DN}", *people[:12], kind=DISTRIBUTION)
-    last = awkward.add_group(db, f"CN=last,CN=Users,{BASE_DN}", people[-1], kind=DISTRIBUTION)
+        awkward.add_group(db, crowd(number), *people[:12], kind=DISTRIBUTION)
+    for name in ("open", "denied", "left"):
+        awkward.add_group(db, crowd(name), *people[:12], people[-1], ODD, kind=DISTRIBUTION)
+    awkward.change(db, crowd("left"), "member", people[:12])
+    awkward.add_aces(db, crowd("denied"), f"(OD;;RP;{awkward.schema_guid(db, 'member')};;AU)")
     db.transaction_commit()
-    pair = dc_pair(enabled(dc), READER, [NARROW])
-    term = equals("member", people[-1])
-    # Stock compares no link here, so the mask would be a loss.
-    pair.check_falls_back(
-        Search(BASE_DN, SUB, f"(&(groupType={DISTRIBUTION})(info=x){term})"), "level"
-    )
-    search = Search(BASE_DN, SUB, f"(&(groupType={DISTRIBUTION}){term})", ())
-    assert last in pair.check(search, "narrowed_searches").dns
+    return enabled(dc)
+
+
+@pytest.mark.parametrize("options", [[], [NARROW]], ids=["full", "narrow"])
+@pytest.mark.parametrize("is_odd", [False, True])
+def test_a_new_caller_finds_a_members_groups_at_once(crowded_dc, directory, options, is_odd):
+    """By their number alone the groups are not worth a mask, among this many descriptors."""
+    pair = dc_pair(crowded_dc, READER, options)
+    member = ODD if is_odd else directory.people[-1].dn
+    search = Search(BASE_DN, SUB, all_of(IS_CROWD, equals("member", member.upper())), ("cn",))
+    path = "narrowed_searches" if options else "scoped_searches"
+    assert pair.check(search, path).dns == [crowd("open")]
+    assert pair.grown["acl_probes"] < len(directory.people) // 4
+    # The members keep their order, and the answer is the same once there is a mask.
+    for attrs in (("MEMBER",), ("*",), None, ()) * 3:
+        assert pair.check(search.but(attrs=attrs), path).dns == [crowd("open")]
+    assert pair.grown["acl_probes"] > len(directory.people)
+
+
+def test_links_that_stock_never_compares_are_worth_nothing(crowded_dc, directory):
+    term = equals("member", directory.people[-1].dn)
+    search = Search(BASE_DN, SUB, all_of(IS_CROWD, "(info=x)", term))
+    dc_pair(crowded_dc, READER, [NARROW]).check_falls_back(search, "level")
+
+
+@pytest.mark.parametrize(("options", "reason"), [([], "new_caller"), ([NARROW], "level")])
+def test_a_rare_indexed_attribute_is_not_worth_every_descriptor(
+    crowded_dc, directory, options, reason
+):
+    pair = dc_pair(crowded_dc, READER, options)
+    pair.check_falls_back(Search(BASE_DN, SUB, "(memberUid=zz*)", ()), reason)
+    assert pair.grown["acl_probes"] < len(directory.people) // 2

@@ -133,8 +133,8 @@ bool fast_access_is_self(const struct fast_access *access,
 }
 
 /* Returns its length, or 0 if no key can name the row. */
-static size_t make_key(struct profile_key *key, uint64_t epoch,
-		       const struct fast_row *row, bool is_self)
+static size_t make_key(struct profile_key *key, const struct fast_row *row,
+		       bool is_self)
 {
 	struct ldb_val class_name = fast_keyed_by(FAST_INPUT_CLASS)
 					    ? row->class_name
@@ -143,7 +143,7 @@ static size_t make_key(struct profile_key *key, uint64_t epoch,
 	if (row->descriptor == 0 || class_name.length > CLASS_NAME_MAX) {
 		return 0;
 	}
-	key->epoch = epoch;
+	key->epoch = row->snapshot->meta.epoch;
 	key->descriptor_hash = 0;
 	key->descriptor = 0;
 	if (fast_keyed_by(FAST_INPUT_DESCRIPTOR)) {
@@ -165,8 +165,7 @@ struct fast_profile *fast_access_profile(struct fast_access *access,
 	struct fast_table *profiles = &access->verdicts->profiles;
 	struct fast_profile *profile = NULL;
 	struct profile_key key;
-	size_t len = make_key(&key, row->snapshot->meta.epoch, row,
-			      fast_access_is_self(access, row));
+	size_t len = make_key(&key, row, fast_access_is_self(access, row));
 
 	/* aclread fails on a SID that it can't parse. */
 	if (len > 0 && ((row->flags & FAST_ROW_HAS_SID) == 0 ||
@@ -181,16 +180,19 @@ struct fast_profile *fast_access_profile(struct fast_access *access,
 	return profile;
 }
 
-const struct fast_profile *
-fast_access_known_profile(const struct fast_access *access, uint64_t epoch,
-			  const struct fast_row *like)
+enum fast_verdict fast_access_recall(const struct fast_access *access,
+				     const struct fast_row *like,
+				     unsigned number)
 {
 	struct profile_key key;
-	size_t len = make_key(&key, epoch, like, false);
+	const size_t len = make_key(&key, like, false);
+	const struct fast_profile *profile =
+		len == 0 ? NULL
+			 : fast_table_find(&access->verdicts->profiles, &key,
+					   len);
 
-	return len == 0 ? NULL
-			: fast_table_find(&access->verdicts->profiles, &key,
-					  len);
+	return profile == NULL ? FAST_NO_VERDICT
+			       : fast_profile_recall(profile, number);
 }
 
 /* Asks aclread about the attributes in the mask, in one probe. */
@@ -343,4 +345,15 @@ bool fast_access_visible(struct fast_access *access, const struct fast_row *row)
 		*known = visible;
 	}
 	return visible;
+}
+
+uint64_t fast_access_hidden(struct fast_access *access,
+			    const struct fast_row *row,
+			    const struct fast_question *question)
+{
+	if (!fast_access_visible(access, row)) {
+		return UINT64_MAX;
+	}
+	return fast_access_unreadable(access, fast_access_profile(access, row),
+				      row, question);
 }

@@ -30,8 +30,8 @@
 struct fast_access {
 	bool restricted; /* if not, ask nothing more */
 	bool failed;
-	bool stock_may_not_ask; /* about the search's candidates: see hidden.c
-				 */
+	bool stock_scans;	/* it has no index for the search's filter */
+	bool scans_children;	/* and so tests one level, not the whole file */
 	uint64_t probes;	/* so far */
 	uint64_t listing_steps; /* so far: see hidden.h */
 
@@ -67,12 +67,12 @@ struct fast_profile *fast_access_profile(struct fast_access *access,
 					 const struct fast_row *row);
 
 /*
- * The profile of an entry with this descriptor and class that is not in the
- * token, or NULL if it has not been met.
+ * What is remembered for an attribute's number, on an entry that has this
+ * snapshot, descriptor and class, and is not in the token.
  */
-const struct fast_profile *
-fast_access_known_profile(const struct fast_access *access, uint64_t epoch,
-			  const struct fast_row *like);
+enum fast_verdict fast_access_recall(const struct fast_access *access,
+				     const struct fast_row *like,
+				     unsigned number);
 
 /* The mask of those that can't be read. profile is the row's, or NULL. */
 uint64_t fast_access_unreadable(struct fast_access *access,
@@ -83,6 +83,11 @@ uint64_t fast_access_unreadable(struct fast_access *access,
 /* These may search, so they move the snapshot's cursors. */
 bool fast_access_visible(struct fast_access *access,
 			 const struct fast_row *row);
+
+/* The mask of those that can't be tested: all of them if it is invisible. */
+uint64_t fast_access_hidden(struct fast_access *access,
+			    const struct fast_row *row,
+			    const struct fast_question *question);
 
 /* For all the children of the row's parent. */
 enum fast_visibility fast_access_siblings(struct fast_access *access,

@@ -22,7 +22,6 @@ enum fast_restriction {
 /* Lasts as long as the connection. */
 struct fast_caller {
 	enum fast_restriction restriction;
-	struct fast_probe *probing; /* while a call into aclread is under way */
 
 	/* Private. */
 	struct ldb_val key;

@@ -3,6 +3,7 @@
 
 #include <nettle/sha2.h>
 
+#include "ldb-fast/access/probing.h"
 #include "ldb-fast/session/request.h"
 #include "ldb-fast/snapshot/snapshot.h"
 #include "ldb-fast/store/keys.h"
@@ -16,12 +17,15 @@
 #define CANDIDATES_PER_PROBE 16U
 /* Or over several, if they lack the attribute and so need no access check. */
 #define UNCHECKED_PER_PROBE 160U
+/* A new domain has fewer than this many kinds of parent. */
+#define USUAL_PARENTS 64U
 
 struct listing {
 	struct fast_access *access;
 	const struct fast_snapshot *snapshot;
 	const struct fast_question *question;
 	unsigned index;
+	uint64_t candidates;
 	uint64_t steps_max;
 	uint64_t probes_max;
 	const struct fast_hidden *invisible; /* NULL while that is listed */
@@ -122,27 +126,17 @@ static bool is_unreadable(const struct listing *l, const struct fast_row *row)
 	return (unreadable >> l->index & 1) != 0;
 }
 
-static enum fast_verdict recall(const struct listing *l, struct ldb_val key)
-{
-	const struct fast_profile *profile = NULL;
-	struct fast_row like;
-
-	if (fast_profile_key_read(key, &like)) {
-		profile = fast_access_known_profile(
-			l->access, l->snapshot->meta.epoch, &like);
-	}
-	return profile == NULL
-		       ? FAST_NO_VERDICT
-		       : fast_profile_recall(profile,
-					     l->question->numbers[l->index]);
-}
-
 /* The token's own entries are put right afterwards. */
 static bool list_profile(const struct listing *l, const struct fast_id_run *run)
 {
-	enum fast_verdict verdict = recall(l, run->key);
+	enum fast_verdict verdict = FAST_NO_VERDICT;
 	struct fast_row row;
 
+	if (fast_profile_key_read(run->key, &row)) {
+		row.snapshot = l->snapshot;
+		verdict = fast_access_recall(l->access, &row,
+					     l->question->numbers[l->index]);
+	}
 	for (size_t i = 0; i < run->count && verdict == FAST_NO_VERDICT; i++) {
 		if (!read_row(l, fast_run_id(run, i), &row)) {
 			return false;
@@ -261,6 +255,34 @@ static uint64_t state_of(const struct listing *l)
 	return fast_hash(inputs, sizeof(inputs), 0);
 }
 
+/*
+ * A listing gets a small part of the time that testing the candidates would
+ * take. But to test half of the file takes most of the same verdicts, so then
+ * it is finished, unless that takes many that stock would not ask for.
+ */
+static void set_limits(struct listing *l)
+{
+	struct fast_access *access = l->access;
+	const uint64_t entries = l->snapshot->meta.entries;
+	const uint64_t scanned =
+		access->scans_children ? l->candidates : entries;
+	const bool is_large = l->candidates >= entries / 2;
+
+	l->steps_max =
+		is_large ? UINT64_MAX : l->candidates * STEPS_PER_CANDIDATE;
+	l->probes_max = l->candidates / CANDIDATES_PER_PROBE;
+	if (is_large && l->invisible == NULL) {
+		l->probes_max += USUAL_PARENTS;
+	} else if (is_large &&
+		   fast_probing_pays(access, l->question, l->snapshot, NULL,
+				     l->candidates)) {
+		l->probes_max = UINT64_MAX;
+	} else if (access->stock_scans) {
+		l->probes_max =
+			FAST_MIN(l->probes_max, scanned / UNCHECKED_PER_PROBE);
+	}
+}
+
 static const struct fast_hidden *find_or_list(struct listing *l,
 					      unsigned number)
 {
@@ -275,6 +297,7 @@ static const struct fast_hidden *find_or_list(struct listing *l,
 	if (*place != NULL && (*place)->state == state_of(l)) {
 		return *place;
 	}
+	set_limits(l);
 	if (!spend(l, (unsigned)(words / 64))) {
 		return NULL;
 	}
@@ -307,17 +330,9 @@ fast_hidden_entries(struct fast_access *access,
 		.snapshot = snapshot,
 		.question = question,
 		.index = index,
-		.steps_max = candidates * STEPS_PER_CANDIDATE,
-		.probes_max = candidates / (access->stock_may_not_ask
-						    ? UNCHECKED_PER_PROBE
-						    : CANDIDATES_PER_PROBE),
+		.candidates = candidates,
 	};
 
-	/* Testing nearly every entry would need the same verdicts. */
-	if (candidates >= snapshot->meta.entries / 8 * 7) {
-		l.steps_max = UINT64_MAX;
-		l.probes_max = UINT64_MAX;
-	}
 	l.invisible = find_or_list(&l, FAST_UNNUMBERED);
 	if (l.invisible == NULL || index == FAST_VISIBILITY_ALONE) {
 		return l.invisible;

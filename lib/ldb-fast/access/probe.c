@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/access/probe.h"
 
-#include "ldb-fast/access/caller.h"
 #include "ldb-fast/access/stub.h"
+#include "ldb-fast/session/request.h"
 
 struct fast_probe {
 	struct fast_session *session;
@@ -52,19 +52,21 @@ static bool start(struct fast_probe *probe, struct ldb_request *req)
 	static const char *const attrs[] = {"*", "nTSecurityDescriptor", NULL};
 	struct fast_session *session = probe->session;
 	struct ldb_module *aclread = session->stack.aclread;
-	struct fast_probe *outer = session->caller->probing;
+	struct fast_request *request = fast_request_of(session);
+	struct fast_probe *outer = NULL;
 	int ret = ldb_build_search_req_ex(&probe->above, session->ldb, probe,
 					  probe->no_dn, LDB_SCOPE_SUBTREE,
 					  &probe->tree, attrs, probe->controls,
 					  probe, on_reply, req);
 
-	if (ret != LDB_SUCCESS) {
+	if (ret != LDB_SUCCESS || request == NULL) {
 		return false;
 	}
 	ldb_req_mark_untrusted(probe->above);
-	session->caller->probing = probe;
+	outer = request->probe;
+	request->probe = probe;
 	ret = ldb_module_get_ops(aclread)->search(aclread, probe->above);
-	session->caller->probing = outer;
+	request->probe = outer;
 	return ret == LDB_SUCCESS && probe->below != NULL && !probe->failed;
 }
 
@@ -98,17 +100,19 @@ bool fast_probe_is_restricted(const struct fast_probe *probe)
 static bool offer(struct fast_probe *probe, struct ldb_message *msg)
 {
 	struct ldb_reply *ares = talloc_zero(probe, struct ldb_reply);
-	struct fast_caller *caller = probe->session->caller;
-	struct fast_probe *outer = caller->probing;
+	struct fast_request *request = fast_request_of(probe->session);
 	int ret = LDB_ERR_OPERATIONS_ERROR;
 
 	probe->came_through = false;
-	if (ares != NULL && !probe->failed && fast_probe_is_restricted(probe)) {
+	if (ares != NULL && request != NULL && !probe->failed &&
+	    fast_probe_is_restricted(probe)) {
+		struct fast_probe *outer = request->probe;
+
 		ares->type = LDB_REPLY_ENTRY;
 		ares->message = msg;
-		caller->probing = probe;
+		request->probe = probe;
 		ret = probe->below->callback(probe->below, ares);
-		caller->probing = outer;
+		request->probe = outer;
 	}
 	talloc_free(ares);
 	return ret == LDB_SUCCESS && !probe->failed;

@@ -44,6 +44,7 @@ struct fast_verdicts {
 	struct fast_table visibility; /* of bool, where it varies */
 	struct fast_table hidden;     /* see hidden.h */
 	size_t hidden_bytes;
+	bool has_compared_links;   /* see index_filter/links.c */
 	struct fast_profile heads; /* stands for the parent of a partition */
 
 	/* Private. */

@@ -1,12 +1,29 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/check/budget.h"
 
-#include "ldb-fast/check/cost.h"
+#include "ldb-fast/plan/stock.h"
 #include "ldb-fast/request/carrier.h"
+#include "ldb-fast/samba/oids.h"
 #include "ldb-fast/session/request.h"
 
 /* Stock reads about a thousand entries in 20 ms, for a restricted caller. */
-#define COST_MAX (1000 * FAST_COST_PER_ENTRY)
+#define ENTRIES_MAX 1000U
+/* To read an entry costs as much as to test this many terms on it. */
+#define TERMS_PER_ENTRY 32U
+
+struct filter {
+	uint64_t terms;
+	bool has_chain;
+};
+
+static int note_term(struct ldb_parse_tree *tree, void *data)
+{
+	struct filter *filter = data;
+
+	filter->terms++;
+	filter->has_chain |= fast_has_rule(tree, FAST_OID_IN_CHAIN);
+	return LDB_SUCCESS;
+}
 
 bool fast_budget_admits(struct fast_file *file, struct ldb_request *req)
 {
@@ -14,16 +31,31 @@ bool fast_budget_admits(struct fast_file *file, struct ldb_request *req)
 	struct fast_request *request = fast_is_checking(file->session)
 					       ? fast_request_carried(req)
 					       : NULL;
-	struct fast_cost cost;
+	const struct ldb_search *search = &req->op.search;
+	uint64_t entries = FAST_STOCK_SCANS;
+	struct filter filter = {0};
+	bool is_cheap = search->scope == LDB_SCOPE_BASE;
 
 	if (request == NULL || !fast_file_has_store(file)) {
 		return true;
 	}
-	cost = fast_stock_cost(file, &req->op.search);
+	if (is_cheap) {
+		entries = 1;
+	} else if (file->snapshot.txn != NULL && search->tree != NULL) {
+		ldb_parse_tree_walk(search->tree, note_term, &filter);
+		/* When a hop fails, stock drops its index and scans. */
+		if (!filter.has_chain) {
+			entries = fast_stock_listed(file, search, ENTRIES_MAX,
+						    FAST_STOCK_SCANS);
+		}
+		is_cheap = FAST_MIN(entries, file->snapshot.meta.entries) *
+				   (TERMS_PER_ENTRY + filter.terms) <=
+			   (uint64_t)ENTRIES_MAX * TERMS_PER_ENTRY;
+	}
 	request->tally.in_hash_order |=
-		cost.may_scan && file->backend.tdb != NULL;
+		entries == FAST_STOCK_SCANS && file->backend.tdb != NULL;
 	if (request->copy->deadline == 0 ||
-	    (!fast_request_is_late(request) && cost.terms <= COST_MAX)) {
+	    (is_cheap && !fast_request_is_late(request))) {
 		return true;
 	}
 	request->copy->deadline = FAST_DEADLINE_REFUSED;

@@ -11,7 +11,7 @@
 /* Reading this many ids costs about as much as testing a candidate. */
 #define IDS_PER_CANDIDATE 32
 
-static struct ldb_val keep(struct fast_search *search, struct ldb_val key)
+struct ldb_val fast_search_keep(struct fast_search *search, struct ldb_val key)
 {
 	void *copy = fast_arena_dup(&search->arena, key.data, key.length);
 
@@ -30,7 +30,7 @@ struct fast_lookup *fast_lookup_key(struct fast_search *search,
 		return NULL;
 	}
 	lookup->method = method;
-	lookup->from = lookup->to = keep(search, key);
+	lookup->from = lookup->to = fast_search_keep(search, key);
 	return lookup->from.data == NULL ? NULL : lookup;
 }
 
@@ -43,7 +43,7 @@ struct fast_lookup *fast_lookup_range(struct fast_search *search,
 	if (lookup == NULL) {
 		return NULL;
 	}
-	lookup->to = keep(search, to);
+	lookup->to = fast_search_keep(search, to);
 	return lookup->to.data == NULL ? NULL : lookup;
 }
 

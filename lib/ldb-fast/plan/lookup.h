@@ -52,6 +52,10 @@ struct fast_lookup {
 	uint64_t exceeds; /* the highest limit that was too low */
 };
 
+/* A copy in the arena. Its data is NULL, with the search refused, on failure.
+ */
+struct ldb_val fast_search_keep(struct fast_search *search, struct ldb_val key);
+
 /* These copy the keys. They return NULL, and refuse the search, on failure. */
 struct fast_lookup *fast_lookup_key(struct fast_search *search,
 				    const char *method, struct ldb_val key);

@@ -34,7 +34,7 @@ struct fast_node {
 	struct fast_node *children;
 	uint32_t count;
 	struct fast_name name;
-	struct ldb_val fold; /* the casefolded DN, for FAST_OP_DN */
+	struct ldb_val fold; /* the DN, for FAST_OP_DN or a link by name */
 	uint64_t bits; /* of the checked attributes at or below this node */
 	bool has_no_verdict; /* it would be checked, but the schema lacks it */
 	bool matches_same_bytes;  /* an equality, on a good value */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ldb-fast/request/carrier.h"
+#include "ldb-fast/samba/indexing.h"
 #include "ldb-fast/samba/oids.h"
 #include "ldb-fast/pin/pin.h"
 #include "ldb-fast/snapshot/entry.h"
@@ -63,9 +64,7 @@ static enum fast_fallback why_not_served(const struct fast_session *session)
 
 static int find_chain(struct ldb_parse_tree *tree, void *unused)
 {
-	return tree->operation == LDB_OP_EXTENDED &&
-	       tree->u.extended.rule_id != NULL &&
-	       strcmp(tree->u.extended.rule_id, FAST_OID_IN_CHAIN) == 0;
+	return fast_has_rule(tree, FAST_OID_IN_CHAIN);
 }
 
 /*
@@ -107,7 +106,10 @@ static enum fast_fallback admit(struct fast_search *search)
 		return why_not_served(search->session);
 	}
 	decide_level(search);
-	if (search->only_narrows && req->op.search.scope == LDB_SCOPE_BASE) {
+	if (search->only_narrows &&
+	    (req->op.search.scope == LDB_SCOPE_BASE ||
+	     fast_stock_finds_by_name(search->session->ldb,
+				      req->op.search.tree))) {
 		return FAST_FALLBACK_LEVEL;
 	}
 	return fast_pin(search->file);

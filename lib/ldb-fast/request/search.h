@@ -15,7 +15,8 @@
 struct fast_search {
 	struct fast_pblock pb;
 	struct fast_session *session;
-	const struct fast_snapshot *snapshot;
+	struct fast_file *file;
+	const struct fast_snapshot *snapshot; /* the file's */
 	struct fast_arena arena;
 
 	enum fast_fallback reason;
@@ -33,7 +34,6 @@ struct fast_search {
 	uint64_t returned;
 
 	/* Private. */
-	struct fast_file *file;
 	struct ldb_control control;
 	struct ldb_control **given_controls;
 };

@@ -37,7 +37,8 @@ uint64_t fast_stock_candidates(const struct ldb_parse_tree *tree,
 		const uint64_t part = fast_stock_candidates(
 			tree->u.list.elements[i], length_of, data);
 
-		if (is_and ? part == 0 : part == FAST_STOCK_SCANS) {
+		/* Stock reads no more lists once one entry is left. */
+		if (is_and ? part <= 1 : part == FAST_STOCK_SCANS) {
 			return part;
 		}
 		count = is_and ? FAST_MIN(count, part) : count + part;
@@ -57,4 +58,28 @@ bool fast_stock_indexes_filter(struct ldb_context *ldb,
 			       const struct ldb_parse_tree *tree)
 {
 	return fast_stock_candidates(tree, none_if_indexed, ldb) == 0;
+}
+
+static uint64_t none_if_name(const void *ldb, const struct ldb_parse_tree *term)
+{
+	static const char *const names[] = {"sAMAccountName",
+					    "userPrincipalName",
+					    "servicePrincipalName",
+					    "objectSid",
+					    "objectGUID",
+					    "distinguishedName",
+					    "cn",
+					    "mail",
+					    NULL};
+
+	return term->operation == LDB_OP_EQUALITY &&
+			       ldb_attr_in_list(names, term->u.equality.attr)
+		       ? none_if_indexed(ldb, term)
+		       : FAST_STOCK_SCANS;
+}
+
+bool fast_stock_finds_by_name(struct ldb_context *ldb,
+			      const struct ldb_parse_tree *tree)
+{
+	return fast_stock_candidates(tree, none_if_name, ldb) == 0;
 }

@@ -142,3 +142,10 @@ ldb_redact_fn fast_stock_redactor(struct ldb_context *ldb,
 	*module = fields.module;
 	return fields.callback;
 }
+
+void fast_stock_set_redactor(struct ldb_context *ldb, ldb_redact_fn callback)
+{
+	memcpy((uint8_t *)ldb + redact_offset +
+		       offsetof(struct redact_fields, callback),
+	       &callback, sizeof(callback));
+}

@@ -64,6 +64,9 @@ bool fast_stock_is_head(struct ldb_context *ldb, struct ldb_module **slot);
 ldb_redact_fn fast_stock_redactor(struct ldb_context *ldb,
 				  struct ldb_module **module);
 
+/* Replaces that callback, and leaves its module. */
+void fast_stock_set_redactor(struct ldb_context *ldb, ldb_redact_fn callback);
+
 /* Whether a term, or an extended one that tests bits, is false if hidden. */
 static inline bool fast_stock_suppresses(enum ldb_parse_op operation)
 {

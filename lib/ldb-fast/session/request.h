@@ -57,6 +57,8 @@ struct fast_request {
 	enum fast_fallback outcome; /* FAST_ANSWERED unless ldb-fast gave up */
 	struct fast_tally tally;
 	struct fast_schema_tag *schema; /* see fast_request_hold_schema() */
+	bool has_new_caller; /* a try has found that: see access/probing.h */
+	struct fast_probe *probe; /* while it is calling into aclread */
 };
 
 /* Starts a request in a session that has none. */

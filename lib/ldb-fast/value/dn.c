@@ -177,3 +177,52 @@ enum fast_value_state fast_link_canonicalise(
 	}
 	return FAST_VALUE_GOOD;
 }
+
+/*
+ * Whether a link's DN starts with plain characters that fold does not. Those
+ * fold to their upper case whatever follows. A quoted value could hold ">;".
+ */
+static bool starts_otherwise(struct ldb_val value, struct ldb_val fold)
+{
+	const struct ldb_val dn = fast_link_dn(value);
+	const size_t length = FAST_MIN(dn.length, fold.length);
+
+	if (length <= 3 || !starts_usual_component(dn.data) ||
+	    memchr(dn.data, '"', dn.length) != NULL) {
+		return false;
+	}
+	for (size_t i = 0; i < length && (i < 3 || needs_no_escape(dn.data[i]));
+	     i++) {
+		if (fast_upper(dn.data[i]) != fold.data[i]) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool fast_link_find(const struct fast_syntaxes *syntaxes,
+		    const struct ldb_message_element *el, struct ldb_val fold,
+		    unsigned *place)
+{
+	TALLOC_CTX *scratch = talloc_new(NULL);
+	bool ok = scratch != NULL;
+
+	for (*place = 0; ok && *place < el->num_values; ++*place) {
+		struct fast_canonical link;
+		enum fast_value_state state = FAST_VALUE_MALFORMED;
+
+		if (syntaxes->ascii_dns &&
+		    starts_otherwise(el->values[*place], fold)) {
+			continue;
+		}
+		state = fast_link_canonicalise(scratch, syntaxes,
+					       el->values[*place], true, &link);
+		if (state == FAST_VALUE_GOOD && fast_same(link.text, fold)) {
+			break;
+		}
+		ok = state != FAST_VALUE_MALFORMED;
+		talloc_free_children(scratch);
+	}
+	talloc_free(scratch);
+	return ok;
+}

@@ -48,4 +48,13 @@ enum fast_value_state fast_link_canonicalise(
 	TALLOC_CTX *mem_ctx, const struct fast_syntaxes *syntaxes,
 	struct ldb_val value, bool stored, struct fast_canonical *canonical);
 
+/*
+ * Sets *place to that of the stored link to this casefolded DN, or to the
+ * number of values. It may be false for a malformed one, and is when out of
+ * memory.
+ */
+bool fast_link_find(const struct fast_syntaxes *syntaxes,
+		    const struct ldb_message_element *el, struct ldb_val fold,
+		    unsigned *place);
+
 #endif

@@ -11,24 +11,20 @@
  * The choice rests on ACLs and on readable attributes. An attribute that can't
  * be read counts as absent.
  */
-#ifndef LDB_FAST_MODULES_ANSWER_PROBING_H
-#define LDB_FAST_MODULES_ANSWER_PROBING_H
+#ifndef LDB_FAST_ACCESS_PROBING_H
+#define LDB_FAST_ACCESS_PROBING_H
 
-#include "ldb-fast/plan/plan.h"
-
-/* Starts as zeroes. */
-struct fast_probing {
-	uint32_t made;
-	uint32_t wasted; /* of those, the ones that stock may not have made */
-	bool is_decided;
-};
+#include "ldb-fast/access/access.h"
+#include "ldb-fast/util/idset.h"
 
 /*
- * Call it after a probe for the candidate at this place, whose entry is
- * selected. hidden is the verdict. It may refuse the search.
+ * Whether to put the question for all these entries, or with NULL for the whole
+ * file, where stock would test that many. It judges by a sample, and may
+ * search.
  */
-void fast_probing_count(struct fast_probing *probing, struct fast_plan *plan,
-			struct fast_entry *entry, uint64_t hidden,
-			uint32_t place);
+bool fast_probing_pays(struct fast_access *access,
+		       const struct fast_question *question,
+		       const struct fast_snapshot *snapshot,
+		       const struct fast_ids *ids, uint64_t tested);
 
 #endif
