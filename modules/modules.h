@@ -10,6 +10,7 @@
 
 extern const struct ldb_module_ops fast_check_ops;
 extern const struct ldb_module_ops fast_gate_ops;
+extern const struct ldb_module_ops fast_recall_ops;
 extern const struct ldb_module_ops fast_direct_ops;
 extern const struct ldb_module_ops fast_paged_ops;
 extern const struct ldb_module_ops fast_sorted_ops;

@@ -5,6 +5,7 @@
  */
 #include "modules/modules.h"
 
+#include "ldb-fast/pin/reads.h"
 #include "modules/answer/deliver.h"
 #include "modules/answer/match.h"
 #include "modules/answer/opening.h"
@@ -31,6 +32,13 @@ static bool answer(struct ldb_module *module, struct fast_search *search)
 	    !fast_lock_acquire(search->session->lock)) {
 		return fast_search_refuse(search, FAST_FALLBACK_UNLOCKED, NULL);
 	}
+	if (!search->only_narrows && plan->chain == NULL &&
+	    plan->access == NULL && plan->page == NULL) {
+		fast_reads_note_search(search->file, &search->pb.req->op.search,
+				       plan->scope->fold,
+				       plan->scope->has_row ? &plan->scope->row
+							    : NULL);
+	}
 	return fast_deliver(module, search) ||
 	       fast_search_refuse(search, FAST_FALLBACK_MEMORY, NULL);
 }
@@ -47,6 +55,7 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		return LDB_SUCCESS;
 	}
 	if (fast_answer_opening(ldb_module_get_private(module), req)) {
+		fast_reads_note_stock(ldb_module_get_private(module));
 		fast_search_free(search);
 		return LDB_SUCCESS;
 	}

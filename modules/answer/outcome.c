@@ -2,6 +2,7 @@
 #include "modules/answer/outcome.h"
 
 #include "ldb-fast/check/budget.h"
+#include "ldb-fast/pin/reads.h"
 #include "ldb-fast/request/forward.h"
 #include "ldb-fast/snapshot/entry.h"
 #include "modules/answer/elsewhere.h"
@@ -79,6 +80,7 @@ int fast_hand_to_stock(struct ldb_module *module, struct ldb_request *req,
 	struct fast_file *file = ldb_module_get_private(module);
 
 	fast_lock_acquire(file->session->lock);
+	fast_reads_note_stock(file);
 	if (search != NULL) {
 		fast_account(search);
 		fast_search_free(search);

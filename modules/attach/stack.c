@@ -12,7 +12,8 @@
 	 FAST_CAN_SKIP_IN_TRANSACTION | FAST_CAN_HOLD_SCHEMA)
 
 /* The verdicts that probes get then only narrow. */
-#define ON_ANY_BUILD (FAST_CAN_DEFER_LOCK | FAST_CAN_PROBE_ACLREAD)
+#define ON_ANY_BUILD \
+	(FAST_CAN_DEFER_LOCK | FAST_CAN_PROBE_ACLREAD | FAST_CAN_RECALL)
 
 /* What each word of "skip modules" switches off. */
 static const struct {
@@ -25,6 +26,7 @@ static const struct {
 	{FAST_ACL_MEMO, FAST_CAN_SKIP_ACLREAD},
 	{FAST_OPERATIONAL, FAST_CAN_CONSTRUCT},
 	{FAST_DIRECT, DIRECT_PATH},
+	{FAST_RECALL, FAST_CAN_RECALL},
 };
 
 /* Ours that go among Samba's, each just above the one that is named. */
@@ -33,6 +35,7 @@ static const struct {
 	const struct ldb_module_ops *ops;
 	const char *above;
 } upper_modules[] = {
+	{FAST_CAN_RECALL, &fast_recall_ops, "resolve_oids"},
 	{FAST_CAN_SKIP_IDLE, &fast_direct_ops, "dsdb_notification"},
 	{FAST_CAN_PAGE, &fast_paged_ops, "dsdb_paged_results"},
 	{FAST_CAN_SORT, &fast_sorted_ops, "server_sort"},

@@ -324,6 +324,8 @@ int fast_tries_start(struct fast_session *session, struct ldb_request *req)
 					      : fast_clock(CLOCK_MONOTONIC);
 	}
 	t->request.try = t->class.first_try;
+	t->request.uses_default_callback =
+		t->request.copy != NULL || fast_uses_default_callback(req);
 	t->request.has_parts = t->class.has_parts;
 	t->request.is_repeatable = t->class.is_repeatable;
 	fast_request_begin(&t->request, session);

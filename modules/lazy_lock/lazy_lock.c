@@ -3,6 +3,7 @@
 #include "modules/modules.h"
 
 #include "ldb-fast/maintain/upkeep.h"
+#include "ldb-fast/pin/reads.h"
 
 static struct fast_lock *lock_of(struct ldb_module *module)
 {
@@ -30,7 +31,10 @@ static int on_unlock(struct ldb_module *module)
 /* The partition module reads its metadata file for these. */
 static int on_extended(struct ldb_module *module, struct ldb_request *req)
 {
-	fast_lock_acquire(lock_of(module));
+	const struct fast_session *session = ldb_module_get_private(module);
+
+	fast_lock_acquire(session->lock);
+	fast_reads_note_stock(session->files);
 	return ldb_next_request(module, req);
 }
 

@@ -9,7 +9,7 @@ from support import accounts, zone
 from support.accounts import ACCOUNTS
 from support.logon_changes import assert_applies_at_once, logon_template
 from support.stores import store_pages, tree_roots
-from support.twins import WORKERS, running_twins
+from support.twins import WORKERS, assert_recalled, running_twins
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,8 @@ def test_groups_of_foreign_principals(twins):
     ("name", "way"),
     [
         *(("disable", "ldap"), ("new-password", "files"), ("lock", "files")),
-        *(("unnest", "ldap"), ("pso-age", "ldap"), ("domain-age", "files")),
+        *(("unnest", "ldap"), ("group-type", "files"), ("pso-age", "ldap")),
+        ("domain-age", "files"),
     ],
 )
 def test_a_change_applies_to_the_next_logon(twins, name, way):
@@ -88,12 +89,19 @@ def test_dns_names(twins):
 )
 def test_a_change_applies_to_the_next_dns_query(twins, way, pattern, asked):
     name, asked = pattern.format(way), asked.format(way)
-    without = zone.query(twins, asked)
+
+    def query():
+        """Asks until the answer is one that was remembered."""
+        answers = [zone.query(twins, asked) for _ in range(2)]
+        assert answers == [zone.query(twins, asked, judge=assert_recalled)] * 2
+        return answers[0]
+
+    without = query()
     twins.change(way, zone.add_node, name, "198.19.0.1")
-    assert zone.query(twins, asked) == zone.found("198.19.0.1") != without
+    assert query() == zone.found("198.19.0.1") != without
     twins.change(way, zone.tombstone, name)
-    assert zone.query(twins, asked) == without
+    assert query() == without
     twins.change(way, zone.set_addresses, name, "198.19.0.3", "198.19.0.2")
-    assert zone.query(twins, asked) == zone.found("198.19.0.3", "198.19.0.2")
+    assert query() == zone.found("198.19.0.3", "198.19.0.2")
     twins.change(way, lambda db: db.delete(zone.node_dn(name)))
-    assert zone.query(twins, asked) == without
+    assert query() == without

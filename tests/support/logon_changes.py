@@ -14,7 +14,7 @@ from ldb_fast.lab.services import HOST_NAME
 from . import accounts as a
 from .accounts import DOMAIN_YEARS, YEAR, Outcome, dn_of, member_of, modify, settings_dn
 from .logons import METHODS
-from .twins import WORKERS
+from .twins import WORKERS, assert_recalled
 
 NEW_PASSWORD = "Another.Passw0rd"
 _BUILTIN = "Performance Monitor Users"
@@ -180,10 +180,13 @@ def assert_applies_at_once(twins, name, way):
     """Makes the change anew for each worker and method.
 
     One logon's own write could otherwise refresh what the next would have found out of date.
+    A worker remembers a lookup when it is made again, and so has all of them after two logons.
     """
     change = CHANGES[name]
     for worker, method in itertools.product(range(WORKERS), METHODS):
         twins.log_on(method, name, change.before, worker=worker)
+        if change.before.ldap is None:
+            twins.log_on(method, name, change.before, worker=worker, judge=assert_recalled)
         twins.change(way, change.do, name)
         try:
             twins.log_on(method, name, change.after, worker=worker)

@@ -20,10 +20,10 @@ def found(*values):
     return ("NOERROR", list(values))
 
 
-def query(twins, name, kind="A"):
+def query(twins, name, kind="A", **details):
     """Asserts the same reply from both. Returns its code, and the values in its answer."""
     request = dns.message.make_query(f"{name}.{DNS_DOMAIN}".lstrip("."), kind)
-    reply = dns.message.from_wire(twins.compare(lambda twin: _send(twin, request)))
+    reply = dns.message.from_wire(twins.compare(lambda twin: _send(twin, request), **details))
     values = [each.to_text() for records in reply.answer for each in records]
     return dns.rcode.to_text(reply.rcode()), values
 

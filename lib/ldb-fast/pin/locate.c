@@ -3,6 +3,7 @@
 
 #include "ldb-fast/samba/token.h"
 #include "ldb-fast/pin/pin.h"
+#include "ldb-fast/pin/reads.h"
 
 #define ABSENT_MAX 2048
 
@@ -54,11 +55,15 @@ static int take_by_sid(struct query *q, struct fast_file *file)
 	return ok ? (int)ids.count : -1;
 }
 
+static const char *attribute_of(enum fast_identifier by)
+{
+	return by == FAST_BY_GUID ? "objectGUID" : "objectSid";
+}
+
 static bool is_well_indexed(const struct fast_snapshot *snapshot,
 			    enum fast_identifier by)
 {
-	const struct fast_name name =
-		fast_name(by == FAST_BY_GUID ? "objectGUID" : "objectSid");
+	const struct fast_name name = fast_name(attribute_of(by));
 	const struct fast_attr *attr =
 		fast_catalogue_find(snapshot->catalogue, name);
 
@@ -95,12 +100,13 @@ static int take_from(struct query *q, struct fast_file *file)
 	}
 	count = q->by == FAST_BY_GUID ? take_by_guid(q, file)
 				      : take_by_sid(q, file);
+	fast_reads_note_value(file, attribute_of(q->by), q->value);
 	return fast_pin_check(file) == FAST_ANSWERED ? count : -1;
 }
 
 /*
  * Most files lack a given identifier and seldom change. That is remembered, so
- * that they need no snapshot.
+ * that they need no snapshot, unless the lookup is to be noted.
  */
 static bool look_in(struct query *q, struct fast_file *file)
 {
@@ -112,7 +118,7 @@ static bool look_in(struct query *q, struct fast_file *file)
 		return false;
 	}
 	if (fast_table_find(absent, q->key, len) != NULL) {
-		return true;
+		return file->session->reads == NULL || take_from(q, file) == 0;
 	}
 	count = take_from(q, file);
 	if (count == 0) {

@@ -88,6 +88,7 @@ enum fast_fallback fast_pin(struct fast_file *file)
 	const struct fast_request *request = fast_request_of(file->session);
 	enum fast_fallback obstacle = FAST_ANSWERED;
 
+	file->unnoted_reads++;
 	/* Only the gate can throw away what was read without the lock. */
 	if (!file->left_to_stock &&
 	    (request == NULL || request->try != FAST_TRY_UNLOCKED)) {

@@ -169,7 +169,7 @@ static const char *const parts[] = {
 	"attr_prune", "scope_filter", "entry_cache", "operational",
 	"acl_memo",   "paged",	      "lazy_lock",   "direct",
 	"sorted",     "cheap_events", "pool",	     "schema_text",
-	"heap"};
+	"heap",	      "recall"};
 
 const char *fast_part_name(enum fast_part part)
 {

@@ -19,7 +19,8 @@ enum fast_part {
 	FAST_CHEAP_EVENTS = 1 << 9,
 	FAST_POOL = 1 << 10,
 	FAST_SCHEMA_TEXT = 1 << 11,
-	FAST_HEAP = 1 << 12
+	FAST_HEAP = 1 << 12,
+	FAST_RECALL = 1 << 13
 };
 
 const char *fast_part_name(enum fast_part part);

@@ -120,22 +120,15 @@ int fast_fail_later(struct ldb_request *req, int error)
 	return LDB_SUCCESS;
 }
 
-const char *fast_tree_attribute(const struct ldb_parse_tree *tree)
+/*
+ * libldb's lock_search() makes its copy a talloc child of the caller's request,
+ * and has no public way back to that.
+ */
+bool fast_uses_default_callback(const struct ldb_request *req)
 {
-	switch (tree->operation) {
-	case LDB_OP_EQUALITY:
-		return tree->u.equality.attr;
-	case LDB_OP_SUBSTRING:
-		return tree->u.substring.attr;
-	case LDB_OP_GREATER:
-	case LDB_OP_LESS:
-	case LDB_OP_APPROX:
-		return tree->u.comparison.attr;
-	case LDB_OP_PRESENT:
-		return tree->u.present.attr;
-	case LDB_OP_EXTENDED:
-		return tree->u.extended.attr;
-	default:
-		return NULL;
-	}
+	const struct ldb_request *original =
+		talloc_get_type(talloc_parent(req), struct ldb_request);
+
+	return original != NULL &&
+	       original->callback == ldb_search_default_callback;
 }

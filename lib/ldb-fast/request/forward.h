@@ -58,7 +58,10 @@ static inline bool fast_reply_is_last(const struct ldb_reply *ares)
 	       ares->type == LDB_REPLY_DONE;
 }
 
-/* The attribute that a term tests. NULL for AND, OR and NOT. */
-const char *fast_tree_attribute(const struct ldb_parse_tree *tree);
+/*
+ * For libldb's copy of a caller's search: whether the caller only adds each
+ * reply to a struct ldb_result, as ldb_search() does.
+ */
+bool fast_uses_default_callback(const struct ldb_request *req);
 
 #endif

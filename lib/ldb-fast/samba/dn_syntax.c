@@ -7,6 +7,8 @@
 
 #define OR_NAME_OID "1.2.840.113556.1.4.1221"
 #define MEMBER_OF_LINK_ID 3
+#define SEARCH_FLAG_CONFIDENTIAL 0x80U
+#define SYSTEM_FLAG_CONSTRUCTED 4U
 
 enum dn_format {
 	NORMAL_DN,
@@ -30,7 +32,10 @@ struct fast_dsdb_attribute {
 	const void *before_name[3];
 	const char *name;
 	const void *before_numbers;
-	uint32_t numbers[18];
+	uint32_t numbers[15];
+	uint32_t search_flags;
+	uint32_t system_flags;
+	bool is_in_catalog;
 	uint32_t link_id;
 	const void *syntax_oid;
 	uint32_t syntax_numbers[2];
@@ -103,6 +108,8 @@ static bool has_known_layout(struct fast_schema_tag *tag)
 	}
 	return backlink->link_id == MEMBER_OF_LINK_ID &&
 	       !backlink->is_one_way &&
+	       fast_dsdb_is_stored_openly(tag, "memberOf") &&
+	       !fast_dsdb_is_stored_openly(tag, "tokenGroups") &&
 	       !fast_dn_syntax_of(tag, "cn", &syntax) &&
 	       fast_dn_syntax_of(tag, "wellKnownObjects", &syntax) &&
 	       syntax.is_one_way && !syntax.is_bare;
@@ -139,6 +146,15 @@ fast_dsdb_handler(struct fast_schema_tag *tag, const char *name)
 	const struct fast_dsdb_attribute *attribute = find(tag, name);
 
 	return attribute == NULL ? NULL : tail_of(attribute)->handler;
+}
+
+bool fast_dsdb_is_stored_openly(struct fast_schema_tag *tag, const char *name)
+{
+	const struct fast_dsdb_attribute *attribute = find(tag, name);
+
+	return attribute != NULL &&
+	       (attribute->system_flags & SYSTEM_FLAG_CONSTRUCTED) == 0 &&
+	       (attribute->search_flags & SEARCH_FLAG_CONFIDENTIAL) == 0;
 }
 
 bool fast_dn_syntax_of(struct fast_schema_tag *tag, const char *name,

@@ -25,6 +25,9 @@ bool fast_dn_syntaxes_are_known(struct fast_schema_tag *tag);
 const struct ldb_schema_attribute *
 fast_dsdb_handler(struct fast_schema_tag *tag, const char *name);
 
+/* Whether the schema has it, as neither constructed nor confidential. */
+bool fast_dsdb_is_stored_openly(struct fast_schema_tag *tag, const char *name);
+
 /* False unless the schema has the attribute, and its values hold DNs. */
 bool fast_dn_syntax_of(struct fast_schema_tag *tag, const char *name,
 		       struct fast_dn_syntax *syntax);

@@ -59,6 +59,14 @@ struct fast_file {
 	struct fast_table absent;
 	struct fast_stamp absent_stamp;
 
+	/* See pin/reads.h. */
+	struct fast_seen {
+		struct fast_stamp stamp;
+		uint64_t epoch;
+		uint64_t since; /* the first state that had both */
+	} seen;
+	size_t unnoted_reads;
+
 	/* For one read lock: see pin/pin.h. */
 	unsigned read_locks;
 	enum fast_state state;

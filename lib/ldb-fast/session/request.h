@@ -51,6 +51,7 @@ struct fast_request {
 	struct fast_session *session; /* NULL unless the request is running */
 	bool is_repeatable;	      /* it keeps no state in Samba's modules */
 	bool has_parts; /* it may become several searches with its filter */
+	bool uses_default_callback; /* or is a check's copy, which is as safe */
 	struct fast_checking *copy; /* NULL unless it is a check's copy */
 
 	enum fast_try try;

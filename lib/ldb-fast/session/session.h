@@ -38,6 +38,7 @@ enum fast_capability {
 	FAST_CAN_ROUTE = 1 << 9,     /* route */
 	FAST_CAN_SKIP_IN_TRANSACTION = 1 << 10,
 	FAST_CAN_HOLD_SCHEMA = 1 << 11, /* see fast_request_hold_schema() */
+	FAST_CAN_RECALL = 1 << 13,	/* recall */
 	FAST_CAN_MATCH = 1 << 12 /* for any caller; without it, only narrow */
 };
 
@@ -127,6 +128,8 @@ struct fast_session {
 
 	struct fast_caller *caller;
 	struct fast_cursors *cursors;
+	struct fast_recall *recall;
+	struct fast_reads *reads; /* while they are noted: see pin/reads.h */
 	struct fast_stopwatch *stopwatch; /* in shadow mode */
 	uint64_t opened_at; /* in CPU time, if the pool could have saved that */
 	struct fast_json *trace; /* an open array, while explain runs */

@@ -110,3 +110,23 @@ bool fast_attrs_add_list(struct fast_arena *arena, struct fast_attrs *set,
 	}
 	return true;
 }
+
+const char *fast_tree_attribute(const struct ldb_parse_tree *tree)
+{
+	switch (tree->operation) {
+	case LDB_OP_EQUALITY:
+		return tree->u.equality.attr;
+	case LDB_OP_SUBSTRING:
+		return tree->u.substring.attr;
+	case LDB_OP_GREATER:
+	case LDB_OP_LESS:
+	case LDB_OP_APPROX:
+		return tree->u.comparison.attr;
+	case LDB_OP_PRESENT:
+		return tree->u.present.attr;
+	case LDB_OP_EXTENDED:
+		return tree->u.extended.attr;
+	default:
+		return NULL;
+	}
+}

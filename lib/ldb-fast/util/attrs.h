@@ -77,4 +77,7 @@ bool fast_attrs_add(struct fast_arena *arena, struct fast_attrs *set,
 bool fast_attrs_add_list(struct fast_arena *arena, struct fast_attrs *set,
 			 const char *const *list);
 
+/* The attribute that a term tests. NULL for AND, OR and NOT. */
+const char *fast_tree_attribute(const struct ldb_parse_tree *tree);
+
 #endif

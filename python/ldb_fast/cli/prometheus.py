@@ -31,6 +31,7 @@ _COUNTER_HELP = {
     "direct_searches": "Searches that skipped those of Samba's modules with nothing to do.",
     "routed_searches": "Searches sent straight to their partition's file.",
     "remembered_searches": "Searches for a new connection's records, answered from memory.",
+    "recalled_searches": "Lookups by Samba's own servers that got a remembered answer.",
     "reused_contexts": "LDAP connections and binds that did not have to open the database.",
     "schema_texts": "Reads of CN=Aggregate that got the remembered text.",
     "guids_elsewhere": "Searches for a link's GUID that skipped a partition without it.",
