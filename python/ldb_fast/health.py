@@ -174,7 +174,7 @@ def _obstacles_while_on(report: Status, path: Path) -> Iterator[tuple[Health, st
             yield Health.WARNING, f"{name}: its index {problem}; run: {repair}"
         elif shortage := partition["shortage"]:
             yield Health.WARNING, f"{name}: its index could not be used lately: {shortage}"
-    memory = report["memory"]["directory"]
+    memory = report["memory"]["directory"] if report["memory"] else None
     failure = folder.repair_failure(Path(memory)) if memory else None
     if failure and any(part["state"] in _STATES for part in report["partitions"]):
         yield Health.WARNING, f"the last repair failed: {failure}"
