@@ -8,7 +8,6 @@
 #include "ldb-fast/pin/reads.h"
 #include "modules/answer/deliver.h"
 #include "modules/answer/match.h"
-#include "modules/answer/opening.h"
 #include "modules/answer/order.h"
 #include "modules/answer/outcome.h"
 #include "modules/answer/sort.h"
@@ -52,11 +51,6 @@ static int on_search(struct ldb_module *module, struct ldb_request *req)
 		fast_search_detach(search);
 	}
 	if (fast_search_is_ours(search) && answer(module, search)) {
-		return LDB_SUCCESS;
-	}
-	if (fast_answer_opening(ldb_module_get_private(module), req)) {
-		fast_reads_note_stock(ldb_module_get_private(module));
-		fast_search_free(search);
 		return LDB_SUCCESS;
 	}
 	return fast_hand_to_stock(module, req, search);

@@ -328,7 +328,7 @@ static bool repeat(struct fast_session *session, struct ldb_request *req,
 	if (answer->error_text != NULL) {
 		ldb_set_errstring(session->ldb, answer->error_text);
 	}
-	fast_count(session, FAST_RECALLED_SEARCHES, 1);
+	fast_count(session, FAST_REMEMBERED_SEARCHES, 1);
 	fast_count(session,
 		   req->op.search.scope == LDB_SCOPE_BASE
 			   ? FAST_BASE_SEARCHES

@@ -19,7 +19,7 @@ from support.dc_writes import connect_and_change, write_at_random
 from support.identities import identities, identity
 from support.pair import NARROW, dc_pair
 
-RECALLED = "recalled_searches"
+RECALLED = "remembered_searches"
 LEVELS = {"full": (), "narrow": (NARROW,)}
 ANN, BOB = nested("ann"), nested("bob")
 SECURITY_GROUP = "(&(objectClass=group)(groupType:1.2.840.113556.1.4.803:=2147483648))"

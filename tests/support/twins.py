@@ -42,14 +42,14 @@ def assert_fast_path(grown):
     """Judges what one logon or one DNS query added to the counters of `ldb-fast status`."""
     assert grown["base_searches"] + grown["scoped_searches"] > 0, f"no fast answer: {dict(grown)}"
     is_direct = grown["direct_searches"] and grown["routed_searches"]
-    assert is_direct or grown["recalled_searches"], f"no direct path: {dict(grown)}"
+    assert is_direct or grown["remembered_searches"], f"no direct path: {dict(grown)}"
     assert fallbacks(grown).keys() <= {"fallback:transaction"}, f"stock answered: {dict(grown)}"
     assert grown["mismatches"] == grown["crashes"] == 0, dict(grown)
 
 
 def assert_recalled(grown):
     assert_fast_path(grown)
-    assert grown["recalled_searches"], f"nothing was remembered: {dict(grown)}"
+    assert grown["remembered_searches"], f"nothing was remembered: {dict(grown)}"
 
 
 def observe_logon(workstation, stock, method, name, password):

@@ -108,7 +108,7 @@ static const char *field(const char *key, unsigned n)
 #define assert_field(key, n, value) assert_string_equal(field(key, n), value)
 #define assert_answered() assert_field("fallback", 0, "null")
 #define assert_fallback(reason) \
-	assert_field("fallback", 0, fast_fallback_name(reason))
+	assert_field("fallback", 0, fast_fallback_names[reason])
 
 static void test_each_kind_of_term_gets_its_lookup(void **state)
 {

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/file.h"
 
-#include "ldb-fast/process/remembered.h"
 
 static const struct {
 	const char *name;
@@ -101,20 +100,6 @@ struct fast_slot *fast_file_slot(const struct fast_file *file)
 	return map == NULL ? NULL : fast_control_slot(map->control, file->name);
 }
 
-static bool read_stamp(struct fast_file *file, int64_t count)
-{
-	const struct fast_backend *backend = &file->backend;
-
-	if (fast_recall_stamp(backend, count, &file->stamp)) {
-		return fast_stock.load_options(backend->module) == 0;
-	}
-	if (fast_backend_stamp(backend, &file->stamp) != LDB_SUCCESS) {
-		return false;
-	}
-	fast_remember_stamp(backend, count, &file->stamp);
-	return true;
-}
-
 /* A transaction sees the last committed state, until its first write. */
 static int64_t committed_count(const struct fast_file *file)
 {
@@ -142,7 +127,7 @@ const struct fast_stamp *fast_file_stamp(struct fast_file *file)
 	if (fast_lock_state(lock) == FAST_LOCK_HELD || file->backend.writing) {
 		count = committed_count(file);
 	}
-	if (!read_stamp(file, count)) {
+	if (fast_backend_stamp(&file->backend, &file->stamp) != LDB_SUCCESS) {
 		return NULL;
 	}
 	file->stamped_count = count;

@@ -46,7 +46,6 @@ const char *const fast_counter_names[] = {
 	[FAST_ROUTED_SEARCHES] = "routed_searches",
 	[FAST_REMEMBERED_SEARCHES] = "remembered_searches",
 	[FAST_REUSED_CONTEXTS] = "reused_contexts",
-	[FAST_RECALLED_SEARCHES] = "recalled_searches",
 	[FAST_SCHEMA_TEXTS] = "schema_texts",
 	[FAST_GUIDS_ELSEWHERE] = "guids_elsewhere",
 	[FAST_SORTED_SEARCHES] = "sorted_searches",
