@@ -3,24 +3,18 @@
 
 #include "ldb-fast/request/carrier.h"
 #include "ldb-fast/request/controls.h"
+#include "ldb-fast/request/forward.h"
 
 /*
  * Whether the caller does nothing between two replies but keep them. That is
  * true of ldb's own callback and of the LDAP server's. It is also true of that
  * of dsdb_find_nc_root(), the one caller to ask for the partition.
- *
- * libldb's lock_search() makes its copy a talloc child of the caller's request,
- * and has no public way back to that.
  */
 static bool caller_only_collects(struct ldb_request *req,
 				 const struct fast_controls *controls)
 {
-	const struct ldb_request *original =
-		talloc_get_type(talloc_parent(req), struct ldb_request);
-
-	return original != NULL &&
-	       (original->callback == ldb_search_default_callback ||
-		ldb_req_is_untrusted(req) ||
+	return fast_original_of(req) != NULL &&
+	       (fast_uses_default_callback(req) || ldb_req_is_untrusted(req) ||
 		(controls->of[FAST_CONTROL_CURRENT_PARTITION] != NULL &&
 		 req->op.search.scope == LDB_SCOPE_BASE));
 }

@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
+/*
+ * Follows Samba's operational.c: construct_msds_keyversionnumber(),
+ * construct_msds_user_account_control_computed() and
+ * get_msds_user_password_expiry_time_computed(). Their own lookups start in the
+ * middle of the stack, so recall does not see them.
+ */
 #include "modules/operational/account.h"
 
 #include <inttypes.h>

@@ -313,7 +313,7 @@ def test_a_new_module_in_sambas_stack_is_a_warning(cli, path, update):
     rename = (b"\0dns_notify\0", b"\0dns_notifX\0")
     env = update(dict.fromkeys(["samba_dsdb.so", "dns_notify.so"], rename))
     report = cli.json("status", "-H", path, env=env, code=1)
-    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock"], "stack")
+    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock", "recall"], "stack")
     assert report["accelerating"]
     assert not {*BYPASSES, "acl_tap", "route"} & set(report["modules"])
     assert "nothing to accept" in cli.refusal("accept", "-H", path, env=env)
@@ -338,7 +338,7 @@ def test_an_added_module_is_a_warning(cli, dc):
     change = {"dn": ldb.Dn(db, "@MODULES"), "@LIST": "asq,samba_dsdb"}
     db.modify(ldb.Message.from_dict(db, change, ldb.FLAG_MOD_REPLACE))
     report = cli.json("status", "-H", dc.sam_path, code=1)
-    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock"], "stack")
+    assert left_out(report) == dict.fromkeys([*BYPASSES, "lazy_lock", "recall"], "stack")
     assert any("@MODULES" in problem for problem in report["problems"])
 
 

@@ -101,5 +101,6 @@ def test_random_searches(served, rng):
     searches = CompanySearches(rng, dc.open(), wire=True)
     for user in (READER, BUSY_USER):
         pair = ldap_pair(dc, servers, samba_client, user)
+        pair.may_be_new = True
         pair.check_all(searches.search() for _ in seeds.rounds(30))
         pair.assert_meaningful()

@@ -9,9 +9,9 @@ import pytest
 import ldb_fast
 from faults.rig.waiting import wait_until
 from ldb_fast.lab.dc import BASE_DN
-from ldb_fast.lab.directory import READER, department_dn
+from ldb_fast.lab.directory import READER
 from support import awkward
-from support.answers import ONE, SUB, Search, difference
+from support.answers import SUB, Search, difference
 from support.callers import LdbCaller
 from support.filters import in_chain
 
@@ -62,7 +62,8 @@ def assert_found(client, how, search, partial, text):
 
 def test_each_wrong_answer_is_found_in_cheap_and_in_costly_searches(new_site):
     client = new_site("plain-tdb", SHADOW, entries=1300).client(build="testing")
-    cheap = Search(department_dn(1), ONE, "(!(sn=S1*))", ("mail", "sn"))
+    names = "".join(f"(sAMAccountName=user{number})" for number in range(20))
+    cheap = Search(BASE_DN, SUB, f"(&(|{names})(!(sn=S1*)))", ("mail", "sn"))
     costly = Search(BASE_DN, SUB, "(!(telephoneNumber=*1))", ("mail", "sn"))
     few = Search(BASE_DN, SUB, "(!(|(sn=S1*)(sn=S2*)(sn=S3*)(sn=S4*)(sn=S5*)))", ("mail",))
     assert_found(client, "missing", cheap, 0, "is missing")

@@ -79,12 +79,12 @@ def test_enable_says_how_much_room_it_needs(new_site):
 @pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
 def test_a_containers_memory_limit(new_site, name):
     """A file stands in for the cgroup's, of either version."""
-    site = new_site("plain-tdb", enable=False)
+    site = new_site("dc-tdb", enable=False)
     site.reboot("256m")
     site.namespace.mount_memory("/sys/fs/cgroup")
     limit = site.namespace.outside(f"/sys/fs/cgroup/{name}")
     limit.parent.mkdir(exist_ok=True)
-    limit.write_text(f"{2 << 20}\n")
+    limit.write_text(f"{14 << 20}\n")
     with pytest.raises(RuntimeError, match="no room for the indexes") as refusal:
         site.admin("enable")
 

@@ -17,6 +17,7 @@ from .scans import connect_stock
 
 # With repair off, a store that falls out of step stays so, and the counters give it away.
 NO_REPAIR = "ldb_fast:auto repair=no"
+NEW_CALLER = "fallback:new_caller"
 NARROW = "ldb_fast:accepted code=none"
 
 
@@ -46,6 +47,8 @@ class Pair:
         """If stock is a server, returns a caller on its files, whose scans can be seen."""
         self.only_narrows = False
         """Whether it is at the narrow level, which leaves to stock what it cannot speed up."""
+        self.may_be_new = False
+        """Whether stock may answer while the caller's access is still unknown."""
 
     @contextlib.contextmanager
     def counting(self):
@@ -77,6 +80,8 @@ class Pair:
     def assert_meaningful(self):
         """Equal answers prove little if they were nearly all empty."""
         assert self.with_entries >= max(1, self.asked // 5), (self.with_entries, self.asked)
+        if self.may_be_new:
+            assert self.grown[NEW_CALLER] <= self.asked // 5, self.grown
         if self.only_narrows:
             assert self.grown["narrowed_searches"] >= max(1, self.asked // 10), self.grown
 
@@ -94,7 +99,7 @@ class Pair:
             found = error_difference(expected, got)
         if found is not None:
             return expected, DifferentAnswer(found)
-        if self.only_narrows:
+        if self.only_narrows or (self.may_be_new and [*fallbacks(grown)] == [NEW_CALLER]):
             search = search.but(for_stock=True)
         found = path_fault(search, expected, grown, counters)
         return expected, None if found is None else WrongPath(found)

@@ -124,10 +124,14 @@ int fast_fail_later(struct ldb_request *req, int error)
  * libldb's lock_search() makes its copy a talloc child of the caller's request,
  * and has no public way back to that.
  */
+const struct ldb_request *fast_original_of(const struct ldb_request *req)
+{
+	return talloc_get_type(talloc_parent(req), struct ldb_request);
+}
+
 bool fast_uses_default_callback(const struct ldb_request *req)
 {
-	const struct ldb_request *original =
-		talloc_get_type(talloc_parent(req), struct ldb_request);
+	const struct ldb_request *original = fast_original_of(req);
 
 	return original != NULL &&
 	       original->callback == ldb_search_default_callback;

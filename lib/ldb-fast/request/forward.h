@@ -58,10 +58,10 @@ static inline bool fast_reply_is_last(const struct ldb_reply *ares)
 	       ares->type == LDB_REPLY_DONE;
 }
 
-/*
- * For libldb's copy of a caller's search: whether the caller only adds each
- * reply to a struct ldb_result, as ldb_search() does.
- */
+/* For libldb's copy of a caller's search: the caller's own, or NULL. */
+const struct ldb_request *fast_original_of(const struct ldb_request *req);
+
+/* Whether that only adds each reply to a result, as ldb_search() does. */
 bool fast_uses_default_callback(const struct ldb_request *req);
 
 #endif
