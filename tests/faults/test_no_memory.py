@@ -14,7 +14,7 @@ from ldb_fast.lab.directory import READER
 _ALLOCATES = re.compile(r"alloc|dup|printf|_new$|_copy|_add_|_build_")
 _DOES_NOT = re.compile(
     r"fallocate|^_*(d|f|sn)printf|ldb_asprintf_errstring|ldb_handler_copy|tdb_add_flags"
-    r"|talloc_(free|move|steal|unlink|set_|get_|check_name|parent|report|total_size)"
+    r"|talloc_(free|move|steal|unlink|set_|get_|check_name|parent|report|total_)"
 )
 
 
