@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import gc
 import itertools
+import statistics
 import subprocess
 import sys
 import time
@@ -120,6 +121,7 @@ ROWS = {
     "schema-laps": Row(_new_attribute("localPassword", 97, _LAPS_FIELDS), withdraws=True),
     "schema-link": Row(_new_attribute("sponsor", 98, _LINK_FIELDS), withdraws=True),
 }
+_INHERITED = ("roomNumber", "pager", "initials")
 ACL = "acl-propagation"
 NAMES = [*ROWS, ACL]
 
@@ -190,8 +192,12 @@ def _timed(calls: list[Callable[[], object]]) -> tuple[float, float]:
 
 
 def _propagation(theirs: Testbed, ours: Testbed) -> list[Figure]:
-    """Each side runs in a new process, whose peak is then that of the write."""
-    stock, fast = (_run_propagate(bed) for bed in (theirs, ours))
+    """Each write runs in a new process, whose peak is then that of the write. Gives medians."""
+    turns = [[_run_propagate(bed, name) for bed in (theirs, ours)] for name in _INHERITED]
+    stock, fast = (
+        [statistics.median(values) for values in zip(*side, strict=True)]
+        for side in zip(*turns, strict=True)
+    )
     if not _is_in_step(ours):
         raise BenchError(f"{ACL}: the indexes did not keep in step with the write")
     name = "an ACE that every entry inherits"
@@ -201,18 +207,18 @@ def _propagation(theirs: Testbed, ours: Testbed) -> list[Figure]:
     ]
 
 
-def _run_propagate(bed: Testbed) -> list[float]:
-    program = f"import sys, {__name__} as suite; suite.propagate(sys.argv[1])"
-    command = [sys.executable, "-c", program, str(bed.dc.directory)]
+def _run_propagate(bed: Testbed, attribute: str) -> list[float]:
+    program = f"import sys, {__name__} as suite; suite.propagate(*sys.argv[1:])"
+    command = [sys.executable, "-c", program, str(bed.dc.directory), attribute]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         raise BenchError(f"{ACL}: {last_line(done.stderr)}")
     return [float(word) for word in last_line(done.stdout).split()]
 
 
-def propagate(folder: str) -> None:
+def propagate(folder: str, attribute: str) -> None:
     """Prints the CPU seconds and the peak megabytes."""
     db = Dc(folder).open(())
-    ace = f"(OA;CI;RP;{acls.guid_of(db, 'roomNumber')};;{security.SID_NT_AUTHENTICATED_USERS})"
+    ace = f"(OA;CI;RP;{acls.guid_of(db, attribute)};;{security.SID_NT_AUTHENTICATED_USERS})"
     seconds, _ = _timed([functools.partial(acls.prepend_aces, db, BASE_DN, ace)])
     print(seconds, megabytes("VmHWM"))
