@@ -56,6 +56,14 @@ def test_each_allocation_of_a_search_in_a_transaction(new_site):
     assert grown["routed_searches"] and grown["guids_elsewhere"], dict(grown)
 
 
+@pytest.mark.parametrize(
+    "settings", [{}, {"ldb_fast:accepted code": "none"}], ids=["full", "narrow"]
+)
+def test_each_allocation_of_a_remembered_search(new_site, settings):
+    with starving.client(new_site("dc-tdb", settings)) as client:
+        starving.remembering(client)
+
+
 def test_a_failed_allocation_is_no_mismatch(new_site):
     site = new_site("plain-tdb", {"ldb_fast:check sample": "1"}, entries=32)
     with starving.client(site) as client:

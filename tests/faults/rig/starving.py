@@ -4,6 +4,7 @@
 Every trial starts from the same state, so that N reaches each allocation once.
 """
 
+import ctypes
 import functools
 import itertools
 from collections import Counter
@@ -158,6 +159,46 @@ def searching(process, name, cold):
         assert found, f"{fault} never fired"
         outcomes += found
     return outcomes
+
+
+_SERVER = b"winbindd"
+
+
+def _pose_as_server(_session):
+    """The plug-in knows a server by its name, when it first opens a database."""
+    name = ctypes.c_void_p.in_dll(ctypes.CDLL(None), "program_invocation_short_name")
+    name.value = ctypes.cast(_SERVER, ctypes.c_void_p).value
+
+
+def _remember(session, search, fault):
+    """Fails while a new search is recorded or repeated. What is kept must still be right."""
+    search = search.but(filter=f"(&{search.filter}(!(sn={fault})))")
+    expected = session.ask(search, fast=False)
+    answers = [session.ask(search)]
+    session.inject(fault)
+    try:
+        answers += [session.ask(search) for _ in range(2)]
+    finally:
+        session.inject("")
+    answers += [session.ask(search) for _ in range(2)]
+    answer, grown = session.observe(search)
+    for each in (*answers, answer):
+        found = difference(expected, each, None)
+        assert found is None, found
+    assert grown["remembered_searches"] == 1, dict(grown)
+    return "answers"
+
+
+def remembering(process):
+    """Samba drops a one-way link, such as objectCategory, if it fails to find the target."""
+    process.call(_pose_as_server)
+    searches = [
+        Search(BASE_DN, SUB, "(sAMAccountName=user0)", ("objectCategory",), ("extended_dn:1:1",)),
+        Search(f"CN=nobody,{BASE_DN}", BASE, "(objectClass=*)", ()),
+    ]
+    assert [len(process.ask(search).entries) for search in searches] == [1, 0]
+    for search in searches:
+        assert _each(process, "heap", _remember, search), "heap never fired"
 
 
 def _ask_in_transaction(session, search, expected, fault):
