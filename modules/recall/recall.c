@@ -14,8 +14,9 @@
  *    control, a matching rule or a kind of base that we don't know has no key.
  *
  * 2. The caller. It is system, whom no module checks, and the request is
- *    trusted. The LDAP server's searches never come here, even for a client
- *    that is system: see is_own_lookup().
+ *    trusted. An LDAP client's search never comes here, even if the client is
+ *    system: see is_own_lookup(). That client's compare may, since the server
+ *    makes a lookup of its own for it.
  *
  * 3. The files. Every read of one passes our backend or a snapshot, and is
  *    noted so that a changed, new, moved or removed entry shows: see
