@@ -111,3 +111,26 @@ def test_no_search_costs_more_for_what_is_hidden(templates, tmp_path):
     first, second = count("ka", 1040), count("zy", 8200)
     counts = list(zip([*named] * 2, first, second, strict=True))
     assert not [row for row in counts if abs(row[1] - row[2]) > SHARE * row[1] + INSTRUCTIONS]
+
+
+def test_a_guess_at_a_removed_member_costs_the_same(templates, tmp_path):
+    """One small group is not worth a mask, so its links are compared."""
+    dc = enabled(templates.filled("guessed", "tdb", fill).copy(tmp_path / "dc"))
+    db = dc_pair(dc).fast.db
+    right, wrong = ("ka" * 25, "zy" * 25)
+    former = [f"CN={right}{n},{HIDDEN}" for n in range(20)]
+    for dn in former:
+        db.add({"dn": dn, "objectClass": "contact"})
+    group = awkward.add_group(db, f"CN=left,{OPEN}", *former, kind=awkward.DISTRIBUTION)
+    awkward.change(db, group, "member", [])
+
+    def guess(word):
+        terms = (equals("member", f"CN={word}x{n},{HIDDEN}") for n in range(100))
+        return Search(group, BASE, str(any_of(*terms)), ())
+
+    # The first searches also do what a process does only once.
+    searches = [Search(OPEN, SUB, "(cn=left)", ()), *map(guess, (wrong, right) * 3)]
+    for search in searches:
+        dc_pair(dc, GUESSER).check(search)
+    *_, first, second = instructions.count(dc, GUESSER, searches, tmp_path / "counts")
+    assert abs(first - second) <= SHARE * first + INSTRUCTIONS

@@ -211,8 +211,10 @@ bool fast_link_find(const struct fast_syntaxes *syntaxes,
 		struct fast_canonical link;
 		enum fast_value_state state = FAST_VALUE_MALFORMED;
 
-		if (syntaxes->ascii_dns &&
-		    starts_otherwise(el->values[*place], fold)) {
+		/* A removed link is hidden, so no guess is compared with it. */
+		if (fast_link_is_removed(el->values[*place]) ||
+		    (syntaxes->ascii_dns &&
+		     starts_otherwise(el->values[*place], fold))) {
 			continue;
 		}
 		state = fast_link_canonicalise(scratch, syntaxes,
