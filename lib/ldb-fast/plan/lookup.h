@@ -38,8 +38,8 @@ struct fast_lookup {
 	uint32_t extra; /* an id that belongs too, or 0 */
 	bool free;	/* of the search's budget */
 
-	bool is_masked; /* it, or a part of it: see mask.h */
-	bool withheld;	/* its last try could not open the mask; for explain */
+	bool is_masked;		/* it, or a part of it: see mask.h */
+	bool withheld;		/* its last try could not open the mask */
 	struct fast_mask *mask; /* for keys */
 
 	struct fast_lookup **parts;
