@@ -14,7 +14,7 @@ from ldb_fast.bench.clients import LdapClient
 from ldb_fast.bench.cpu import ServerClock
 from ldb_fast.bench.jobs import Clients
 from ldb_fast.bench.measure import Effort
-from ldb_fast.bench.suites import day
+from ldb_fast.bench.suites import day, logins
 from ldb_fast.bench.testbed import Testbed
 from ldb_fast.bench.turns import compare_jobs, crowd
 from ldb_fast.lab import logons
@@ -103,3 +103,9 @@ def test_the_clock_counts_a_child_that_left_the_group_and_ended():
         parent.stdin.write(b"\n")
         parent.stdout.readline()
         assert clock.read() - before > 0.07
+
+
+def test_memory_is_read_after_each_round_of_logins(copy_dc_for_module, company_template, company):
+    bed = Testbed(copy_dc_for_module(company_template()), company)
+    (series,) = logins.run(bed, api.Plan(), logins.ROUNDS).series
+    assert len(series.megabytes) == logins.ROUNDS and min(series.megabytes) > 0

@@ -39,6 +39,7 @@ from .suites import (
     day,
     hard,
     load,
+    logins,
     openldap,
     own,
     replay,
@@ -91,10 +92,11 @@ ON_A_DC: dict[str, Callable[[Testbed, Plan], Table]] = {
     "timing": access.timing,
     "descriptors": access.descriptors,
     "load": load.run,
+    "logins": logins.run,
 }
 ON_PLAIN_FILES: dict[str, Callable[[Plan], Table]] = {"plain": shapes.plain, "soak": soak.run}
 SCALE = "scale"
-ON_A_COMPANY = ("company", "day", "big", "hard")
+ON_A_COMPANY = ("company", "day", "big", "hard", "logins")
 """The suites that need a `Company`."""
 AGAINST_A_BUILD = ("targets", "clients", "company", "day", "plain", "descriptors")
 """The suites that take `Plan.against`."""
@@ -117,6 +119,7 @@ SUITE_ROWS: dict[str, Sequence[str]] = {
     "descriptors": access.DESCRIPTOR_ROWS,
     "soak": (),
     "load": (),
+    "logins": (),
     SCALE: scale.ROWS,
 }
 """Every suite, with the names that `Plan.rows` can pick from it."""

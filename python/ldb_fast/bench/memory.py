@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import statistics
 from pathlib import Path
 
 MEGABYTE = 1e6
@@ -15,3 +16,13 @@ def megabytes(field: str, pid: int | str = "self") -> float:
         if name == field:
             return int(value.split()[0]) * 1024 / MEGABYTE
     return 0.0
+
+
+def growth(series: list[float]) -> tuple[float, float]:
+    """Returns the percentage grown after warming up, and the size at the end."""
+    quarter = len(series) // 4
+    warm, end = (
+        statistics.median(series[quarter : 2 * quarter]),
+        statistics.median(series[-quarter:]),
+    )
+    return (end / warm - 1) * 100, end

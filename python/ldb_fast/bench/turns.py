@@ -69,7 +69,9 @@ def compare_jobs(work: Work, baseline: Side, ours: Side, effort: Effort, batch: 
 
     def sample(number: int, size: int = batch) -> tuple[_Turn, _Turn]:
         jobs = list(itertools.islice(work.jobs, size))
-        turns = both(lambda: _alone(work, baseline, jobs), lambda: _alone(work, ours, jobs), number)
+        turns = both(
+            lambda: run_alone(work, baseline, jobs), lambda: run_alone(work, ours, jobs), number
+        )
         _check(work, jobs, *turns)
         return turns
 
@@ -132,7 +134,7 @@ def crowd(
         table.figures.append(Figure(f"{name}, p{p}", latency(mine, p), "ms", latency(theirs, p)))
 
 
-def _alone(work: Work, side: Side, jobs: Sequence[Any]) -> _Turn:
+def run_alone(work: Work, side: Side, jobs: Sequence[Any]) -> _Turn:
     with _blaming(side):
         calls = [work.client(side.clients, job) for job in jobs]
         with _measured(side) as turn:

@@ -11,7 +11,6 @@ import ctypes.util
 import json
 import os
 import random
-import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ from ldb_fast.lab.dc import BASE_DN
 from ldb_fast.lab.directory import LONE_OU, write_plain
 from ldb_fast.lab.process import last_line
 
-from ..memory import megabytes
+from ..memory import growth, megabytes
 from ..plan import Plan
 from ..query import BASE
 from ..results import BenchError, Figure, Series, Table
@@ -51,22 +50,12 @@ def run(plan: Plan, rounds: int = ROUNDS) -> Table:
             plan.notify(f"{side} on {allocator}")
             sides.append(Series(side, allocator, _soak(side == table.ours, preload, rounds)))
         table.series += sides
-        (stock_growth, stock_end), (growth, end) = (_growth(side.megabytes) for side in sides)
+        (stock_growth, stock_end), (grown, end) = (growth(side.megabytes) for side in sides)
         table.figures += [
-            Figure(f"growth on {allocator}", growth, "%", stock_growth),
+            Figure(f"growth on {allocator}", grown, "%", stock_growth),
             Figure(f"resident on {allocator}", end, "MB", stock_end),
         ]
     return table
-
-
-def _growth(series: list[float]) -> tuple[float, float]:
-    """Returns the percentage grown after warming up, and the size at the end."""
-    quarter = len(series) // 4
-    warm, end = (
-        statistics.median(series[quarter : 2 * quarter]),
-        statistics.median(series[-quarter:]),
-    )
-    return (end / warm - 1) * 100, end
 
 
 def _soak(fast: bool, preload: str, rounds: int) -> list[float]:
