@@ -20,7 +20,7 @@
 #ifndef LDB_FAST_CACHE_LAYOUT_H
 #define LDB_FAST_CACHE_LAYOUT_H
 
-#include "ldb-fast/cache/cache.h"
+#include "ldb-fast/cache/types.h"
 #include "ldb-fast/shm/segment.h"
 #include "ldb-fast/shm/shared.h"
 #include "ldb-fast/util/bytes.h"

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/session/file.h"
 
-
 static const struct {
 	const char *name;
 	const char *cause;
