@@ -35,8 +35,9 @@ static char *add_chunk(struct fast_arena *arena, size_t size)
 	} else {
 		chunk = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		chunk = chunk == MAP_FAILED ? NULL : chunk;
 	}
-	if (chunk == NULL || chunk == MAP_FAILED) {
+	if (chunk == NULL) {
 		return NULL;
 	}
 	chunk->older = arena->newest;

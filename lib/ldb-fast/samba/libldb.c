@@ -2,6 +2,7 @@
 #include "ldb-fast/samba/libldb.h"
 
 #include <dlfcn.h>
+#include <stddef.h>
 
 struct fast_stock fast_stock;
 
