@@ -62,6 +62,7 @@ static int connect_by_itself(struct ldb_module *module)
 {
 	struct front *front = ldb_module_get_private(module);
 	struct ldb_context *ldb = front->ldb;
+	const char *url = ldb_get_opaque(ldb, "ldb_url");
 	struct fast_noted_opaques *now =
 		front->pooled == NULL ? NULL : fast_opaques_note(front, ldb);
 	int ret = LDB_SUCCESS;
@@ -72,8 +73,9 @@ static int connect_by_itself(struct ldb_module *module)
 	}
 	fast_opaques_clear_new(front->own);
 	end_lease(front);
-	ret = ldb_connect(ldb, ldb_get_opaque(ldb, "ldb_url"),
-			  ldb_get_flags(ldb), NULL);
+	/* Newer libldb refuses to connect a context that has a URL. */
+	ldb_set_opaque(ldb, "ldb_url", NULL);
+	ret = ldb_connect(ldb, url, ldb_get_flags(ldb), NULL);
 	if (ret == LDB_SUCCESS &&
 	    !fast_opaques_copy_changes(front->borrowed, now, ldb)) {
 		ret = ldb_oom(ldb);
