@@ -84,7 +84,11 @@ def crowded_dc(copy_dc_for_module, tdb_template, directory):
     db = dc.open(["ldb:nosync=yes"])
     db.transaction_start()
     people = [person.dn for person in directory.people]
-    for number, dn in enumerate(people):
+    # With these, no sample of the entries can take the descriptors to be few.
+    contacts = [f"CN=c{number},CN=Users,{BASE_DN}" for number in range(250)]
+    for dn in contacts:
+        db.add({"dn": dn, "objectClass": "contact"})
+    for number, dn in enumerate(people + contacts):
         awkward.add_aces(db, dn, f"(A;;RP;;;S-1-5-21-4-5-6-{number})")
     db.add({"dn": ODD, "objectClass": "contact"})
     for number in range(130):

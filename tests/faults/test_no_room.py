@@ -81,9 +81,9 @@ def test_a_containers_memory_limit(new_site, name):
     """A file stands in for the cgroup's, of either version."""
     site = new_site("dc-tdb", enable=False)
     site.reboot("256m")
-    site.namespace.mount_memory("/sys/fs/cgroup")
+    site.namespace.mount_memory("/sys")
     limit = site.namespace.outside(f"/sys/fs/cgroup/{name}")
-    limit.parent.mkdir(exist_ok=True)
+    limit.parent.mkdir(parents=True)
     limit.write_text(f"{14 << 20}\n")
     with pytest.raises(RuntimeError, match="no room for the indexes") as refusal:
         site.admin("enable")

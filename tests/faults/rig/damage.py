@@ -73,19 +73,26 @@ def trial(site, kind, spoil, rng):
         assert_fast(early)
         for path in files(site, kind):
             spoil(path, rng)
-        survivors = []
-        for client in rng.sample((early, late), 2):
+        survivors = [early, late]
+
+        def attempt(client, work):
             let_processes_look()
             try:
-                _read_and_write(client)
-                survivors.append(client)
+                return work(client)
             except DiedError:
                 assert kind.startswith("store"), client.output()
-        assert survivors, f"one damage cost two crashes\n{site.output()}"
+                survivors.remove(client)
+                assert survivors, f"one damage cost two crashes\n{site.output()}"
+                return None
+
+        for client in rng.sample(survivors, 2):
+            attempt(client, _read_and_write)
+        # These searches may reach pages that the earlier ones did not, so the crash may come now.
+        grown = attempt(survivors[0], lambda client: client.compare())
+        if kind.startswith("store") and grown is not None and not was_fast(grown):
+            assert "index is" in early.output() + late.output(), "no repair would start"
         survivor = survivors[0]
         let_processes_look()
-        if kind.startswith("store") and not was_fast(survivor.compare()):
-            assert "index is" in early.output() + late.output(), "no repair would start"
         # A flipped bit in the control file can be the off switch, which enable clears.
         survivor.admin("enable")
         survivor.admin("reindex")
