@@ -11,7 +11,9 @@ from ldb_fast.bench.suites import own
 
 def bench(dc, *arguments):
     command = ["ldb-fast", "bench", "-H", dc.sam_path, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
 
 
 def test_the_default_is_an_ordinary_user_in_plain_words(copy_dc, company_template, tmp_path):

@@ -24,7 +24,7 @@ _BUDGET = 2.0
 _REPEATABLE = 2.0
 _TIME_LIMIT = 5
 
-_STOCK_STOPPED_SHORT = re.compile(r"result code 0, not \d+$| is extra$")
+_STOCK_STOPPED_SHORT = re.compile(r": (result code 0 in place of \d+$|only ldb-fast returns )")
 
 
 def run(database: Database, plan: Plan, user: str | None = None) -> Table:
