@@ -42,7 +42,7 @@ class Member(Host):
     """Host 2, without the plug-in. `clients` is the folder that `unpack_clients` filled."""
 
     def __init__(self, folder, clients):
-        self._clients = clients / "root"
+        self._programs = clients / "root"
         super().__init__(folder, 2, build=None)
         self.name = "member"
         self.namespace.run("hostname", f"{self.name}.{DNS_DOMAIN}")
@@ -66,7 +66,7 @@ class Member(Host):
             upper, work = (self.folder / kind / place for kind in ("upper", "work"))
             upper.mkdir(parents=True)
             work.mkdir(parents=True)
-            layers = f"lowerdir={self._clients / place}:/{place},upperdir={upper},workdir={work}"
+            layers = f"lowerdir={self._programs / place}:/{place},upperdir={upper},workdir={work}"
             self.namespace.run("mount", "-t", "overlay", "-o", layers, "overlay", f"/{place}")
         super()._mount()
 
