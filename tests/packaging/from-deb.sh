@@ -17,7 +17,7 @@ step "the other commands and the example work as installed"
 [[ $(ldb-fast top) == *"(mail=?*)"* ]]
 [[ $(ldb-fast explain '(mail=bo*)' cn --as-user ann) == *"1 entry returned to ann"* ]]
 [[ $(ldb-fast bench 2>&1 || true) == *"install python3-ldap"* ]]
-apt_get install python3-ldap >/dev/null
+apt_get install python3-ldap python3-webencodings >/dev/null
 ldb-fast bench -H /var/lib/samba/private/sam.ldb --samples 3 >/dev/null
 python3 /usr/share/doc/python3-ldb-fast/examples/bench_my_searches.py \
 	/var/lib/samba/private/sam.ldb >/dev/null
