@@ -1,20 +1,24 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """The writes that give ldb-fast the most to do, as system, on two copies.
 
-Each is one transaction, and is judged by this process's CPU time.
+Each is one transaction, and is judged by CPU time. Each side writes in a process of its own:
+cheap event contexts apply to a whole process, so in ours stock would get them too.
 """
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import gc
+import io
 import itertools
+import pickle
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import ldb
@@ -43,6 +47,8 @@ _SMALL_BATCH = 50
 
 Write = Callable[[ldb.Ldb, Directory, int], Callable[[], object]]
 """Prepares the write with this number."""
+Sample = Callable[[str, int], tuple[float, float]]
+"""Makes a row's writes for one turn, and returns their mean CPU time and wall time."""
 
 
 def _modify_one(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
@@ -128,8 +134,8 @@ NAMES = [*ROWS, ACL]
 
 def run(bed: Testbed, plan: Plan) -> Table:
     table = Table("costly", f"Writes that give ldb-fast the most to do, on {bed.title}")
-    table.notes.append("System writes, in this process. Judged by its CPU time.")
-    with bed.copy() as theirs, bed.copy() as ours:
+    table.notes.append("System writes, in a process for each side. Judged by its CPU time.")
+    with bed.copy() as theirs, bed.copy() as ours, contextlib.ExitStack() as stack:
         plan.notify("enabling a copy")
         theirs.dc.configure(_SETTINGS)
         ours.dc.configure({**plan.settings, **_SETTINGS})
@@ -137,10 +143,10 @@ def run(bed: Testbed, plan: Plan) -> Table:
         if plan.wants(ACL):
             plan.notify(ACL)
             table.figures += _propagation(theirs, ours)
-        sides = theirs.connect(fast=False), ours.connect(fast=True)
+        sides = [stack.enter_context(_writer(each, each is ours)) for each in (theirs, ours)]
         for name in filter(plan.wants, ROWS):
             plan.notify(name)
-            found = _compare(name, sides, ours, plan)
+            found = _compare(name, sides, plan)
             if not _is_in_step(ours):
                 failure = "the indexes did not keep in step with these writes"
                 found = dataclasses.replace(found, timing=None, wall=None, failure=failure)
@@ -153,21 +159,51 @@ def _is_in_step(bed: Testbed) -> bool:
     return report["ok"] and all(part["state"] == "current" for part in report["partitions"])
 
 
-def _compare(name: str, sides: tuple[ldb.Ldb, ldb.Ldb], bed: Testbed, plan: Plan) -> Comparison:
-    row = ROWS[name]
+@contextlib.contextmanager
+def _writer(bed: Testbed, fast: bool) -> Iterator[Sample]:
+    command = [sys.executable, "-c", f"import {__name__} as suite; suite.write_on_request()"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
 
-    def sample(db: ldb.Ldb, turn: int) -> tuple[float, float]:
+        def ask(*request: object) -> list[bytes]:
+            assert child.stdin is not None and child.stdout is not None
+            pickle.dump(request, child.stdin)
+            child.stdin.flush()
+            if not (line := child.stdout.readline()):
+                raise BenchError("costly: a writer failed; its error is above")
+            return line.split()
+
+        def sample(name: str, turn: int) -> tuple[float, float]:
+            cpu, wall = ask(name, turn)
+            return float(cpu), float(wall)
+
+        ask(bed.url, bed.configfile, bed.directory, fast)
+        yield sample
+
+
+def write_on_request() -> None:
+    """The other end of `_writer`."""
+    requests = io.BufferedReader(io.FileIO(sys.stdin.fileno()))
+    url, configfile, directory, fast = pickle.load(requests)
+    db = ldb_fast.connect(url, configfile, fast=fast)
+    print("ready", flush=True)
+    while requests.peek():
+        name, turn = pickle.load(requests)
+        row = ROWS[name]
         numbers = range(turn * row.batch, (turn + 1) * row.batch)
-        seconds = _timed([row.write(db, bed.directory, number) for number in numbers])
-        if row.withdraws and db is sides[1]:
-            ldb_fast.reindex(bed.url, bed.configfile, if_needed=True)
+        seconds = _timed([row.write(db, directory, number) for number in numbers])
+        if row.withdraws and fast:
+            ldb_fast.reindex(url, configfile, if_needed=True)
         if row.withdraws:
             # Samba loads the new schema, and ldb-fast opens the new indexes.
             db.search("", ldb.SCOPE_SUBTREE, "(cn=nobody)", controls=["search_options:1:2"])
-        return seconds
+        print(*seconds, flush=True)
+
+
+def _compare(name: str, sides: list[Sample], plan: Plan) -> Comparison:
+    row = ROWS[name]
 
     def turn(number: int) -> tuple[tuple[float, float], tuple[float, float]]:
-        stock, ours = (functools.partial(sample, db, number) for db in sides)
+        stock, ours = (functools.partial(sample, name, number) for sample in sides)
         return both(stock, ours, number)
 
     effort = plan.effort()
