@@ -78,19 +78,19 @@ def trial(site, kind, spoil, rng):
         def attempt(client, work):
             let_processes_look()
             try:
-                return work(client)
+                work(client)
             except DiedError:
                 assert kind.startswith("store"), client.output()
                 survivors.remove(client)
                 assert survivors, f"one damage cost two crashes\n{site.output()}"
-                return None
 
         for client in rng.sample(survivors, 2):
             attempt(client, _read_and_write)
-        # These searches may reach pages that the earlier ones did not, so the crash may come now.
-        grown = attempt(survivors[0], lambda client: client.compare())
-        if kind.startswith("store") and grown is not None and not was_fast(grown):
+        let_processes_look()
+        if kind.startswith("store") and not was_fast(survivors[0].compare()):
             assert "index is" in early.output() + late.output(), "no repair would start"
+        # This is the first to read a DC's other partitions, so the one crash may come now.
+        attempt(survivors[0], lambda client: client.admin("enable"))
         survivor = survivors[0]
         let_processes_look()
         # A flipped bit in the control file can be the off switch, which enable clears.
