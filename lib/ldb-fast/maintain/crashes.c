@@ -12,6 +12,7 @@
 #define PATIENCE 10 /* seconds */
 
 static struct fast_slot *being_read; /* in the child */
+static struct fast_slot *slots_end;
 static uint64_t its_epoch;
 
 /* To look each key up again reads the branch pages as a search does. */
@@ -47,9 +48,13 @@ static void read_store(struct fast_file *file)
 	}
 }
 
+/* The stores that are still unread may be damaged too, and cost a crash. */
 static void on_fault(int signal)
 {
 	being_read->damaged = its_epoch;
+	while (++being_read < slots_end) {
+		being_read->damaged = being_read->epoch;
+	}
 	_exit(signal);
 }
 
@@ -59,6 +64,7 @@ static _Noreturn void read_stores(struct fast_session *session)
 	static const int faults[] = {SIGSEGV, SIGBUS, SIGABRT, SIGALRM};
 	sigset_t blocked;
 
+	slots_end = session->folder.map->control->slots + FAST_FILES_MAX;
 	sigfillset(&blocked);
 	for (size_t i = 0; i < FAST_ARRAY_SIZE(faults); i++) {
 		(void)signal(faults[i], on_fault);
