@@ -24,7 +24,7 @@ static bool parse(const char *name, struct fast_range *range)
 	const char *at = NULL;
 
 	if (strncasecmp(name, prefix, strlen(prefix)) != 0 ||
-	    strncmp(strchr(name, ';'), ";range=", strlen(";range=")) != 0) {
+	    !fast_starts_with(strchr(name, ';'), ";range=")) {
 		return false;
 	}
 	at = read_number(name + strlen(prefix), &range->first);

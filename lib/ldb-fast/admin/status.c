@@ -137,7 +137,7 @@ static void add_modules(struct fast_admin *admin)
 	     at = ldb_module_next(at)) {
 		const char *name = ldb_module_get_name(at);
 
-		if (strncmp(name, prefix, strlen(prefix)) == 0) {
+		if (fast_starts_with(name, prefix)) {
 			fast_json_string(&admin->json, NULL,
 					 name + strlen(prefix));
 		}

@@ -110,7 +110,7 @@ static void remove_files(struct fast_file *file, struct retired *old,
 		       epoch);
 	for (struct dirent *d = readdir(dir); d != NULL; d = readdir(dir)) {
 		if (strncmp(d->d_name, start, name_length) != 0 ||
-		    (strncmp(d->d_name, start, strlen(start)) == 0) == others) {
+		    fast_starts_with(d->d_name, start) == others) {
 			continue;
 		}
 		if (old != NULL && strstr(d->d_name, ".cache") != NULL) {

@@ -18,7 +18,7 @@ const char *fast_option(const char *const *options, const char *name)
 	for (size_t i = 0; options != NULL && options[i] != NULL; i++) {
 		const char *at = options[i];
 
-		if (strncmp(at, PREFIX, strlen(PREFIX)) != 0) {
+		if (!fast_starts_with(at, PREFIX)) {
 			continue;
 		}
 		at += strlen(PREFIX);

@@ -7,7 +7,6 @@
 
 #define OR_NAME_OID "1.2.840.113556.1.4.1221"
 #define MEMBER_OF_LINK_ID 3
-#define SEARCH_FLAG_CONFIDENTIAL 0x80U
 #define SYSTEM_FLAG_CONSTRUCTED 4U
 
 enum dn_format {
@@ -154,7 +153,7 @@ bool fast_dsdb_is_stored_openly(struct fast_schema_tag *tag, const char *name)
 
 	return attribute != NULL &&
 	       (attribute->system_flags & SYSTEM_FLAG_CONSTRUCTED) == 0 &&
-	       (attribute->search_flags & SEARCH_FLAG_CONFIDENTIAL) == 0;
+	       (attribute->search_flags & FAST_SEARCH_FLAG_CONFIDENTIAL) == 0;
 }
 
 bool fast_dn_syntax_of(struct fast_schema_tag *tag, const char *name,

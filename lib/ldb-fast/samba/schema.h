@@ -12,6 +12,11 @@
 
 #include <ldb_module.h>
 
+/* Of an attribute's searchFlags. */
+#define FAST_SEARCH_FLAG_INDEXED 1U
+#define FAST_SEARCH_FLAG_ANR 4U
+#define FAST_SEARCH_FLAG_CONFIDENTIAL 128U
+
 struct dsdb_schema;
 
 /*

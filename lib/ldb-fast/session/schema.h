@@ -6,11 +6,8 @@
 #ifndef LDB_FAST_SESSION_SCHEMA_H
 #define LDB_FAST_SESSION_SCHEMA_H
 
+#include "ldb-fast/samba/schema.h"
 #include "ldb-fast/session/file.h"
-
-#define FAST_SEARCH_FLAG_INDEXED 1U
-#define FAST_SEARCH_FLAG_ANR 4U
-#define FAST_SEARCH_FLAG_CONFIDENTIAL 128U
 
 struct fast_fact {
 	uint32_t search_flags;

@@ -112,7 +112,7 @@ uint64_t fast_tmpfs_used(const char *path)
 static bool is_our_name(const char *name)
 {
 	return strlen(name) == NAME_LENGTH &&
-	       strncmp(name, FAST_TMPFS_PREFIX, strlen(FAST_TMPFS_PREFIX)) == 0;
+	       fast_starts_with(name, FAST_TMPFS_PREFIX);
 }
 
 static uint64_t part_of(const char *name, size_t at)

@@ -150,7 +150,7 @@ bool fast_postings_has(struct fast_txn *txn, struct ldb_val key, uint32_t id)
 			continue;
 		}
 		for (size_t i = 0; i < run.count; i++) {
-			if (fast_load32(run.ids + i * 4) == id) {
+			if (fast_run_id(&run, i) == id) {
 				return true;
 			}
 		}
@@ -385,7 +385,7 @@ static bool split_block(struct fast_txn *txn, struct fast_arena *scratch,
 	while (fast_block_next(block, &run)) {
 		for (size_t i = 0; i < run.count; i++) {
 			const struct fast_posting p =
-				posting(run.key, fast_load32(run.ids + i * 4));
+				posting(run.key, fast_run_id(&run, i));
 
 			/* A bound can't part equal postings. */
 			if ((size_t)(out.at - runs) >= share &&
