@@ -198,14 +198,16 @@ def c_target(bld, flavour, kind, name, use=(), install_path=None, idx=None, **de
 
 def product_objects(bld, flavour):
     sources = bld.path.ant_glob(PRODUCT_SOURCES)
+    if TESTING in FLAVOURS[flavour].flags:
+        sources += bld.path.ant_glob("tests/inject/*.c")
     return c_target(bld, flavour, "", f"objects-{flavour}", source=sources)
 
 
 def wrapping(bld, flavour):
-    """Returns the flags that send a testing plug-in's allocations through fault/wrap.c."""
+    """Returns the flags that send a testing plug-in's allocations through wrap.c."""
     if TESTING not in FLAVOURS[flavour].flags:
         return []
-    table = bld.path.find_node("lib/ldb-fast/fault/wrap.c").read()
+    table = bld.path.find_node("tests/inject/wrap.c").read()
     return [f"-Wl,--wrap={name}" for name in re.findall(r"(?m)^(?:WRAP|DECLARE)\((\w+)", table)]
 
 

@@ -30,7 +30,7 @@ static void start(struct fast_session *session)
 		fast_events_make_cheap();
 	}
 	if ((session->settings->skipped & FAST_HEAP) == 0) {
-		fast_heap_keep_freed();
+		fast_heap_keep_freed_in_samba();
 	}
 }
 

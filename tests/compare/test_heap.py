@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""samba keeps the memory that it frees, and no other program is made to."""
+"""samba keeps the memory that it frees. Another program does once it writes to a large entry."""
 
 import re
 import subprocess
@@ -17,7 +17,10 @@ from support.callers import OpenLdapCaller
 # glibc maps a block of this size by itself, outside the heap, unless its threshold was raised.
 IS_IN_THE_HEAP = """
 import ctypes, sys, ldb_fast
-ldb_fast.connect(*sys.argv[1:])
+path, configfile, dn, size = sys.argv[1:]
+db = ldb_fast.connect(path, configfile)
+db.add({"dn": dn, "objectClass": "user", "jpegPhoto": b"x" * int(size)})
+db.delete(dn)
 libc = ctypes.CDLL(None)
 libc.malloc.restype = libc.sbrk.restype = ctypes.c_void_p
 print(libc.malloc(30 << 20) < libc.sbrk(0))
@@ -53,6 +56,11 @@ def test_samba(arguments, keeps, shared_dc):
     assert (kept >= 10) == keeps, kept
 
 
-def test_another_program(shared_dc):
-    command = [sys.executable, "-c", IS_IN_THE_HEAP, shared_dc.sam_path, shared_dc.configfile]
-    assert subprocess.check_output(command, text=True) == "False\n"
+@pytest.mark.parametrize(
+    ("size", "skipped", "keeps"), [(1000, "", False), (200_000, "", True), (200_000, "heap", False)]
+)
+def test_another_program(size, skipped, keeps, own_dc):
+    dc = own_dc(settings={"ldb_fast:skip modules": skipped})
+    arguments = [dc.sam_path, dc.configfile, f"CN=large,{BASE_DN}", str(size)]
+    said = subprocess.check_output([sys.executable, "-c", IS_IN_THE_HEAP, *arguments], text=True)
+    assert said == f"{keeps}\n"

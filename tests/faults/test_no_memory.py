@@ -29,7 +29,7 @@ def test_each_allocator_can_fail_in_the_testing_build_alone():
     allocators = {name for name in imported if _ALLOCATES.search(name)}
     due = {f"__wrap_{name}" for name in allocators if not _DOES_NOT.search(name)}
     assert "__wrap_malloc" in due
-    assert not due - _symbols("testing"), "add them to lib/ldb-fast/fault/wrap.c"
+    assert not due - _symbols("testing"), "add them to tests/inject/wrap.c"
     assert not due & _symbols("release")
 
 

@@ -6,7 +6,7 @@
  *
  *   alloc, write   the call returns true, and its caller fails as if the
  *                  allocation or the write had
- *   heap           a library fails to allocate for us: see wrap.c
+ *   heap           a library fails to allocate for us: see tests/inject/wrap.c
  *   stall          the process stops, until it is sent SIGCONT
  *   kill           the process dies of SIGKILL
  *   crash          the process faults with SIGSEGV, as a request begins

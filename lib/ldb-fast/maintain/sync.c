@@ -11,12 +11,19 @@
 #include "ldb-fast/maintain/touched.h"
 #include "ldb-fast/maintain/upkeep.h"
 #include "ldb-fast/pin/judge.h"
+#include "ldb-fast/samba/heap.h"
 #include "ldb-fast/session/schema.h"
 #include "ldb-fast/folder/stores.h"
 #include "ldb-fast/inject/inject.h"
 
 /* Past this much memory for old entries, rebuilding is the cheaper way. */
 #define MEMORY_LIMIT ((size_t)128 << 20)
+
+/*
+ * glibc's first trim threshold. With our copies of an entry this large, it may
+ * shrink and grow the heap at each write, which can nearly double the cost.
+ */
+#define LARGE_ENTRY ((size_t)128 << 10)
 
 /*
  * A store is rebuilt when it nears half its database's size, if that would free
@@ -166,6 +173,9 @@ static void touch(struct fast_file *file, struct ldb_dn *dn,
 		give_up(file);
 	} else if (sync->touched->bytes > MEMORY_LIMIT) {
 		rebuild_at_commit(file);
+	} else if (sync->touched->largest > LARGE_ENTRY &&
+		   (file->session->settings->skipped & FAST_HEAP) == 0) {
+		fast_heap_keep_freed();
 	}
 }
 

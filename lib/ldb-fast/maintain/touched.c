@@ -81,8 +81,11 @@ static struct fast_touched *add(struct fast_touched_set *set, struct ldb_dn *dn,
 		.dn = kept,
 		.before = before,
 		.key = key};
-	if (before != NULL && ++set->kept > FAST_TOUCHED_FEW) {
-		set->bytes += talloc_total_size(before);
+	if (before != NULL) {
+		const size_t size = talloc_total_size(before);
+
+		set->largest = FAST_MAX(set->largest, size);
+		set->bytes += ++set->kept > FAST_TOUCHED_FEW ? size : 0;
 	}
 	return t;
 }

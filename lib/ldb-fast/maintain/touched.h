@@ -29,8 +29,9 @@ struct fast_touched_set {
 	const struct fast_backend *backend;
 	struct fast_table entries; /* by casefolded DN */
 	bool has_replaced;
-	size_t kept;  /* of them, those that have a before */
-	size_t bytes; /* of those past the first few */
+	size_t kept;	/* of them, those that have a before */
+	size_t bytes;	/* of those past the first few */
+	size_t largest; /* the bytes of one */
 };
 
 /* NULL when out of memory. */

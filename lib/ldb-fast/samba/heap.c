@@ -38,9 +38,15 @@ static bool is_tuned(void)
  */
 static void tune(void)
 {
-	if (is_samba() && !is_tuned() &&
-	    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD) == 1) {
+	if (!is_tuned() && mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD) == 1) {
 		mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
+	}
+}
+
+static void tune_samba(void)
+{
+	if (is_samba()) {
+		tune();
 	}
 }
 
@@ -49,4 +55,11 @@ void fast_heap_keep_freed(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, tune);
+}
+
+void fast_heap_keep_freed_in_samba(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, tune_samba);
 }

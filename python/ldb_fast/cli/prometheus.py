@@ -31,7 +31,7 @@ _COUNTER_HELP = {
     "direct_searches": "Searches that skipped those of Samba's modules with nothing to do.",
     "routed_searches": "Searches sent straight to their partition's file.",
     "remembered_searches": "Lookups by Samba's own servers that got a remembered answer.",
-    "reused_contexts": "LDAP connections and binds that did not have to open the database.",
+    "reused_contexts": "LDAP connections, binds and RPC handles that opened no database.",
     "schema_texts": "Reads of CN=Aggregate that got the remembered text.",
     "guids_elsewhere": "Searches for a link's GUID that skipped a partition without it.",
     "sorted_searches": "Searches that ldb-fast sorted in the backend.",

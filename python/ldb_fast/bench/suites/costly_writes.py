@@ -42,7 +42,6 @@ _SETTINGS = {"dsdb:schema update allowed": "yes", "ldb_fast:auto repair": "no"}
 _SCHEMA = f"CN=Schema,CN=Configuration,{BASE_DN}"
 _CONFIDENTIAL, _LAPS = 128, 904
 _NEXT_LINK_ID = "1.2.840.113556.1.2.50"
-_SLOW_SAMPLES = 6
 _SMALL_BATCH = 50
 
 Write = Callable[[ldb.Ldb, Directory, int], Callable[[], object]]
@@ -112,7 +111,7 @@ class Row:
     write: Write
     batch: int = 1
     slow: bool = True
-    """It takes few samples."""
+    """It takes a third of the samples."""
     withdraws: bool = False
     """It costs the indexes, which are built again off the clock."""
 
@@ -208,7 +207,7 @@ def _compare(name: str, sides: list[Sample], plan: Plan) -> Comparison:
 
     effort = plan.effort()
     if row.slow:
-        effort = Effort(min(plan.samples, _SLOW_SAMPLES), effort.budget)
+        effort = Effort(max(plan.samples // 3, 1), effort.budget)
     turn(0)
     samples = list(within(effort, map(turn, itertools.count(1))))
     cpu, wall = (summarise((stock[i], ours[i]) for stock, ours in samples) for i in range(2))

@@ -10,8 +10,6 @@
  */
 #include "ldb-fast/inject/inject.h"
 
-#ifdef LDB_FAST_TESTING
-
 #include <errno.h>
 #include <lmdb.h>
 #include <spawn.h>
@@ -217,5 +215,3 @@ int __wrap_ldb_msg_add_fmt(struct ldb_message *msg, const char *name,
 	return text == NULL ? FAILED
 			    : __real_ldb_msg_add_steal_string(msg, name, text);
 }
-
-#endif

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-3.0-or-later */
 #include "ldb-fast/inject/inject.h"
 
-#ifdef LDB_FAST_TESTING
-
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -120,5 +118,3 @@ void fast_inject_crash(bool from_client, bool is_on)
 		obey("any");
 	}
 }
-
-#endif
