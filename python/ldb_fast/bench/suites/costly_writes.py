@@ -3,12 +3,12 @@
 
 Each is one transaction, and is judged by CPU time. Each side writes in a process of its own:
 cheap event contexts apply to a whole process, so in ours stock would get them too.
+A write can cost 3% more on one copy than on the other, so halfway the copies change sides.
 """
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import gc
 import io
@@ -48,6 +48,8 @@ Write = Callable[[ldb.Ldb, Directory, int], Callable[[], object]]
 """Prepares the write with this number."""
 Sample = Callable[[str, int], tuple[float, float]]
 """Makes a row's writes for one turn, and returns their mean CPU time and wall time."""
+Turn = tuple[tuple[float, float], tuple[float, float]]
+"""Stock's sample and ours."""
 
 
 def _modify_one(db: ldb.Ldb, directory: Directory, number: int) -> Callable[[], object]:
@@ -134,22 +136,26 @@ NAMES = [*ROWS, ACL]
 def run(bed: Testbed, plan: Plan) -> Table:
     table = Table("costly", f"Writes that give ldb-fast the most to do, on {bed.title}")
     table.notes.append("System writes, in a process for each side. Judged by its CPU time.")
-    with bed.copy() as theirs, bed.copy() as ours, contextlib.ExitStack() as stack:
-        plan.notify("enabling a copy")
-        theirs.dc.configure(_SETTINGS)
-        ours.dc.configure({**plan.settings, **_SETTINGS})
-        ours.enable()
-        if plan.wants(ACL):
-            plan.notify(ACL)
-            table.figures += _propagation(theirs, ours)
-        sides = [stack.enter_context(_writer(each, each is ours)) for each in (theirs, ours)]
-        for name in filter(plan.wants, ROWS):
-            plan.notify(name)
-            found = _compare(name, sides, plan)
-            if not _is_in_step(ours):
-                failure = "the indexes did not keep in step with these writes"
-                found = dataclasses.replace(found, timing=None, wall=None, failure=failure)
-            table.comparisons.append(found)
+    numbers = {name: itertools.count() for name in filter(plan.wants, ROWS)}
+    turns: dict[str, list[Turn]] = {name: [] for name in numbers}
+    out_of_step = set()
+    with bed.copy() as one, bed.copy() as other:
+        for theirs, ours in ((one, other), (other, one)):
+            plan.notify("enabling a copy")
+            ours.dc.configure({**plan.settings, **_SETTINGS})
+            theirs.dc.configure(_SETTINGS)
+            ours.enable()
+            if plan.wants(ACL) and not table.figures:
+                plan.notify(ACL)
+                table.figures += _propagation(theirs, ours)
+            with _writer(theirs, fast=False) as stock, _writer(ours, fast=True) as fast:
+                for name in numbers:
+                    plan.notify(name)
+                    turns[name] += _take_half(name, (stock, fast), numbers[name], plan)
+                    if not _is_in_step(ours):
+                        out_of_step.add(name)
+            ldb_fast.disable(ours.url, ours.configfile)
+    table.comparisons += [_compare(name, turns[name], name in out_of_step) for name in turns]
     return table
 
 
@@ -198,19 +204,23 @@ def write_on_request() -> None:
         print(*seconds, flush=True)
 
 
-def _compare(name: str, sides: list[Sample], plan: Plan) -> Comparison:
-    row = ROWS[name]
-
-    def turn(number: int) -> tuple[tuple[float, float], tuple[float, float]]:
+def _take_half(
+    name: str, sides: tuple[Sample, Sample], numbers: Iterator[int], plan: Plan
+) -> list[Turn]:
+    def turn(number: int) -> Turn:
         stock, ours = (functools.partial(sample, name, number) for sample in sides)
         return both(stock, ours, number)
 
-    effort = plan.effort()
-    if row.slow:
-        effort = Effort(max(plan.samples // 3, 1), effort.budget)
-    turn(0)
-    samples = list(within(effort, map(turn, itertools.count(1))))
-    cpu, wall = (summarise((stock[i], ours[i]) for stock, ours in samples) for i in range(2))
+    samples = plan.samples // (6 if ROWS[name].slow else 2)
+    turn(next(numbers))
+    return list(within(Effort(max(samples, 1), plan.effort().budget / 2), map(turn, numbers)))
+
+
+def _compare(name: str, turns: list[Turn], out_of_step: bool) -> Comparison:
+    if out_of_step:
+        failure = "the indexes did not keep in step with these writes"
+        return Comparison(name, LOCAL, None, "cost", failure=failure)
+    cpu, wall = (summarise((stock[i], ours[i]) for stock, ours in turns) for i in range(2))
     return Comparison(name, LOCAL, cpu, "cost", wall=wall)
 
 
