@@ -90,6 +90,8 @@ run_on() {
 
 	copy_source "$root/srv/ldb-fast"
 	lend_waf "$root/srv/ldb-fast"
+	git clone --quiet --bare "$TOP" "$root/srv/ldb-fast/.git" ||
+		say "$TOP: has no git history, so the tests of an upgrade will be skipped"
 	mapfile -t variables < <(passed_variables)
 	in_chroot "$root" "${variables[@]}" LDB_FAST_SUITE="$suite" LDB_FAST_BUILD=/srv/build \
 		/srv/ldb-fast/run "${@:-test}"

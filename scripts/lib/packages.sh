@@ -12,7 +12,7 @@ BENCH_PACKAGES=(python3-matplotlib slapd ldap-utils libtcmalloc-minimal4 krb5-us
 	libsasl2-modules-gssapi-mit smbclient winbind)
 TEST_PACKAGES=(python3-pytest tdb-tools lmdb-utils prometheus python3-dnspython jq
 	btrfs-progs e2fsprogs valgrind faketime)
-TORTURE_PACKAGES=(samba-testsuite iproute2 bind9 bind9-dnsutils)
+TORTURE_PACKAGES=(samba-testsuite iproute2 bind9 bind9-dnsutils git)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)
 
 # The services that a package would otherwise start at the next boot.
