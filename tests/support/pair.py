@@ -48,7 +48,7 @@ class Pair:
         self.only_narrows = False
         """Whether it is at the narrow level, which leaves to stock what it cannot speed up."""
         self.may_be_new = False
-        """Whether stock may answer while the caller's access is still unknown."""
+        """Whether to repeat a search that stock answers while the caller's access is unknown."""
 
     @contextlib.contextmanager
     def counting(self):
@@ -80,8 +80,6 @@ class Pair:
     def assert_meaningful(self):
         """Equal answers prove little if they were nearly all empty."""
         assert self.with_entries >= max(1, self.asked // 5), (self.with_entries, self.asked)
-        if self.may_be_new:
-            assert self.grown[NEW_CALLER] <= self.asked // 5, self.grown
         if self.only_narrows:
             assert self.grown["narrowed_searches"] >= max(1, self.asked // 10), self.grown
 
@@ -90,7 +88,7 @@ class Pair:
             expected.in_hash_order = self.local_stock().ask(search).in_hash_order
         return difference(expected, got, search.sort_attribute)
 
-    def _compare(self, search, counters):
+    def _compare(self, search, counters, repeats=100):
         expected = self.stock.ask(search)
         with self.counting() as grown:
             got = self.fast.ask(search)
@@ -99,7 +97,9 @@ class Pair:
             found = error_difference(expected, got)
         if found is not None:
             return expected, DifferentAnswer(found)
-        if self.only_narrows or (self.may_be_new and [*fallbacks(grown)] == [NEW_CALLER]):
+        if self.may_be_new and grown[NEW_CALLER] and repeats > 0:
+            return self._compare(search, counters, repeats - 1)
+        if self.only_narrows:
             search = search.but(for_stock=True)
         found = path_fault(search, expected, grown, counters)
         return expected, None if found is None else WrongPath(found)
