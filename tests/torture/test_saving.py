@@ -39,6 +39,12 @@ def resolve(server):
     assert dns.query.udp(query, server.address, timeout=60).answer
 
 
+def said_so_far(dc):
+    saving = ldb_fast.status(dc.sam_path)["saving"]
+    assert not saving["unknown_us"]
+    return (saving["stock_us"] - saving["our_us"]) / 1e6
+
+
 def measure(dc, mode):
     """Returns the server's CPU seconds for each kind of work; in shadow mode, the saving shown."""
     if mode != "stock":
@@ -52,20 +58,19 @@ def measure(dc, mode):
             "lookup": (ROUNDS, lambda: reader.ask(LOOKUP)),
             "listing": (ROUNDS // 4, lambda: reader.ask(LISTING)),
         }
+
+        def read():
+            seconds = clock.read()  # It waits until samba is idle.
+            return said_so_far(dc) if mode == "shadow" else seconds
+
         found = {}
         for name, (rounds, work) in works.items():
             for _ in range(3):
                 work()
-            if mode == "shadow":
-                ldb_fast.reset_counters(dc.sam_path)
-            started = clock.read()
+            started = read()
             for _ in range(rounds):
                 work()
-            found[name] = clock.read() - started
-            if mode == "shadow":
-                saving = ldb_fast.status(dc.sam_path)["saving"]
-                assert not saving["unknown_us"]
-                found[name] = (saving["stock_us"] - saving["our_us"]) / 1e6
+            found[name] = read() - started
         return found
 
 
