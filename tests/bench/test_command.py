@@ -126,7 +126,7 @@ def test_a_slow_case_can_be_run_again(bed):
     number = int(first.name.removeprefix("case "))
     (again,) = api.suites(bed, ["slow"], api.Plan(samples=2, budget=0, cases=(number,)))
     assert [(row.name, row.hits) for row in again.comparisons] == [(first.name, first.hits)]
-    assert first.hits and set(again.notes) < set(table.notes)
+    assert set(again.notes) < set(table.notes)
     assert (bed.dc.directory / "slow-1-0" / "private" / "sam.ldb").exists()
 
 

@@ -29,13 +29,6 @@ def served(request, copy_dc_for_module, company_template):
         yield dc, servers
 
 
-def pair_for(served, client, user):
-    """Whether a first search is left to stock rests on a sample, and so on the DC's GUIDs."""
-    pair = ldap_pair(*served, client, user)
-    pair.may_be_new = True
-    return pair
-
-
 def as_search(query):
     controls = {
         f"server_sort:1:0:{query.sort_by}": query.sort_by,
@@ -60,18 +53,18 @@ class CompanySearches(Searches):
 
 
 def test_what_clients_send(served, company, rng):
-    dc, _ = served
+    dc, servers = served
     subjects, seed = Subjects.read(dc.open(), company), rng.getrandbits(32)
     supplies = {row.name: row.queries(subjects, seed) for row in (*TARGETS, *CLIENTS)}
     supplies |= {row.name: row.queries(company, seed) for row in ROWS if row.variant != HUGE}
-    pair = pair_for(served, OpenLdapCaller, READER)
+    pair = ldap_pair(dc, servers, OpenLdapCaller, READER)
     for queries in supplies.values():
         pair.check_all(map(as_search, itertools.islice(queries, seeds.FACTOR)))
     pair.assert_meaningful()
 
 
 def test_what_is_hidden_or_odd(served, company):
-    pair = pair_for(served, OpenLdapCaller, BUSY_USER)
+    pair = ldap_pair(*served, OpenLdapCaller, BUSY_USER)
     for person in company.hidden_people:
         for search in (
             Search(BASE_DN, SUB, f"(mail={person.mailbox}*)"),
@@ -104,9 +97,9 @@ def test_what_clients_send_at_the_narrow_level(served, company, rng):
 
 
 def test_random_searches(served, rng):
-    dc, _ = served
+    dc, servers = served
     searches = CompanySearches(rng, dc.open(), wire=True)
     for user in (READER, BUSY_USER):
-        pair = pair_for(served, samba_client, user)
+        pair = ldap_pair(dc, servers, samba_client, user)
         pair.check_all(searches.search() for _ in seeds.rounds(30))
         pair.assert_meaningful()

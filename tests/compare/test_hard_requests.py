@@ -41,9 +41,15 @@ def delegated_dc(copy_dc_for_module, awkward_template):
     return enabled(dc)
 
 
+def asking_once(dc, options=()):
+    pair = dc_pair(dc, READER, options)
+    pair.repeats = 0
+    return pair
+
+
 @pytest.mark.parametrize(("name", "controls"), [("info", ()), ("pager", (PHANTOM_ROOT,))])
 def test_a_new_caller_learns_many_descriptors_a_few_at_a_time(delegated_dc, name, controls):
-    pair = dc_pair(delegated_dc, READER)
+    pair = asking_once(delegated_dc)
     search = Search(UNIT, ONE, f"(!({name}=zz))", ("cn",), controls, for_stock=True)
     assert len(pair.check(search, "fallback:new_caller").entries) == CONTACTS
     assert pair.grown["acl_probes"] < CONTACTS // 4
@@ -54,7 +60,7 @@ def test_a_new_caller_learns_many_descriptors_a_few_at_a_time(delegated_dc, name
 
 def test_stock_asks_about_an_attribute_that_is_there_and_so_do_we(delegated_dc):
     search = Search(UNIT, ONE, "(title=t7)", ("cn",))
-    assert dc_pair(delegated_dc, READER).check(search).dns == [f"CN=c7,{UNIT}"]
+    assert asking_once(delegated_dc).check(search).dns == [f"CN=c7,{UNIT}"]
     # Whether a hidden attribute is there must not decide who answers.
     assert not dc_pair(delegated_dc, RESTRICTED).check_falls_back(search, "new_caller").entries
 
@@ -105,7 +111,7 @@ def crowded_dc(copy_dc_for_module, tdb_template, directory):
 @pytest.mark.parametrize("is_odd", [False, True])
 def test_a_new_caller_finds_a_members_groups_at_once(crowded_dc, directory, options, is_odd):
     """By their number alone the groups are not worth a mask, among this many descriptors."""
-    pair = dc_pair(crowded_dc, READER, options)
+    pair = asking_once(crowded_dc, options)
     member = ODD if is_odd else directory.people[-1].dn
     search = Search(BASE_DN, SUB, all_of(IS_CROWD, equals("member", member.upper())), ("cn",))
     path = "narrowed_searches" if options else "scoped_searches"

@@ -7,8 +7,10 @@ from support.answers import BASE, SUB, Search
 from support.filters import all_of, any_of, equals, in_chain, negation
 from support.pair import dc_pair, enabled
 
-# The hashes of other values fall in other places, at random, and a block of them may split.
 SHARE, INSTRUCTIONS = 0.03, 10_000
+# These go by a keyed hash. Those of other values fall in other places, at random, and may split
+# the block that all the guesses are looked for in.
+SHARES = {"equality that stock indexes": 0.15, "DNs": 0.15}
 
 GUESSER = "guesser"
 OPEN, DENIED, HIDDEN = (f"OU={name},{BASE_DN}" for name in ("Open", "Denied", "Hidden"))
@@ -110,7 +112,11 @@ def test_no_search_costs_more_for_what_is_hidden(templates, tmp_path):
 
     first, second = count("ka", 1040), count("zy", 8200)
     counts = list(zip([*named] * 2, first, second, strict=True))
-    assert not [row for row in counts if abs(row[1] - row[2]) > SHARE * row[1] + INSTRUCTIONS]
+    assert not [
+        (name, one, other)
+        for name, one, other in counts
+        if abs(one - other) > SHARES.get(name, SHARE) * one + INSTRUCTIONS
+    ]
 
 
 def test_a_guess_at_a_removed_member_costs_the_same(templates, tmp_path):

@@ -18,6 +18,9 @@ from .scans import connect_stock
 # With repair off, a store that falls out of step stays so, and the counters give it away.
 NO_REPAIR = "ldb_fast:auto repair=no"
 NEW_CALLER = "fallback:new_caller"
+# Whether stock gets a new caller's first searches rests on a sample of the entries, and so on
+# a DC's random GUIDs. Such a search is repeated until it is ours, at most this many times.
+REPEATS = 100
 NARROW = "ldb_fast:accepted code=none"
 
 
@@ -47,8 +50,7 @@ class Pair:
         """If stock is a server, returns a caller on its files, whose scans can be seen."""
         self.only_narrows = False
         """Whether it is at the narrow level, which leaves to stock what it cannot speed up."""
-        self.may_be_new = False
-        """Whether to repeat a search that stock answers while the caller's access is unknown."""
+        self.repeats = REPEATS
 
     @contextlib.contextmanager
     def counting(self):
@@ -88,7 +90,7 @@ class Pair:
             expected.in_hash_order = self.local_stock().ask(search).in_hash_order
         return difference(expected, got, search.sort_attribute)
 
-    def _compare(self, search, counters, repeats=100):
+    def _compare(self, search, counters, repeated=0):
         expected = self.stock.ask(search)
         with self.counting() as grown:
             got = self.fast.ask(search)
@@ -97,8 +99,8 @@ class Pair:
             found = error_difference(expected, got)
         if found is not None:
             return expected, DifferentAnswer(found)
-        if self.may_be_new and grown[NEW_CALLER] and repeats > 0:
-            return self._compare(search, counters, repeats - 1)
+        if grown[NEW_CALLER] and not search.may_fall_back and repeated < self.repeats:
+            return self._compare(search, counters, repeated + 1)
         if self.only_narrows:
             search = search.but(for_stock=True)
         found = path_fault(search, expected, grown, counters)
