@@ -11,12 +11,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
-import io
 import itertools
-import pickle
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,8 +24,8 @@ import ldb_fast
 from ldb_fast.lab import acls
 from ldb_fast.lab.dc import BASE_DN, Dc
 from ldb_fast.lab.directory import BIG_GROUP, Directory, Group
-from ldb_fast.lab.process import last_line
 
+from .. import child
 from ..measure import Effort, both, summarise, within
 from ..memory import megabytes
 from ..plan import Plan
@@ -166,33 +162,14 @@ def _is_in_step(bed: Testbed) -> bool:
 
 @contextlib.contextmanager
 def _writer(bed: Testbed, fast: bool) -> Iterator[Sample]:
-    command = [sys.executable, "-c", f"import {__name__} as suite; suite.write_on_request()"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-
-        def ask(*request: object) -> list[bytes]:
-            assert child.stdin is not None and child.stdout is not None
-            pickle.dump(request, child.stdin)
-            child.stdin.flush()
-            if not (line := child.stdout.readline()):
-                raise BenchError("costly: a writer failed; its error is above")
-            return line.split()
-
-        def sample(name: str, turn: int) -> tuple[float, float]:
-            cpu, wall = ask(name, turn)
-            return float(cpu), float(wall)
-
-        ask(bed.url, bed.configfile, bed.directory, fast)
-        yield sample
+    with child.start(_open_writer, bed.url, bed.configfile, bed.directory, fast) as call:
+        yield functools.partial(call, "sample")
 
 
-def write_on_request() -> None:
-    """The other end of `_writer`."""
-    requests = io.BufferedReader(io.FileIO(sys.stdin.fileno()))
-    url, configfile, directory, fast = pickle.load(requests)
+def _open_writer(url: str, configfile: str, directory: Directory, fast: bool) -> child.Verbs:
     db = ldb_fast.connect(url, configfile, fast=fast)
-    print("ready", flush=True)
-    while requests.peek():
-        name, turn = pickle.load(requests)
+
+    def sample(name: str, turn: int) -> tuple[float, float]:
         row = ROWS[name]
         numbers = range(turn * row.batch, (turn + 1) * row.batch)
         seconds = _timed([row.write(db, directory, number) for number in numbers])
@@ -201,7 +178,9 @@ def write_on_request() -> None:
         if row.withdraws:
             # Samba loads the new schema, and ldb-fast opens the new indexes.
             db.search("", ldb.SCOPE_SUBTREE, "(cn=nobody)", controls=["search_options:1:2"])
-        print(*seconds, flush=True)
+        return seconds
+
+    return {"sample": sample}
 
 
 def _take_half(
@@ -253,17 +232,13 @@ def _propagation(theirs: Testbed, ours: Testbed) -> list[Figure]:
 
 
 def _run_propagate(bed: Testbed, attribute: str) -> list[float]:
-    program = f"import sys, {__name__} as suite; suite.propagate(*sys.argv[1:])"
-    command = [sys.executable, "-c", program, str(bed.dc.directory), attribute]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode != 0:
-        raise BenchError(f"{ACL}: {last_line(done.stderr)}")
-    return [float(word) for word in last_line(done.stdout).split()]
+    with child.start(_prepare_ace, str(bed.dc.directory), attribute) as call:
+        seconds, _ = call("write")
+        return [seconds, call("peak")]
 
 
-def propagate(folder: str, attribute: str) -> None:
-    """Prints the CPU seconds and the peak megabytes."""
+def _prepare_ace(folder: str, attribute: str) -> child.Verbs:
     db = Dc(folder).open(())
     ace = f"(OA;CI;RP;{acls.guid_of(db, attribute)};;{security.SID_NT_AUTHENTICATED_USERS})"
-    seconds, _ = _timed([functools.partial(acls.prepend_aces, db, BASE_DN, ace)])
-    print(seconds, megabytes("VmHWM"))
+    write = functools.partial(acls.prepend_aces, db, BASE_DN, ace)
+    return {"write": lambda: _timed([write]), "peak": lambda: megabytes("VmHWM")}
